@@ -29,8 +29,8 @@ pub fn expand(
     violation: bool,
 ) -> PyResult<Expansion> {
     let given = given.as_ref().map(|text| &text.0[..]);
-    let found = Options::default().run(py, |setting, _| {
-        core::expand(&model.0, &expression.0, given, &blocks, violation, setting)
+    let found = Options::default().run(py, |context, _| {
+        core::expand(&model.0, &expression.0, given, &blocks, violation, context)
     })?;
     Ok(Expansion {
         crossed: found.crossed,
@@ -53,8 +53,8 @@ impl Responses {
         forbidden: Vec<Event>,
         sizes: Vec<u32>,
     ) -> PyResult<Option<Self>> {
-        let found = Options::default().run(py, |setting, _| {
-            core::Responses::new(&events, &forbidden, &sizes, setting.monitor)
+        let found = Options::default().run(py, |context, _| {
+            core::Responses::new(&events, &forbidden, &sizes, context.monitor)
         })?;
         Ok(found.map(Self))
     }

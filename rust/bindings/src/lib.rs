@@ -50,7 +50,7 @@ mod _core {
     ) -> PyResult<Bound<'_, numpy::PyArray1<f64>>> {
         let switch = (name.0, values.into_iter().map(|value| value.0).collect());
         let numbers = Options::default()
-            .run(py, |setting, _| core::evaluate(&expression.0, switch, setting))?;
+            .run(py, |context, _| core::evaluate(&expression.0, switch, context))?;
         Ok(numpy::IntoPyArray::into_pyarray(numbers, py))
     }
 

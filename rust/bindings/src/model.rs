@@ -86,7 +86,7 @@ impl Model {
         options: &Options,
         question: impl FnOnce(&core::Model) -> core::Result<Question> + Send,
     ) -> PyResult<core::Answer> {
-        options.run(py, |setting, _| question(&self.0)?.answer(&self.0, setting))
+        options.run(py, |context, _| question(&self.0)?.answer(&self.0, context))
     }
 }
 
@@ -101,12 +101,12 @@ impl Model {
     ) -> PyResult<Self> {
         let parameters = section(parameters, value_of)?;
         let sections = [section(exogenous, Equation::new)?, section(endogenous, Equation::new)?];
-        Options::default().run(py, |setting, failure| {
+        Options::default().run(py, |context, failure| {
             let define =
                 |(name, equation): (_, Equation)| (name, equation.into_definition(failure));
             let [exogenous, endogenous] =
                 sections.map(|section| section.into_iter().map(define).collect());
-            core::Model::new(parameters, exogenous, endogenous, setting.monitor).map(Self)
+            core::Model::new(parameters, exogenous, endogenous, context.monitor).map(Self)
         })
     }
 
@@ -257,9 +257,9 @@ impl Model {
         given: Option<Text>,
         options: &Options,
     ) -> PyResult<Plan> {
-        let (method, cost) = options.run(py, |setting, _| {
+        let (method, cost) = options.run(py, |context, _| {
             Question::mean(&self.0, &expression.0, false, Vec::new(), text(&given))?
-                .plan(&self.0, setting)
+                .plan(&self.0, context)
         })?;
         let core::Cost { seconds, log_work, memory, slices } = cost;
         Ok(Plan {
@@ -278,8 +278,8 @@ impl Model {
         exact: bool,
         steps: usize,
     ) -> PyResult<Option<Bound<'py, PyList>>> {
-        let numbers = Options::default().run(py, |setting, _| {
-            core::interpret(&self.0, &texts(expressions), exact, steps, setting.monitor)
+        let numbers = Options::default().run(py, |context, _| {
+            core::interpret(&self.0, &texts(expressions), exact, steps, context.monitor)
         })?;
         numbers.map(|numbers| convert::list(py, numbers)).transpose()
     }
@@ -293,7 +293,7 @@ impl Model {
         options: &Options,
     ) -> PyResult<Vec<Codes<'py>>> {
         let columns = options
-            .run(py, |setting, _| core::sample(&self.0, &texts(expressions), n, seed, setting))?;
+            .run(py, |context, _| core::sample(&self.0, &texts(expressions), n, seed, context))?;
         Ok(convert::columns(py, columns))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use exactscm_core::{
-    self as core, Backend, Coupling, Error, Method, Monitor, Packet, Relay, Role, Setting,
+    self as core, Backend, Context, Coupling, Error, Method, Monitor, Packet, Relay, Role,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
@@ -121,7 +121,7 @@ impl Options {
     pub fn run<T: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(Setting, &Failure) -> core::Result<T> + Send,
+        work: impl FnOnce(Context, &Failure) -> core::Result<T> + Send,
     ) -> PyResult<T> {
         let failure = Failure::default();
         let observer = |share: f64| {
@@ -146,7 +146,7 @@ impl Options {
         };
         let result = py.detach(|| {
             work(
-                Setting {
+                Context {
                     options: &self.core,
                     monitor: &Monitor::new(&observer),
                     relay: relay.as_ref(),

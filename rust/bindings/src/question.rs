@@ -92,8 +92,8 @@ impl Question {
             values: columns.iter().map(|column| column.as_slice()).collect::<Result<_, _>>()?,
             is_grid: grid,
         };
-        let swept = options.run(py, |setting, _| {
-            self.core.sweep(&self.model.get().0, &points, contrasts.as_deref(), setting)
+        let swept = options.run(py, |context, _| {
+            self.core.sweep(&self.model.get().0, &points, contrasts.as_deref(), context)
         })?;
         let outputs = swept.outputs.into_iter().map(|output| output.into_pyarray(py)).collect();
         Ok((outputs, swept.labels.into_iter().map(values).collect(), method_name(swept.method)))
@@ -107,8 +107,8 @@ impl Question {
         options: &Options,
     ) -> PyResult<Gradient<'py>> {
         self.check(&[contrast])?;
-        let gradient = options.run(py, |setting, _| {
-            self.core.gradient(&self.model.get().0, contrast, entries, setting)
+        let gradient = options.run(py, |context, _| {
+            self.core.gradient(&self.model.get().0, contrast, entries, context)
         })?;
         Ok((
             gradient.parameters,

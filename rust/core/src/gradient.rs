@@ -3,19 +3,21 @@
 //! Three stages are differentiated, last first: the query's ratios of the tallies (on the
 //! tape), the engine (by its own backward pass), and the equations (on the tape again).
 
+use crate::context::Context;
 use crate::eliminate::Elimination;
 use crate::enumerate;
 use crate::error::{Error, Result};
 use crate::job::{Job, Tally};
 use crate::lower::Lowering;
 use crate::model::Model;
-use crate::number::polynomial::Polynomial;
-use crate::number::{Float, Scalar, Wide};
-use crate::planner::{Plan, Setting};
+use crate::planner::Plan;
 use crate::query::{Question, Request, Solve};
 use crate::sweep::Contrast;
 use crate::value::symbolic::{self, Step};
 use crate::value::{Function, Operator, Value};
+use crate::weight::polynomial::Polynomial;
+use crate::weight::{Float, Scalar};
+use crate::wide::Wide;
 
 /// The derivatives of one number.
 pub struct Gradient {
@@ -33,26 +35,26 @@ impl Question {
         model: &Model,
         (plus, minus): Contrast,
         by_entries: bool,
-        setting: Setting,
+        context: Context,
     ) -> Result<Gradient> {
-        if setting.options.exact {
+        if context.options.exact {
             return Err(Error::Query("a gradient is in floats; leave exact=True out".into()));
         }
-        let setting = Setting { relay: None, ..setting };
+        let context = Context { relay: None, ..context };
         let differentiate = |parameters: Vec<Value>| {
             let (lowering, request) =
-                self.lower_coupled(model, &parameters, by_entries, setting)?;
+                self.lower_coupled(model, &parameters, by_entries, context)?;
             let job = request.job(&lowering);
-            let (tallies, _) = Wide::solve(model, job, self.needs_every_cell(), setting)?;
+            let (tallies, _) = Wide::solve(model, job, self.needs_every_cell(), context)?;
             self.refuse_undefined(model, &self.reading(&request, &lowering, &tallies)?)?;
             let is_faint =
                 tallies[0].mass.iter().any(|mass| !mass.is_nothing() && mass.to_f64() < 1e-100);
             let mut slopes = Slopes::default();
             let seeds = slopes.of_tallies(self, &request, &lowering, tallies, (plus, minus))?;
             if is_faint {
-                slopes.of_rows::<Wide>(job, seeds, setting)?
+                slopes.of_rows::<Wide>(job, seeds, context)?
             } else {
-                slopes.of_rows::<f64>(job, seeds, setting)?
+                slopes.of_rows::<f64>(job, seeds, context)?
             };
             slopes.propagate();
             let of = |values: &[Value]| {
@@ -119,26 +121,26 @@ impl Slopes {
         &mut self,
         job: Job,
         seeds: Vec<Tally<Wide>>,
-        setting: Setting,
+        context: Context,
     ) -> Result<()> {
         for (targets, seeds) in job.targets.chunks(1).zip(seeds) {
             let (job, seeds) = (Job { targets, ..job }, seeds.map(N::from_wide));
-            let mut run = Plan::new::<N>(job, setting)?.runs.swap_remove(0);
+            let mut run = Plan::new::<N>(job, context)?.runs.swap_remove(0);
             if let Some(elimination) = &mut run.elimination {
                 Elimination::fit::<N>(
                     elimination,
                     true,
-                    &|wanted| setting.memory(wanted),
-                    setting.monitor,
+                    &|wanted| context.memory(wanted),
+                    context.monitor,
                 )?;
                 run.cost = elimination.cost;
             }
-            run.refusal(setting).map_or(Ok(()), Err)?;
+            run.refusal(context).map_or(Ok(()), Err)?;
             let slopes = match &run.elimination {
-                Some(elimination) => setting.launch::<N, _>(run.cost.seconds, |machine| {
+                Some(elimination) => context.launch::<N, _>(run.cost.seconds, |machine| {
                     elimination.slopes(&seeds, machine)
                 })?,
-                None => enumerate::slopes(job, run.cost, &seeds, setting)?,
+                None => enumerate::slopes(job, run.cost, &seeds, context)?,
             };
             slopes.into_iter().for_each(|(place, slope)| self.add(place, slope.into_wide()));
         }

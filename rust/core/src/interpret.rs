@@ -8,16 +8,17 @@ use dashu_ratio::RBig;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::graph::{Noise, Rows, normalise};
 use crate::lower::{bernoulli_row, find_key, range_of};
 use crate::model::{Equation, Model, Switch, Table};
-use crate::number::{Scalar, Wide};
-use crate::planner::Setting;
 use crate::query::{Numbers, Question, floats};
 use crate::runtime::Monitor;
 use crate::syntax::{Draw, Expr, ExprId, Formula, Key, Symbol, VarId, deeper};
 use crate::value::{Function, Operator, Value};
+use crate::weight::Scalar;
+use crate::wide::Wide;
 
 /// The means of some expressions, with tables coupled monotonically. None where that takes
 /// more than `steps` steps, or meets a fault.
@@ -48,13 +49,13 @@ pub fn interpret(
 }
 
 /// An expression over one name, at each of its `values`.
-pub fn evaluate(text: &str, switch: Switch, setting: Setting) -> Result<Vec<f64>> {
+pub fn evaluate(text: &str, switch: Switch, context: Context) -> Result<Vec<f64>> {
     const CHUNK: usize = 4096;
-    let model = &Model::new(Vec::new(), Vec::new(), Vec::new(), setting.monitor)?;
+    let model = &Model::new(Vec::new(), Vec::new(), Vec::new(), context.monitor)?;
     let (formula, (name, values)) =
         (model.parse_query(text, std::slice::from_ref(&switch))?, &switch);
     let chunk = |values: &[Value]| {
-        let mut walk = Walk::new(model, usize::MAX, setting.monitor);
+        let mut walk = Walk::new(model, usize::MAX, context.monitor);
         let number = |value: &Value| {
             walk.switch = Some(value.clone());
             let number =
@@ -68,7 +69,7 @@ pub fn evaluate(text: &str, switch: Switch, setting: Setting) -> Result<Vec<f64>
                     vec![(name.clone(), vec![value.clone()])],
                     None,
                 );
-                let error = asked.and_then(|question| question.answer(model, setting)).err();
+                let error = asked.and_then(|question| question.answer(model, context)).err();
                 error.map_or(Error::Interrupted, |error| {
                     error.at(format_args!("where {name} is {value}"))
                 })
@@ -77,7 +78,7 @@ pub fn evaluate(text: &str, switch: Switch, setting: Setting) -> Result<Vec<f64>
         values.iter().map(number).collect::<Result<Vec<_>>>()
     };
     let chunks: Vec<_> =
-        setting.monitor.run(setting.options.threads, 1e-7 * values.len() as f64, |parallel| {
+        context.monitor.run(context.options.threads, 1e-7 * values.len() as f64, |parallel| {
             Ok(if parallel {
                 values.par_chunks(CHUNK).map(chunk).collect()
             } else {

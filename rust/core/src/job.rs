@@ -1,9 +1,9 @@
 //! What the engines are asked, and what they answer. They know nothing of values or worlds.
 
 use crate::graph::{Graph, NodeId};
-use crate::number::Weight;
 use crate::runtime::Monitor;
 use crate::simd::Backend;
+use crate::weight::Weight;
 
 /// A node whose joint distribution with the job's `by` nodes is wanted.
 #[derive(Clone)]

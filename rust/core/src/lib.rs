@@ -5,7 +5,7 @@
 //! ```
 //!
 //! ```
-//! use exactscm_core::{Definition, Model, Monitor, Numbers, Options, Question, Setting};
+//! use exactscm_core::{Definition, Model, Monitor, Numbers, Options, Question, Context};
 //!
 //! let monitor = Monitor::silent();
 //! let equations = [("X", "bernoulli(0.5)"), ("Y", "bernoulli(0.25 + 0.5*X)")];
@@ -13,14 +13,17 @@
 //! let model = Model::new(vec![], vec![], equations.into(), &monitor)?;
 //!
 //! let necessity = Question::mean(&model, "Y(X=0) == 0", true, vec![], Some("X and Y"))?;
-//! let setting = Setting { options: &Options::default(), monitor: &monitor, relay: None };
-//! assert_eq!(necessity.answer(&model, setting)?.numbers, Numbers::Floats(vec![2.0 / 3.0]));
+//! let context = Context { options: &Options::default(), monitor: &monitor, relay: None };
+//! assert_eq!(necessity.answer(&model, context)?.numbers, Numbers::Floats(vec![2.0 / 3.0]));
 //! # Ok::<(), exactscm_core::Error>(())
 //! ```
 
 #![warn(missing_docs)]
 
 pub mod bounds;
+mod build;
+mod context;
+mod distribute;
 mod eliminate;
 mod enumerate;
 mod error;
@@ -32,20 +35,22 @@ mod job;
 pub mod limits;
 mod lower;
 mod model;
-mod number;
 mod options;
 mod planner;
 mod query;
-mod relay;
 mod runtime;
 mod sample;
 mod simd;
 mod sweep;
 mod syntax;
 mod value;
+mod weight;
+mod wide;
 
+pub use context::Context;
 pub use dashu_int::{IBig, UBig};
 pub use dashu_ratio::RBig;
+pub use distribute::{Dispatch, Packet, Relay, Role};
 pub use error::{Error, Result};
 pub use exactscm_formats::Format;
 pub use gradient::Gradient;
@@ -53,9 +58,7 @@ pub use interpret::{evaluate, interpret};
 pub use job::Cost;
 pub use model::{Definition, Model, Probability, Switch, TableSpec, Tabulator};
 pub use options::{Coupling, Method, Options};
-pub use planner::Setting;
 pub use query::{Answer, Column, Numbers, Question, Roles};
-pub use relay::{Dispatch, Packet, Relay, Role};
 pub use runtime::{Monitor, Observer, default_memory};
 pub use sample::sample;
 pub use simd::Backend;

@@ -3,19 +3,16 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use crate::context::Context;
+use crate::distribute::Portable;
 use crate::eliminate::{Allowance, Elimination};
 use crate::enumerate::{self, Enumeration};
 use crate::error::{Error, Result, magnitude};
 use crate::graph::noise;
 use crate::job::{Cost, Job, Machine, Tally};
 use crate::limits;
-use crate::number::Weight;
-use crate::options::{Method, Options};
-use crate::relay::{Portable, Relay};
-use crate::runtime::{self, Monitor};
-
-/// Any process can spare this many bytes, so the system is not asked.
-const SMALL_MEMORY: f64 = 64e6;
+use crate::options::Method;
+use crate::weight::Weight;
 
 /// Seconds to plan an elimination, for each node.
 const PLANNING: f64 = 3e-6;
@@ -25,44 +22,6 @@ const GOOD_ENOUGH: f64 = 100e-6;
 
 /// Up to this many targets, each gets its own plan before a shared one is thought of.
 const FEW: usize = 4;
-
-/// What surrounds a query as it runs.
-#[derive(Clone, Copy)]
-pub struct Setting<'a> {
-    /// The user's options.
-    pub options: &'a Options,
-    /// Progress and interruption.
-    pub monitor: &'a Monitor<'a>,
-    /// The link to other processes, if they share the work.
-    pub relay: Option<&'a Relay<'a>>,
-}
-
-impl Setting<'_> {
-    /// Runs an engine that is expected to take `seconds`, on the threads that `N` allows.
-    pub(crate) fn launch<N: Weight, T: Send>(
-        &self,
-        seconds: f64,
-        engine: impl FnOnce(Machine) -> Result<T> + Send,
-    ) -> Result<T> {
-        let (monitor, backend) = (self.monitor, self.options.backend);
-        let threads = if N::PORTABLE { self.options.threads } else { Some(1) };
-        monitor.run(threads, seconds, |parallel| engine(Machine { monitor, backend, parallel }))
-    }
-
-    /// The bytes allowed for tables, given that `wanted` are.
-    pub(crate) fn memory(&self, wanted: f64) -> f64 {
-        self.options.memory.unwrap_or_else(|| self.result_memory(wanted))
-    }
-
-    /// Likewise for results, which slicing cannot shrink.
-    pub(crate) fn result_memory(&self, wanted: f64) -> f64 {
-        if wanted < SMALL_MEMORY {
-            SMALL_MEMORY
-        } else {
-            runtime::default_memory().max(self.options.memory.unwrap_or(0.0))
-        }
-    }
-}
 
 /// An engine that is ready to give the sums over some of its chunks.
 type Engine<'a, N> = dyn Fn(Range<u64>, Machine) -> Result<Vec<N>> + Sync + 'a;
@@ -83,9 +42,9 @@ pub struct Plan<'g> {
 }
 
 impl<'g> Run<'g> {
-    fn new<N: Weight>(job: Job<'g>, method: Option<Method>, setting: Setting) -> Result<Self> {
+    fn new<N: Weight>(job: Job<'g>, method: Option<Method>, context: Context) -> Result<Self> {
         let enumerated = |careful| {
-            let cost = enumerate::estimate::<N>(job, careful, setting.monitor)?;
+            let cost = enumerate::estimate::<N>(job, careful, context.monitor)?;
             Ok(Self { job, cost, method: Method::Enumerate, elimination: None })
         };
         if method == Some(Method::Enumerate) {
@@ -101,9 +60,9 @@ impl<'g> Run<'g> {
                 .map_err(Error::clone),
         };
         let allowance = Allowance {
-            memory: &|wanted| setting.memory(wanted),
+            memory: &|wanted| context.memory(wanted),
             rival: &rival,
-            monitor: setting.monitor,
+            monitor: context.monitor,
         };
         let (cost, elimination) = match Elimination::new::<N>(job, &allowance)? {
             Ok(elimination) => (elimination.cost, Some(elimination)),
@@ -111,14 +70,14 @@ impl<'g> Run<'g> {
         };
         let eliminated = Self { job, cost, method: Method::Eliminate, elimination };
 
-        if method.is_some() || (eliminated.fits(setting) && cost.seconds < GOOD_ENOUGH) {
+        if method.is_some() || (eliminated.fits(context) && cost.seconds < GOOD_ENOUGH) {
             return Ok(eliminated);
         }
         let other = match rough.into_inner() {
             Some(rough) if cost.seconds < 0.1 => rough?,
             _ => enumerated(cost.seconds >= 0.1)?,
         };
-        let is_better = match (other.fits(setting), eliminated.fits(setting)) {
+        let is_better = match (other.fits(context), eliminated.fits(context)) {
             (false, false) => other.cost.log_work < cost.log_work,
             (true, true) => other.cost.seconds < cost.seconds,
             (fits, _) => fits,
@@ -132,21 +91,21 @@ impl<'g> Run<'g> {
         is_planned && self.cost.seconds <= limits::SECONDS
     }
 
-    fn fits(&self, setting: Setting) -> bool {
-        self.is_timely() && self.cost.memory <= setting.memory(self.cost.memory)
+    fn fits(&self, context: Context) -> bool {
+        self.is_timely() && self.cost.memory <= context.memory(self.cost.memory)
     }
 
     /// A number by which to compare plans.
-    fn seconds(&self, setting: Setting) -> f64 {
-        if self.fits(setting) {
+    fn seconds(&self, context: Context) -> f64 {
+        if self.fits(context) {
             self.cost.seconds
         } else {
             self.cost.seconds.max(2.0 * limits::SECONDS)
         }
     }
 
-    pub fn refusal(&self, setting: Setting) -> Option<Error> {
-        if self.fits(setting) {
+    pub fn refusal(&self, context: Context) -> Option<Error> {
+        if self.fits(context) {
             return None;
         }
         let Cost { seconds, log_work, memory, .. } = self.cost;
@@ -160,7 +119,7 @@ impl<'g> Run<'g> {
         let why = if self.is_timely() {
             format!(
                 "needs {memory:.0} bytes at least, and memory= allows {:.0}",
-                setting.memory(memory)
+                context.memory(memory)
             )
         } else if seconds.is_finite() {
             format!(
@@ -170,21 +129,21 @@ impl<'g> Run<'g> {
         } else {
             "its tables would be past the limit on their size".into()
         };
-        let advice = match setting.options.method {
-            _ if setting.options.memory.is_some() && self.is_timely() => "raise it",
+        let advice = match context.options.method {
+            _ if context.options.memory.is_some() && self.is_timely() => "raise it",
             Some(_) => "try method=\"auto\"",
             None => "ask about fewer variables or worlds at once, or estimate it with sample()",
         };
         Some(Error::TooLarge(format!("{work}, and {why}; {advice}")))
     }
 
-    fn run<N: Weight + Portable>(mut self, setting: Setting) -> Result<Vec<Tally<N>>> {
-        let Setting { options, monitor, relay } = setting;
+    fn run<N: Weight + Portable>(mut self, context: Context) -> Result<Vec<Tally<N>>> {
+        let Context { options, monitor, relay } = context;
 
         let sums = |chunks: u64, run: &Engine<N>| {
             let local = |range: Range<u64>| {
                 let seconds = self.cost.seconds * (range.end - range.start) as f64 / chunks as f64;
-                setting.launch::<N, _>(seconds, |machine| run(range, machine))
+                context.launch::<N, _>(seconds, |machine| run(range, machine))
             };
             relay.map_or_else(
                 || local(0..chunks),
@@ -207,36 +166,36 @@ impl<'g> Run<'g> {
 
 impl<'g> Plan<'g> {
     /// The cheaper of one run for all the targets, and a run for each on its own ancestors.
-    pub fn new<N: Weight>(job: Job<'g>, setting: Setting) -> Result<Self> {
-        let (method, targets) = (setting.options.method, job.targets.len());
+    pub fn new<N: Weight>(job: Job<'g>, context: Context) -> Result<Self> {
+        let (method, targets) = (context.options.method, job.targets.len());
         if job.targets.len() == 1 {
-            return Ok(Self { runs: vec![Run::new::<N>(job, method, setting)?], targets });
+            return Ok(Self { runs: vec![Run::new::<N>(job, method, context)?], targets });
         }
         let is_marginals = job.switches.is_empty()
             && job.by.is_empty()
             && job.targets.len() > FEW
             && noise::by_noise(&job.graph.draws(&job.nodes())).all(|copies| copies.len() == 1);
         let together = match method {
-            _ if is_marginals => Some(Run::new::<N>(job, method, setting)?),
+            _ if is_marginals => Some(Run::new::<N>(job, method, context)?),
             Some(Method::Eliminate) => None,
 
             _ => {
-                let cost = enumerate::estimate::<N>(job, method.is_some(), setting.monitor)?;
+                let cost = enumerate::estimate::<N>(job, method.is_some(), context.monitor)?;
                 Some(Run { job, cost, method: Method::Enumerate, elimination: None })
             }
         };
-        let shared = together.as_ref().map_or(f64::INFINITY, |run| run.seconds(setting));
+        let shared = together.as_ref().map_or(f64::INFINITY, |run| run.seconds(context));
         let (mut runs, mut apart) = (Vec::new(), 0.0);
         // The last targets tend to cost most, and so to settle the matter soonest.
         for target in job.targets.chunks(1).rev() {
-            setting.monitor.check()?;
+            context.monitor.check()?;
             let job = Job { targets: target, ..job };
             let planning = PLANNING * job.nodes().len() as f64;
             if is_marginals && apart + planning * (targets - runs.len()) as f64 / 4.0 > shared {
                 return Ok(Self { runs: together.into_iter().collect(), targets });
             }
-            let run = Run::new::<N>(job, method, setting)?;
-            apart += run.seconds(setting) + planning;
+            let run = Run::new::<N>(job, method, context)?;
+            apart += run.seconds(context) + planning;
             runs.push(run);
             if apart > shared && shared <= limits::SECONDS {
                 return Ok(Self { runs: together.into_iter().collect(), targets });
@@ -268,8 +227,8 @@ impl<'g> Plan<'g> {
     }
 
     /// A tally for each target.
-    pub fn run<N: Weight + Portable>(self, setting: Setting) -> Result<Vec<Tally<N>>> {
-        if let Some(refusal) = self.runs.iter().find_map(|run| run.refusal(setting)) {
+    pub fn run<N: Weight + Portable>(self, context: Context) -> Result<Vec<Tally<N>>> {
+        if let Some(refusal) = self.runs.iter().find_map(|run| run.refusal(context)) {
             return Err(refusal);
         }
         let seconds: f64 = self.runs.iter().map(|run| run.cost.seconds + PLANNING).sum();
@@ -286,14 +245,14 @@ impl<'g> Plan<'g> {
         };
         // Each weight is also converted, and then read into an answer.
         let bytes = self.runs.iter().map(cells).sum::<f64>() * (N::BYTES + 24.0);
-        if bytes > setting.result_memory(bytes) {
+        if bytes > context.result_memory(bytes) {
             return Err(Error::TooLarge(format!(
                 "the answer's tables need {bytes:.1e} bytes, over half of the memory; ask about fewer variables"
             )));
         }
         let mut tallies = Vec::new();
         for run in self.runs {
-            tallies.extend(run.run(setting)?);
+            tallies.extend(run.run(context)?);
         }
         Ok(tallies)
     }

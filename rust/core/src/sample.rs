@@ -4,12 +4,12 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use rayon::prelude::*;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::graph::{Draw, Graph, Node, NodeId};
 use crate::lower::{FACTUAL, Lowering, Site, Term};
 use crate::model::Model;
 use crate::options::Coupling;
-use crate::planner::Setting;
 use crate::query::{Column, coupling};
 use crate::value::Value;
 
@@ -26,10 +26,10 @@ pub fn sample(
     texts: &[String],
     rows: usize,
     seed: u64,
-    setting: Setting,
+    context: Context,
 ) -> Result<Vec<Column>> {
     let bytes = 4.0 * rows as f64 * texts.len() as f64;
-    if bytes > setting.memory(bytes) {
+    if bytes > context.memory(bytes) {
         return Err(Error::TooLarge(format!(
             "{rows} rows need {bytes:.1e} bytes, which is more than memory= allows"
         )));
@@ -37,7 +37,7 @@ pub fn sample(
     let formulas =
         texts.iter().map(|text| model.parse_query(text, &[])).collect::<Result<Vec<_>>>()?;
     let lower = |tables| {
-        let mut lowering = Lowering::new(model, model.parameters.clone(), setting.monitor);
+        let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
         lowering.uncoupled.tables = tables;
         let term = |formula: &crate::syntax::Formula| {
             let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
@@ -47,7 +47,7 @@ pub fn sample(
         let nodes = lowering.graph.ancestors(terms.iter().map(Term::node));
         Ok::<_, Error>((coupling::crossed_among(&lowering, &nodes), lowering.graph, terms, nodes))
     };
-    let (_, graph, terms, nodes) = match (lower(Default::default())?, setting.options.coupling) {
+    let (_, graph, terms, nodes) = match (lower(Default::default())?, context.options.coupling) {
         ((tables, ..), None) if !tables.is_empty() => {
             return Err(coupling::not_identified(model, &tables, "may depend"));
         }
@@ -71,7 +71,7 @@ pub fn sample(
     let fill = |(number, mut parts): (usize, Vec<&mut [u32]>)| {
         let mut states = vec![[0; BLOCK]; sampler.nodes.len()];
         for start in (0..parts[0].len()).step_by(BLOCK) {
-            setting.options.backend.vectorise(
+            context.options.backend.vectorise(
                 #[inline(always)]
                 || sampler.block((number * TASK + start) / BLOCK, &mut states),
             );
@@ -80,12 +80,12 @@ pub fn sample(
                 part[start..][..count]
                     .copy_from_slice(&states[sampler.place(term.node())][..count]);
             }
-            setting.monitor.advance(seconds * BLOCK as f64)?;
+            context.monitor.advance(seconds * BLOCK as f64)?;
         }
         Ok(())
     };
-    setting.monitor.run(
-        setting.options.threads,
+    context.monitor.run(
+        context.options.threads,
         seconds * rows as f64,
         |parallel| match parallel {
             true => tasks.into_par_iter().enumerate().try_for_each(fill),

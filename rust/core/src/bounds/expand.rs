@@ -8,17 +8,18 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Event;
+use crate::context::Context;
 use crate::error::{Error, Result, listing, magnitude};
 use crate::graph::{Draw, Graph, Node, NodeId, Noise, Rows, Scope, UNIT};
 use crate::job::{Job, Target};
 use crate::limits;
 use crate::lower::{Term, Uncoupled};
 use crate::model::Model;
-use crate::number::{Scalar, Wide};
-use crate::planner::Setting;
 use crate::query::{Question, Solve, coupling};
 use crate::syntax::VarId;
 use crate::value::Value;
+use crate::weight::Scalar;
+use crate::wide::Wide;
 
 /// A query's mean as a ratio of two sums over the same monomials. A monomial is the product
 /// of the probabilities of one event from each block.
@@ -44,11 +45,11 @@ pub fn expand(
     given: Option<&str>,
     blocks: &[Vec<VarId>],
     violation: bool,
-    setting: Setting,
+    context: Context,
 ) -> Result<Expansion> {
     let question = Question::mean(model, text, violation, Vec::new(), given)?;
     let (lowering, request) =
-        question.lower(model, &model.parameters, Uncoupled::default(), false, setting)?;
+        question.lower(model, &model.parameters, Uncoupled::default(), false, context)?;
     let (graph, job) = (&lowering.graph, request.job(&lowering));
 
     let places = blocks.iter().enumerate().flat_map(|(k, vars)| vars.iter().map(move |&v| (v, k)));
@@ -64,7 +65,7 @@ pub fn expand(
     let dice = with_dice(graph, &block_of);
     let mut sums = Sums {
         model,
-        setting,
+        context,
         graph,
         dice: Job { graph: &dice, ..job },
         block_of,
@@ -122,7 +123,7 @@ fn with_dice(graph: &Graph, free: &FxHashMap<VarId, usize>) -> Graph {
 /// The polynomial, while its terms are added.
 struct Sums<'a> {
     model: &'a Model,
-    setting: Setting<'a>,
+    context: Context<'a>,
     graph: &'a Graph,
     dice: Job<'a>,
     block_of: FxHashMap<VarId, usize>,
@@ -151,12 +152,12 @@ impl Sums<'_> {
         self.refuse_large(&axes, &draws)?;
 
         let job = Job { by: &axes, targets, ..self.dice };
-        let tally = Wide::solve(self.model, job, true, self.setting)?.0.remove(0);
+        let tally = Wide::solve(self.model, job, true, self.context)?.0.remove(0);
         let rolls = draws.iter().map(|&(node, _)| graph.size(node) as f64).product::<f64>();
         let total = tally.mass.iter().fold(Wide::nothing(), |sum, mass| sum.plus(mass));
         let (mut range, mut at, mut event) = (None, vec![0; axes.len()], Event::new());
         for (cell, weights) in tally.weights.chunks(states).enumerate() {
-            self.setting.monitor.tick(cell)?;
+            self.context.monitor.tick(cell)?;
             if tally.mass[cell].is_nothing() {
                 continue;
             }

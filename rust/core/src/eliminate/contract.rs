@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::error::Result;
 use crate::grid;
 use crate::job::Machine;
-use crate::number::Weight;
+use crate::weight::Weight;
 
 /// Products in a step too small to prepare for, and in one task of a large step.
 const TINY: usize = 512;

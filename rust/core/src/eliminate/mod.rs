@@ -19,9 +19,9 @@ use smallvec::smallvec;
 use crate::error::Result;
 use crate::job::{self, Cost, Job, Machine, Tally};
 use crate::limits;
-use crate::number::Weight;
 use crate::runtime::{self, Monitor};
 use crate::value::Value;
+use crate::weight::Weight;
 
 /// Seconds to build one entry of a table.
 const BUILD: f64 = 8e-9;

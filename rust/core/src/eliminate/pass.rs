@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::graph::Scope;
 use crate::grid;
 use crate::job::Machine;
-use crate::number::Weight;
+use crate::weight::Weight;
 
 pub struct Pass<'a, N> {
     network: &'a Network<'a>,

@@ -5,7 +5,7 @@ use super::network::{Domain, Network, Var};
 use super::order::Interactions;
 use super::schedule::Schedule;
 use crate::error::Result;
-use crate::number::Weight;
+use crate::weight::Weight;
 
 /// Seconds for one step of the search for an order.
 const EFFORT: f64 = 6e-9;

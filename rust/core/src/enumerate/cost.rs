@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::graph::{Graph, Node, NodeId, noise};
 use crate::job::{Cost, Job};
 use crate::limits;
-use crate::number::Weight;
 use crate::runtime::Monitor;
+use crate::weight::Weight;
 
 /// Seconds for one gate on 512 lanes, for weighing 512 lanes, and to synthesise a table's cell.
 const GATE: f64 = 0.15e-9;

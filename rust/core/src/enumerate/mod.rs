@@ -38,9 +38,9 @@ use worker::Worker;
 
 use crate::error::Result;
 use crate::job::{self, Cost, Job, Machine, Tally};
-use crate::number::Weight;
 use crate::runtime::{self, Monitor};
 use crate::simd::Backend;
+use crate::weight::Weight;
 
 /// A job, ready to run.
 pub struct Enumeration {

@@ -7,8 +7,8 @@
 #[cfg(target_arch = "x86_64")]
 use super::permutes::Permutes;
 use super::{Planes, Tap, VECTOR, Vector};
-use crate::number::Weight;
 use crate::simd::Backend;
+use crate::weight::Weight;
 
 enum Tables<N> {
     #[cfg(target_arch = "x86_64")]

@@ -2,11 +2,11 @@
 
 use super::Enumeration;
 use super::sources::Sources;
+use crate::context::Context;
 use crate::error::Result;
 use crate::job::{Cost, Job, Tally};
-use crate::number::{Tangent, Weight};
-use crate::planner::Setting;
 use crate::value::Value;
+use crate::weight::{Tangent, Weight};
 
 /// The derivative of the sum of `seeds` times the tally, by each symbolic probability.
 ///
@@ -16,9 +16,9 @@ pub fn slopes<N: Weight>(
     job: Job,
     cost: Cost,
     seeds: &Tally<N>,
-    setting: Setting,
+    context: Context,
 ) -> Result<Vec<(u32, N)>> {
-    let Setting { options, monitor, .. } = setting;
+    let Context { options, monitor, .. } = context;
     let mut found = Vec::new();
     for half in 0..2 {
         let sources = Sources::new(job, monitor)?;
@@ -44,7 +44,7 @@ pub fn slopes<N: Weight>(
             };
             odds.push(source.odds().into_iter().zip(source.entries()).map(tangent).collect());
         }
-        let sums = setting.launch::<N, _>(cost.seconds, |machine| {
+        let sums = context.launch::<N, _>(cost.seconds, |machine| {
             plan.run_with(&odds, 0..plan.chunks(), machine)
         })?;
         let mut total = Tangent::zero();

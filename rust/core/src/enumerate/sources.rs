@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::graph::noise::{self, Cells, Copies};
 use crate::graph::{NodeId, Rows};
 use crate::job::Job;
-use crate::number::Weight;
 use crate::runtime::Monitor;
+use crate::weight::Weight;
 
 pub struct Source {
     /// Its probabilities are one row of these.

@@ -8,8 +8,8 @@ use super::scales::Scales;
 use super::synthesis::Outputs;
 use super::{Planes, Tap, VECTOR, Vector};
 use crate::job::{Job, Target};
-use crate::number::Weight;
 use crate::simd::Backend;
+use crate::weight::Weight;
 
 /// With this many bits of `by` changing within a block, it is quicker to go lane by lane.
 const SCATTERED: usize = 6;

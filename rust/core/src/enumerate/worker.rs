@@ -9,7 +9,7 @@ use super::tally::Block;
 use super::{Enumeration, VECTOR, Vector};
 use crate::error::Result;
 use crate::job::Machine;
-use crate::number::Weight;
+use crate::weight::Weight;
 
 pub struct Worker<'a, N> {
     plan: &'a Enumeration,

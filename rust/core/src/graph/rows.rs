@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use dashu_ratio::RBig;
 
 use crate::error::listing;
-use crate::number::Wide;
 use crate::value::{Comparison, Operator, Outcome, Value, symbolic};
+use crate::wide::Wide;
 
 /// Distributions over the same states, one after another. Each sums to 1.
 #[derive(Debug)]

@@ -21,7 +21,9 @@ pub use draws::{bernoulli_row, range_of};
 pub use expr::{Site, find_key};
 use faults::Place;
 pub use tables::Uncoupled;
-pub use term::{Term, Values};
+pub use term::Term;
+
+use crate::value::Values;
 
 use crate::error::Result;
 use crate::graph::{Graph, Node, NodeId, Rows};

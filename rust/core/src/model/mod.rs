@@ -1,30 +1,29 @@
 //! A structural causal model: named parameters, and an equation for each variable.
 
-mod build;
-mod network;
+mod definition;
 mod table;
-mod vocabulary;
+pub(crate) mod vocabulary;
 
 use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-pub use build::{Definition, Tabulator};
+pub use definition::{Definition, Tabulator};
 pub(crate) use table::Table;
 pub use table::{Probability, TableSpec};
 pub(crate) use vocabulary::Vocabulary;
 
 use crate::error::{Error, Result, listing, nearest};
 use crate::limits;
-use crate::lower::Values;
-use crate::syntax::{Context, Formula, Symbol, VarId};
+use crate::syntax::{Formula, Mode, Symbol, VarId};
 use crate::value::Value;
+use crate::value::Values;
 
 /// Parsed and checked equations.
 pub struct Model {
     /// The parameters' names and then the variables', each in the order written.
-    names: IndexMap<String, Symbol, FxBuildHasher>,
+    pub(crate) names: IndexMap<String, Symbol, FxBuildHasher>,
     pub(crate) parameters: Vec<Value>,
     pub(crate) variables: Vec<Variable>,
 }
@@ -37,10 +36,10 @@ pub(crate) struct Variable {
     pub children: Vec<VarId>,
     /// Its place in a causal order.
     pub rank: usize,
-    equation: OnceLock<Equation>,
-    vocabulary: OnceLock<Vocabulary>,
+    pub equation: OnceLock<Equation>,
+    pub vocabulary: OnceLock<Vocabulary>,
     /// Empty for a sum with too many values to list.
-    states: OnceLock<Values>,
+    pub states: OnceLock<Values>,
 }
 
 pub(crate) enum Equation {
@@ -174,7 +173,7 @@ impl Model {
             let switch = switch.filter(|_| usage == crate::syntax::Use::Read);
             switch.map_or_else(|| self.resolve(name), |number| Ok(Symbol::Switch(number)))
         };
-        let formula = Formula::parse(text, Context::Query, &mut resolve)?;
+        let formula = Formula::parse(text, Mode::Query, &mut resolve)?;
         vocabulary::check(self, &formula, switches).map_err(Error::Query)?;
         Ok(formula)
     }

@@ -7,9 +7,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::error::{Error, Result, listing};
 use crate::graph::{Rows, normalise};
-use crate::lower::Values;
-use crate::syntax::{Context, Formula, Resolver};
+use crate::syntax::{Formula, Mode, Resolver};
 use crate::value::Value;
+use crate::value::Values;
 
 /// An entry of a table, as a user gives it.
 #[derive(Clone, Debug)]
@@ -71,7 +71,7 @@ impl Table {
                 values.push(match entry {
                     Probability::Number(p) => p.clone(),
                     Probability::Text(text) => {
-                        let formula = Formula::parse(text, Context::Equation, resolve);
+                        let formula = Formula::parse(text, Mode::Equation, resolve);
                         formulas.push((values.len(), formula.map_err(|error| error.at(place()))?));
                         Value::ZERO
                     }

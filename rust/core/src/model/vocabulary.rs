@@ -7,8 +7,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::{Equation, Model, Switch};
 use crate::error::listing;
-use crate::lower::Values;
 use crate::syntax::{Draw, Expr, ExprId, Formula, Symbol, VarId, deeper};
+use crate::value::Values;
 use crate::value::{Comparison, Operator, Value};
 
 /// The strings that an expression can give, and whether it can give a number.
@@ -28,7 +28,7 @@ impl Vocabulary {
         Self { words: Some(words).filter(|words| !words.is_empty()), numeric }
     }
 
-    pub(super) fn of_formula(
+    pub(crate) fn of_formula(
         model: &Model,
         formula: &Formula,
         expr: ExprId,
@@ -45,7 +45,7 @@ impl Vocabulary {
         self.words.as_deref().unwrap_or_default()
     }
 
-    pub(super) fn has(&self, value: &Value) -> bool {
+    pub(crate) fn has(&self, value: &Value) -> bool {
         if value.text().is_some() { self.words().contains(value) } else { self.numeric }
     }
 
@@ -118,7 +118,7 @@ impl<'a> Gathered<'a> {
 }
 
 /// Refuses a comparison with, or a setting to, a literal that can only be a slip.
-pub(super) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Result<(), String> {
+pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Result<(), String> {
     // `X in [...]` compares one subject many times.
     let mut last: Option<(ExprId, Vocabulary)> = None;
     for (expr, _) in &formula.exprs {

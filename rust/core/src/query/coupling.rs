@@ -13,9 +13,10 @@ use crate::graph::{NodeId, noise};
 use crate::job::Job;
 use crate::lower::Lowering;
 use crate::model::Model;
-use crate::number::{Scalar, Wide};
 use crate::syntax::VarId;
 use crate::value::Value;
+use crate::weight::Scalar;
+use crate::wide::Wide;
 
 /// The tables that have copies in several worlds among `nodes`.
 pub(crate) fn crossed_among(lowering: &Lowering, nodes: &[NodeId]) -> FxHashSet<VarId> {

@@ -16,15 +16,17 @@ pub(crate) use request::Request;
 pub use request::{Question, Roles};
 pub(crate) use solve::Solve;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::job::{Cost, Tally};
 use crate::lower::{FACTUAL, Lowering, Uncoupled};
 use crate::model::Model;
-use crate::number::{Scalar, Wide};
 use crate::options::{Coupling, Method, Options};
-use crate::planner::{Plan, Setting};
+use crate::planner::Plan;
 use crate::syntax::VarId;
 use crate::value::Value;
+use crate::weight::Scalar;
+use crate::wide::Wide;
 
 /// The seconds that may go to ruling out a fault in a model, or a dependence on coupling.
 const CHECKING: f64 = 1.0;
@@ -52,14 +54,14 @@ pub struct Answer {
 
 impl Question {
     /// The answer, or why there is none.
-    pub fn answer(&self, model: &Model, setting: Setting) -> Result<Answer> {
+    pub fn answer(&self, model: &Model, context: Context) -> Result<Answer> {
         fn finish<S: Solve>(
             question: &Question,
             model: &Model,
-            setting: Setting,
+            context: Context,
             numbers: fn(Vec<S>) -> Result<Numbers>,
         ) -> Result<Answer> {
-            let (reading, method) = question.read::<S>(model, &model.parameters, setting)?;
+            let (reading, method) = question.read::<S>(model, &model.parameters, context)?;
             question.refuse_undefined(model, &reading)?;
             let mut numbers = numbers(reading.numbers)?;
             if let (
@@ -71,26 +73,26 @@ impl Question {
             }
             Ok(Answer { numbers, columns: reading.columns, method })
         }
-        match setting.options.exact {
-            true => finish(self, model, setting, |numbers| Ok(Numbers::Exact(numbers))),
-            false => finish(self, model, setting, floats),
+        match context.options.exact {
+            true => finish(self, model, context, |numbers| Ok(Numbers::Exact(numbers))),
+            false => finish(self, model, context, floats),
         }
     }
 
     /// The engine that would answer, and its estimated cost.
-    pub fn plan(&self, model: &Model, setting: Setting) -> Result<(Method, Cost)> {
+    pub fn plan(&self, model: &Model, context: Context) -> Result<(Method, Cost)> {
         let options = Options {
-            coupling: setting.options.coupling.or(Some(Coupling::Monotone)),
-            ..setting.options.clone()
+            coupling: context.options.coupling.or(Some(Coupling::Monotone)),
+            ..context.options.clone()
         };
         let (lowering, request) = self.lower_coupled(
             model,
             &model.parameters,
             false,
-            Setting { options: &options, ..setting },
+            Context { options: &options, ..context },
         )?;
-        let plan = if setting.options.exact { Plan::new::<UBig> } else { Plan::new::<f64> };
-        Ok(plan(request.job(&lowering), setting)?.summary())
+        let plan = if context.options.exact { Plan::new::<UBig> } else { Plan::new::<f64> };
+        Ok(plan(request.job(&lowering), context)?.summary())
     }
 
     pub(crate) fn is_joint(&self) -> bool {
@@ -108,9 +110,9 @@ impl Question {
         parameters: &[Value],
         uncoupled: Uncoupled,
         by_entries: bool,
-        setting: Setting<'a>,
+        context: Context<'a>,
     ) -> Result<(Lowering<'a>, Request)> {
-        let mut lowering = Lowering::new(model, parameters.to_vec(), setting.monitor);
+        let mut lowering = Lowering::new(model, parameters.to_vec(), context.monitor);
         (lowering.uncoupled, lowering.varied) = (uncoupled, by_entries.then(Default::default));
         let request = self.request(&mut lowering)?;
         Ok((lowering, request))
@@ -122,11 +124,11 @@ impl Question {
         model: &'a Model,
         parameters: &[Value],
         by_entries: bool,
-        setting: Setting<'a>,
+        context: Context<'a>,
     ) -> Result<(Lowering<'a>, Request)> {
-        let monotone = self.lower(model, parameters, Uncoupled::default(), by_entries, setting)?;
+        let monotone = self.lower(model, parameters, Uncoupled::default(), by_entries, context)?;
         let tables = coupling::crossed(&monotone.0, &monotone.1);
-        self.couple(monotone, tables, parameters, setting)
+        self.couple(monotone, tables, parameters, context)
     }
 
     /// From a monotone lowering in which `tables` cross worlds, to the coupling named.
@@ -135,10 +137,10 @@ impl Question {
         monotone: (Lowering<'a>, Request),
         tables: FxHashSet<VarId>,
         parameters: &[Value],
-        setting: Setting<'a>,
+        context: Context<'a>,
     ) -> Result<(Lowering<'a>, Request)> {
         let (model, by_entries) = (monotone.0.model, monotone.0.varied.is_some());
-        match setting.options.coupling {
+        match context.options.coupling {
             _ if tables.is_empty() => Ok(monotone),
             Some(Coupling::Monotone) => Ok(monotone),
             Some(Coupling::Independent) => self.lower(
@@ -146,7 +148,7 @@ impl Question {
                 parameters,
                 Uncoupled { tables, tangled: false },
                 by_entries,
-                setting,
+                context,
             ),
             None => Err(coupling::not_identified(model, &tables, "may depend")),
         }
@@ -157,22 +159,22 @@ impl Question {
         &self,
         model: &Model,
         parameters: &[Value],
-        setting: Setting,
+        context: Context,
     ) -> Result<(Reading<S>, Method)> {
         let solve = |(lowering, request): &(Lowering, Request)| {
             let (tallies, method) =
-                S::solve(model, request.job(lowering), self.needs_every_cell(), setting)?;
+                S::solve(model, request.job(lowering), self.needs_every_cell(), context)?;
             Ok((self.reading(request, lowering, &tallies)?, method))
         };
-        let monotone = self.lower(model, parameters, Uncoupled::default(), false, setting)?;
+        let monotone = self.lower(model, parameters, Uncoupled::default(), false, context)?;
         let tables = coupling::crossed(&monotone.0, &monotone.1);
-        let is_open = !tables.is_empty() && setting.options.coupling.is_none();
+        let is_open = !tables.is_empty() && context.options.coupling.is_none();
         let Some(same) = S::SAME.filter(|_| is_open) else {
-            return solve(&self.couple(monotone, tables, parameters, setting)?);
+            return solve(&self.couple(monotone, tables, parameters, context)?);
         };
         let doubt = || coupling::not_identified(model, &tables, "may depend");
         let seconds = |(lowering, request): &(Lowering, Request)| {
-            Ok::<_, Error>(Plan::new::<f64>(request.job(lowering), setting)?.summary().1.seconds)
+            Ok::<_, Error>(Plan::new::<f64>(request.job(lowering), context)?.summary().1.seconds)
         };
         let affordable = CHECKING + 10.0 * seconds(&monotone)?.min(CHECKING);
         let uncoupled = |tangled| {
@@ -181,7 +183,7 @@ impl Question {
                 parameters,
                 Uncoupled { tables: tables.clone(), tangled },
                 false,
-                setting,
+                context,
             )?;
             if seconds(&lowered)? > affordable { Err(doubt()) } else { solve(&lowered) }
         };
@@ -274,12 +276,12 @@ pub(crate) fn refuse_reachable_faults(lowering: &mut Lowering, order: &[VarId]) 
     if request.targets.is_empty() {
         return Ok(());
     }
-    let setting = Setting { options: &Options::default(), monitor: lowering.monitor, relay: None };
+    let context = Context { options: &Options::default(), monitor: lowering.monitor, relay: None };
     let job = request.job(lowering);
-    if Plan::new::<f64>(job, setting)?.summary().1.seconds > CHECKING {
+    if Plan::new::<f64>(job, context)?.summary().1.seconds > CHECKING {
         return Ok(());
     }
-    let tallies = Plan::new::<Wide>(job, setting)?.run::<Wide>(setting)?;
+    let tallies = Plan::new::<Wide>(job, context)?.run::<Wide>(context)?;
     let mut faults = request
         .terms
         .iter()

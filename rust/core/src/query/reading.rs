@@ -6,8 +6,8 @@ use crate::graph::Graph;
 use crate::grid;
 use crate::job::Tally;
 use crate::lower::Term;
-use crate::number::Scalar;
 use crate::value::Value;
+use crate::weight::Scalar;
 
 /// A column of a table: distinct values, and for each row a place among them.
 #[derive(Clone, Debug, Default)]

@@ -3,10 +3,11 @@
 use crate::error::{Error, Result, listing};
 use crate::graph::NodeId;
 use crate::job::{Job, Target};
-use crate::lower::{FACTUAL, Held, Lowering, Site, Term, Values};
+use crate::lower::{FACTUAL, Held, Lowering, Site, Term};
 use crate::model::{Model, Switch};
 use crate::syntax::{Expr, ExprId, Formula, Symbol, VarId};
 use crate::value::Value;
+use crate::value::Values;
 use crate::{error, limits};
 
 /// Who is compared, on what, and through which mediators.

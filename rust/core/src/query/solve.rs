@@ -3,14 +3,16 @@
 use dashu_int::UBig;
 use dashu_ratio::RBig;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::graph::Node;
 use crate::graph::noise::{self, Copies};
 use crate::job::{Job, Tally, Target};
 use crate::model::Model;
-use crate::number::{Scalar, Wide};
 use crate::options::Method;
-use crate::planner::{Plan, Setting};
+use crate::planner::Plan;
+use crate::weight::Scalar;
+use crate::wide::Wide;
 
 /// Evidence likelier than this loses nothing that matters to underflow in floats.
 const LIKELY: f64 = 1e-20;
@@ -27,7 +29,7 @@ pub(crate) trait Solve: Scalar {
         model: &Model,
         job: Job,
         by_cell: bool,
-        setting: Setting,
+        context: Context,
     ) -> Result<(Vec<Tally<Self>>, Method)>;
 
     /// None for a kind of number whose answers cannot be compared.
@@ -40,11 +42,11 @@ impl Solve for Wide {
         _: &Model,
         job: Job,
         by_cell: bool,
-        setting: Setting,
+        context: Context,
     ) -> Result<(Vec<Tally<Self>>, Method)> {
-        let plan = Plan::new::<f64>(job, setting)?;
+        let plan = Plan::new::<f64>(job, context)?;
         let method = plan.summary().0;
-        let tallies = plan.run::<f64>(setting)?;
+        let tallies = plan.run::<f64>(context)?;
         let is_doubtful = |(Tally { mass, weights }, target): (&Tally<f64>, &Target)| {
             let divisor =
                 if by_cell { mass.iter().copied().fold(1.0, f64::min) } else { mass.iter().sum() };
@@ -58,7 +60,7 @@ impl Solve for Wide {
             matters && mass.iter().chain(wanted).any(is_faint)
         };
         if tallies.iter().zip(job.targets).any(is_doubtful) && may_underflow(job) {
-            return Ok((Plan::new::<Self>(job, setting)?.run(setting)?, method));
+            return Ok((Plan::new::<Self>(job, context)?.run(context)?, method));
         }
         Ok((tallies.into_iter().map(|tally| tally.map(Self::from)).collect(), method))
     }
@@ -85,7 +87,7 @@ impl Solve for RBig {
         model: &Model,
         job: Job,
         _: bool,
-        setting: Setting,
+        context: Context,
     ) -> Result<(Vec<Tally<Self>>, Method)> {
         for node in job.nodes() {
             if let Node::Draw(draw) = &job.graph[node]
@@ -97,10 +99,10 @@ impl Solve for RBig {
                 )));
             }
         }
-        let plan = Plan::new::<UBig>(job, setting)?;
+        let plan = Plan::new::<UBig>(job, context)?;
         let method = plan.summary().0;
         Ok((
-            plan.run::<UBig>(setting)?.into_iter().map(|tally| tally.map(Self::from)).collect(),
+            plan.run::<UBig>(context)?.into_iter().map(|tally| tally.map(Self::from)).collect(),
             method,
         ))
     }

@@ -24,11 +24,11 @@ pub use recording::Contrast;
 use recording::Recording;
 use runner::Runner;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::model::Model;
 use crate::options::Method;
-use crate::planner::Setting;
 use crate::query::Question;
 use crate::value::Value;
 
@@ -59,7 +59,7 @@ struct Sweep<'a> {
     /// The greatest size of each parameter.
     largest: Vec<f64>,
     contrasts: Option<&'a [Contrast]>,
-    setting: Setting<'a>,
+    context: Context<'a>,
     /// By the output's number, or by its values.
     outputs: IndexMap<Vec<Value>, Box<[Pending]>, FxBuildHasher>,
     method: Option<Method>,
@@ -72,9 +72,9 @@ impl Question {
         model: &Model,
         points: &Points,
         contrasts: Option<&[Contrast]>,
-        setting: Setting,
+        context: Context,
     ) -> Result<Swept> {
-        if setting.options.exact {
+        if context.options.exact {
             return Err(Error::Query(
                 "a sweep is in floats; for fractions, ask at each point with at()".into(),
             ));
@@ -82,7 +82,7 @@ impl Question {
         let swept = points.names.iter().map(|name| model.parameter(name)).collect::<Result<_>>()?;
         // As whole numbers, the bits of sizes keep their order, and NaN comes above infinity.
         let largest = |values: &&[f64]| {
-            setting.options.backend.vectorise(
+            context.options.backend.vectorise(
                 #[inline(always)]
                 || values.iter().map(|x| x.abs().to_bits()).max(),
             )
@@ -99,7 +99,7 @@ impl Question {
                 )));
             }
         }
-        let setting = Setting { relay: None, ..setting };
+        let context = Context { relay: None, ..context };
         let mut sweep = Sweep {
             question: self,
             model,
@@ -107,7 +107,7 @@ impl Question {
             swept,
             largest,
             contrasts,
-            setting,
+            context,
             outputs: IndexMap::default(),
             method: None,
         };
@@ -154,7 +154,7 @@ impl Sweep<'_> {
         let bytes = 8.0
             * self.points.count() as f64
             * outputs.max(self.contrasts.map_or(0, <[_]>::len)) as f64;
-        if bytes <= self.setting.result_memory(bytes) {
+        if bytes <= self.context.result_memory(bytes) {
             return Ok(());
         }
         let count = self.points.count();
@@ -174,7 +174,7 @@ impl Sweep<'_> {
             &self.swept,
             &point,
             self.contrasts,
-            self.setting,
+            self.context,
         );
         let recording = recording.map_err(|error| {
             if matches!(error, Error::Model(_)) {
@@ -226,7 +226,7 @@ impl Sweep<'_> {
         let places = self.claim(recording)?;
         let program = Program::new(recording, &self.largest);
         let runner =
-            Runner::new(self.points, &program, recording, subset.len(), *chosen, self.setting);
+            Runner::new(self.points, &program, recording, subset.len(), *chosen, self.context);
         let seconds = OPERAND * runner.length() as f64;
         if seconds * self.points.count() as f64 > limits::SECONDS {
             let (count, limit) = (self.points.count(), limits::SECONDS);
@@ -251,8 +251,8 @@ impl Sweep<'_> {
             output::flush();
             left
         };
-        let left: Vec<Result<Vec<_>>> = self.setting.monitor.run(
-            self.setting.options.threads,
+        let left: Vec<Result<Vec<_>>> = self.context.monitor.run(
+            self.context.options.threads,
             seconds * subset.len() as f64,
             |parallel| {
                 Ok(if parallel {

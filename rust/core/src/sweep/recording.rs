@@ -2,30 +2,32 @@
 
 use std::collections::BTreeSet;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::graph::UNIT;
 use crate::job::{Job, Tally, Target};
 use crate::limits;
 use crate::model::Model;
-use crate::number::polynomial::Polynomial;
-use crate::number::{Scalar, Wide};
 use crate::options::Method;
-use crate::planner::{Plan, Setting};
+use crate::planner::Plan;
 use crate::query::{Column, Question, Solve};
 use crate::value::symbolic::{self, Guard, Step, Tape};
 use crate::value::{Operator, Outcome, Value};
+use crate::weight::Scalar;
+use crate::weight::polynomial::Polynomial;
+use crate::wide::Wide;
 
 impl Solve for Polynomial {
-    fn solve(_: &Model, job: Job, _: bool, setting: Setting) -> Result<(Vec<Tally<Self>>, Method)> {
-        let plan = Plan::new::<Self>(job, setting)?;
+    fn solve(_: &Model, job: Job, _: bool, context: Context) -> Result<(Vec<Tally<Self>>, Method)> {
+        let plan = Plan::new::<Self>(job, context)?;
         let method = plan.summary().0;
-        let mut tallies = plan.run::<Self>(setting)?;
+        let mut tallies = plan.run::<Self>(context)?;
         // A tape cannot see that p + (1 - p) is 1. Without the targets, such sums never arise.
         let nothing = [Target { node: UNIT, wanted: vec![false], is_delicate: false }];
         if job.targets.iter().any(|target| target.node != UNIT) {
             let alone =
-                Plan::new::<Self>(Job { targets: &nothing, switches: &[], ..job }, setting)?
-                    .run::<Self>(setting)?;
+                Plan::new::<Self>(Job { targets: &nothing, switches: &[], ..job }, context)?
+                    .run::<Self>(context)?;
             tallies.iter_mut().for_each(|tally| tally.mass.clone_from(&alone[0].mass));
         }
         Ok((tallies, method))
@@ -58,7 +60,7 @@ impl Recording {
         swept: &[usize],
         point: &[f64],
         contrasts: Option<&[Contrast]>,
-        setting: Setting,
+        context: Context,
     ) -> Result<Self> {
         let point = point
             .iter()
@@ -68,7 +70,7 @@ impl Recording {
         let (recording, tape) = symbolic::record(&point, |symbols| {
             let mut parameters = model.parameters.clone();
             swept.iter().zip(symbols).for_each(|(&number, symbol)| parameters[number] = symbol);
-            let (reading, method) = question.read::<Polynomial>(model, &parameters, setting)?;
+            let (reading, method) = question.read::<Polynomial>(model, &parameters, context)?;
             if reading
                 .columns
                 .iter()

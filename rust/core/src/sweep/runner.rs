@@ -5,8 +5,8 @@ use super::output::{self, Pending};
 use super::points::{Points, Subset, spread};
 use super::program::{Id, Operation, Program, Reach};
 use super::recording::Recording;
+use crate::context::Context;
 use crate::error::Result;
-use crate::planner::Setting;
 
 /// The most results kept of what depends on one axis of a grid alone.
 const HOISTED: usize = 1 << 25;
@@ -21,7 +21,7 @@ pub struct Runner<'a> {
     /// What the careful route computes.
     places: Vec<u32>,
     chosen: usize,
-    setting: Setting<'a>,
+    context: Context<'a>,
 }
 
 impl<'a> Runner<'a> {
@@ -31,7 +31,7 @@ impl<'a> Runner<'a> {
         recording: &'a Recording,
         count: usize,
         chosen: usize,
-        setting: Setting<'a>,
+        context: Context<'a>,
     ) -> Self {
         let is_parameter = |id: Id| matches!(program.operations[id], Operation::Parameter(_));
         let mut operations = vec![0; points.values.len()];
@@ -74,7 +74,7 @@ impl<'a> Runner<'a> {
                 tiles[..along.inputs.len()]
                     .iter_mut()
                     .for_each(|tile| spread(axis, 1, &part, &mut tile.0));
-                along.run(&mut tiles, setting.options.backend);
+                along.run(&mut tiles, context.options.backend);
                 columns
                     .iter_mut()
                     .zip(&along.results)
@@ -92,7 +92,7 @@ impl<'a> Runner<'a> {
                 .chain(recording.faults.iter().map(|(_, weight)| weight))
                 .copied(),
         );
-        Self { points, recording, routine, tables, places, chosen, setting }
+        Self { points, recording, routine, tables, places, chosen, context }
     }
 
     /// The operands that it reads at each point.
@@ -108,7 +108,7 @@ impl<'a> Runner<'a> {
         outputs: &mut [&mut [Pending]],
         seconds: f64,
     ) -> Result<Vec<(u64, usize)>> {
-        let Setting { options, monitor, .. } = self.setting;
+        let Context { options, monitor, .. } = self.context;
         let past_cache =
             size_of::<f64>() * self.points.count() * outputs.len() > output::CACHED_BYTES;
         let (mut tiles, mut left) = (self.routine.tiles(), Vec::new());

@@ -120,12 +120,12 @@ pub(crate) struct Formula {
 
 /// Whether a text is an equation, which may draw, or a query, which may name worlds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Context {
+pub(crate) enum Mode {
     Equation,
     Query,
 }
 
-impl Context {
+impl Mode {
     pub fn refuse(self, message: String) -> Error {
         match self {
             Self::Equation => Error::Model(message),
@@ -138,8 +138,8 @@ impl Context {
 pub(crate) type Resolver<'a> = dyn FnMut(&str, Use) -> Result<Symbol, String> + 'a;
 
 impl Formula {
-    pub fn parse(text: &str, context: Context, resolve: &mut Resolver) -> Result<Self> {
-        parser::Parser::new(text, context, resolve).formula()
+    pub fn parse(text: &str, mode: Mode, resolve: &mut Resolver) -> Result<Self> {
+        parser::Parser::new(text, mode, resolve).formula()
     }
 
     /// `message`, and under it the text with `expr` marked.
@@ -167,7 +167,7 @@ impl Index<ExprId> for Formula {
 pub fn names_in(text: &str) -> Result<Vec<String>> {
     let mut names = IndexSet::<String, FxBuildHasher>::default();
     let mut note = |name: &str, _| Ok(Symbol::Variable(names.insert_full(name.into()).0));
-    Formula::parse(text, Context::Query, &mut note)?;
+    Formula::parse(text, Mode::Query, &mut note)?;
     Ok(names.into_iter().collect())
 }
 

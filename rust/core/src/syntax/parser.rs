@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::lexer::{Lexer, Token};
-use super::{Context, Expr, ExprId, Formula, Resolver, Span, Symbol, Use, deeper, spelling};
+use super::{Expr, ExprId, Formula, Mode, Resolver, Span, Symbol, Use, deeper, spelling};
 use crate::error::{Error, Result, nearest};
 use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
@@ -42,7 +42,7 @@ const FUNCTIONS: [&str; 12] = [
 
 pub(super) struct Parser<'t, 'r> {
     pub(super) text: &'t str,
-    context: Context,
+    mode: Mode,
     resolve: &'r mut Resolver<'r>,
     lexer: Lexer<'t>,
     token: Token<'t>,
@@ -55,11 +55,11 @@ pub(super) struct Parser<'t, 'r> {
 }
 
 impl<'t, 'r> Parser<'t, 'r> {
-    pub fn new(text: &'t str, context: Context, resolve: &'r mut Resolver<'r>) -> Self {
+    pub fn new(text: &'t str, mode: Mode, resolve: &'r mut Resolver<'r>) -> Self {
         let (lexer, exprs) = (Lexer::new(text), Vec::with_capacity(4 + text.len() / 3));
         Self {
             text,
-            context,
+            mode,
             resolve,
             lexer,
             token: Token::End,
@@ -91,7 +91,7 @@ impl<'t, 'r> Parser<'t, 'r> {
     }
 
     pub(super) fn fault(&self, span: &Span, message: &str) -> Error {
-        self.context.refuse(spelling::point(self.text, span, message))
+        self.mode.refuse(spelling::point(self.text, span, message))
     }
 
     fn advance(&mut self) -> Result<Token<'t>> {
@@ -391,7 +391,7 @@ impl<'t, 'r> Parser<'t, 'r> {
     }
 
     fn world(&mut self, name: &str, span: &Span) -> Result<Expr> {
-        if self.context == Context::Equation {
+        if self.mode == Mode::Equation {
             let message = if FUNCTIONS.contains(&name) {
                 format!("{name} takes its arguments by position")
             } else {
@@ -443,7 +443,7 @@ impl<'t, 'r> Parser<'t, 'r> {
             ("max", _) => return self.reduce(Operator::Max, arguments, start),
             ("range", [_] | [_, _] | [_, _, _]) => return self.range(&arguments, start),
             ("bernoulli" | "categorical" | "uniform", &[argument]) => {
-                if self.context == Context::Query {
+                if self.mode == Mode::Query {
                     return Err(self.fault(span, "a query cannot draw; only an equation can"));
                 }
                 return self.draw(name, argument, start);

@@ -8,7 +8,7 @@ use dashu_ratio::RBig;
 
 use super::{Outcome, Real, Value, symbolic};
 use crate::limits;
-use crate::number::Wide;
+use crate::wide::Wide;
 
 /// An operation on two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Comparison, Operator, Outcome, Real, Value, symbolic};
-use crate::number::Wide;
+use crate::wide::Wide;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Function {

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod functions;
+mod list;
 mod real;
 pub(crate) mod symbolic;
 
@@ -15,12 +16,13 @@ use dashu_ratio::RBig;
 
 pub(crate) use arithmetic::{Comparison, Operator, gcd};
 pub(crate) use functions::Function;
+pub(crate) use list::Values;
 pub(crate) use real::Real;
 
 use crate::error::Error;
 use crate::limits;
-use crate::number::Wide;
 use crate::syntax::quote_text;
+use crate::wide::Wide;
 
 /// What an operation gives: a value, or the reason why it is undefined.
 pub(crate) type Outcome<T = Value> = Result<T, String>;

@@ -8,7 +8,7 @@ use dashu_base::Signed;
 
 use super::{Function, Operator, Outcome, Value};
 use crate::limits;
-use crate::number::Wide;
+use crate::wide::Wide;
 
 /// A generous bound on the relative error of one operation.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;

@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{Comparison, Function, Operator, Outcome, Value};
 use crate::limits;
-use crate::number::Wide;
+use crate::wide::Wide;
 
 /// One operation. Its operands are earlier places on the tape.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

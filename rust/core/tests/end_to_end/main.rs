@@ -6,7 +6,7 @@ mod sampling;
 mod sweeps;
 
 use exactscm_core::{
-    Answer, Backend, Method, Model, Monitor, Numbers, Options, Question, Setting, interpret,
+    Answer, Backend, Context, Method, Model, Monitor, Numbers, Options, Question, interpret,
 };
 
 /// Each engine on each back end.
@@ -20,8 +20,8 @@ fn ways() -> impl Iterator<Item = Options> {
     })
 }
 
-fn with<T>(options: &Options, run: impl FnOnce(Setting) -> T) -> T {
-    run(Setting { options, monitor: &Monitor::silent(), relay: None })
+fn with<T>(options: &Options, run: impl FnOnce(Context) -> T) -> T {
+    run(Context { options, monitor: &Monitor::silent(), relay: None })
 }
 
 fn question(model: &Model, text: &str, given: Option<&str>) -> Question {
@@ -29,7 +29,7 @@ fn question(model: &Model, text: &str, given: Option<&str>) -> Question {
 }
 
 fn answer(model: &Model, question: &Question, options: &Options) -> Answer {
-    with(options, |setting| question.answer(model, setting)).unwrap()
+    with(options, |context| question.answer(model, context)).unwrap()
 }
 
 fn floats(numbers: Numbers) -> Vec<f64> {

@@ -18,7 +18,7 @@ fn each_point_of_a_grid_agrees_with_the_interpreter() {
     let points = Points { names: &["a".into(), "b".into()], values: vec![&a, &b], is_grid: true };
     for options in ways() {
         let question = question(&model, text, None);
-        let swept = with(&options, |setting| question.sweep(&model, &points, None, setting));
+        let swept = with(&options, |context| question.sweep(&model, &points, None, context));
         let found = &swept.unwrap().outputs[0];
         assert_eq!(found.len(), truths.len());
         for (place, (&found, &truth)) in found.iter().zip(&truths).enumerate() {
@@ -34,7 +34,7 @@ fn a_long_sweep_follows_its_closed_form() {
     let points = Points { names: &["p".into()], values: vec![&ps], is_grid: false };
     for options in ways() {
         let question = question(&model, "Y % 2", None);
-        let swept = with(&options, |setting| question.sweep(&model, &points, None, setting));
+        let swept = with(&options, |context| question.sweep(&model, &points, None, context));
         let found = &swept.unwrap().outputs[0];
         assert_eq!(found.len(), ps.len());
         for (found, p) in found.iter().zip(&ps) {
@@ -49,7 +49,7 @@ fn a_gradient_follows_its_closed_form() {
     let model = binomial(BITS / 2, 0.1);
     for options in ways() {
         let question = question(&model, "Y % 2", None);
-        let found = with(&options, |setting| question.gradient(&model, (0, None), false, setting));
+        let found = with(&options, |context| question.gradient(&model, (0, None), false, context));
         assert_close(found.unwrap().parameters[0], 10.0 * 0.8_f64.powi(9), options);
     }
 }

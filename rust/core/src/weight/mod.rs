@@ -2,7 +2,6 @@
 
 pub(crate) mod polynomial;
 mod tangent;
-mod wide;
 
 use std::borrow::Cow;
 use std::ops;
@@ -12,10 +11,10 @@ use dashu_int::UBig;
 use dashu_ratio::RBig;
 
 pub(crate) use tangent::Tangent;
-pub use wide::Wide;
 
 use crate::graph::Rows;
 use crate::value::Value;
+use crate::wide::Wide;
 
 /// What the engines add and multiply. They never subtract, so nothing cancels.
 pub(crate) trait Weight: Clone + Send + Sync + 'static {
@@ -139,7 +138,7 @@ impl Weight for Wide {
 }
 
 /// A weight that is a float of some range.
-pub(crate) trait Float: Weight + crate::relay::Portable {
+pub(crate) trait Float: Weight + crate::distribute::Portable {
     fn from_wide(x: Wide) -> Self;
     fn into_wide(self) -> Wide;
 }

@@ -1,27 +1,18 @@
 //! From definitions to a checked model.
 
+mod network;
+
 use indexmap::IndexMap;
 
-use super::{Equation, Model, Table, TableSpec, Variable, Vocabulary, vocabulary};
 use crate::error::{Error, Result, listing};
 use crate::lower::Lowering;
+use crate::model::{
+    Definition, Equation, Model, Table, Tabulator, Variable, Vocabulary, vocabulary,
+};
 use crate::query;
 use crate::runtime::Monitor;
-use crate::syntax::{Context, Formula, Symbol, VarId};
+use crate::syntax::{Formula, Mode, Symbol, VarId};
 use crate::value::Value;
-
-/// Gives an equation's text, from the values that each of its inputs can take in any world.
-pub type Tabulator<'a> = Box<dyn FnOnce(Vec<Vec<Value>>) -> Result<String> + 'a>;
-
-/// An equation, as a user gives it.
-pub enum Definition<'a> {
-    /// An expression of the language.
-    Text(String),
-    /// A conditional probability table.
-    Table(TableSpec),
-    /// The names of a function's inputs, and what tabulates it.
-    Function(Vec<String>, Tabulator<'a>),
-}
 
 impl Model {
     /// Parses and checks a model. A fault that the factual world reaches is refused here.
@@ -73,7 +64,7 @@ impl Model {
     }
 
     /// A model with names and nothing else.
-    pub(super) fn declare<'n>(
+    fn declare<'n>(
         parameters: Vec<(String, Value)>,
         variables: impl Iterator<Item = (&'n str, bool)>,
     ) -> Result<Self> {
@@ -153,7 +144,7 @@ impl Model {
             }
             Definition::Text(text) => {
                 let formula =
-                    Formula::parse(&text, Context::Equation, &mut |name, _| resolve(name, limit))?;
+                    Formula::parse(&text, Mode::Equation, &mut |name, _| resolve(name, limit))?;
                 let mut parents: Vec<_> = formula.variables().collect();
                 parents.sort_unstable();
                 parents.dedup();
@@ -175,7 +166,7 @@ impl Model {
     }
 
     /// Finds each variable's children and rank, and gives a causal order.
-    pub(super) fn order(&mut self) -> Result<Vec<VarId>> {
+    fn order(&mut self) -> Result<Vec<VarId>> {
         let count = self.variables.len();
         for var in 0..count {
             for place in 0..self.variables[var].parents.len() {

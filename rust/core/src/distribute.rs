@@ -11,9 +11,10 @@ use dashu_int::UBig;
 
 use crate::error::{Error, Result};
 use crate::job;
-use crate::number::polynomial::Polynomial;
-use crate::number::{Weight, Wide};
 use crate::runtime::halves;
+use crate::weight::Weight;
+use crate::weight::polynomial::Polynomial;
+use crate::wide::Wide;
 
 /// The most levels of the tree that are handed out, and the seconds worth a task of their own.
 const DEPTH: u32 = 8;

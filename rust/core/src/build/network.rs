@@ -2,13 +2,14 @@
 
 use exactscm_formats::{self as formats, Format};
 
-use super::{Equation, Model, Table, Vocabulary};
 use crate::error::{Error, Result, listing};
 use crate::graph::Rows;
 use crate::grid;
-use crate::lower::{Lowering, Values};
+use crate::lower::Lowering;
+use crate::model::{Equation, Model, Table, Vocabulary};
 use crate::runtime::Monitor;
 use crate::value::Value;
+use crate::value::Values;
 
 impl From<formats::Error> for Error {
     fn from(error: formats::Error) -> Self {

@@ -1,1 +1,0 @@
-"""From data: estimates with intervals, fitted tables, samples, and cross-checks."""

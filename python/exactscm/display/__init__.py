@@ -1,1 +1,0 @@
-"""Reports and models for people: in a terminal, a page, a picture or an export."""

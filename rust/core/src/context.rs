@@ -1,0 +1,49 @@
+//! What surrounds a query as it runs: its options, its monitor and its links to other processes.
+
+use crate::distribute::Relay;
+use crate::error::Result;
+use crate::job::Machine;
+use crate::options::Options;
+use crate::runtime::{self, Monitor};
+use crate::weight::Weight;
+
+/// Any process can spare this many bytes, so the system is not asked.
+const SMALL_MEMORY: f64 = 64e6;
+
+/// What surrounds a query as it runs.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// The user's options.
+    pub options: &'a Options,
+    /// Progress and interruption.
+    pub monitor: &'a Monitor<'a>,
+    /// The link to other processes, if they share the work.
+    pub relay: Option<&'a Relay<'a>>,
+}
+
+impl Context<'_> {
+    /// Runs an engine that is expected to take `seconds`, on the threads that `N` allows.
+    pub(crate) fn launch<N: Weight, T: Send>(
+        &self,
+        seconds: f64,
+        engine: impl FnOnce(Machine) -> Result<T> + Send,
+    ) -> Result<T> {
+        let (monitor, backend) = (self.monitor, self.options.backend);
+        let threads = if N::PORTABLE { self.options.threads } else { Some(1) };
+        monitor.run(threads, seconds, |parallel| engine(Machine { monitor, backend, parallel }))
+    }
+
+    /// The bytes allowed for tables, given that `wanted` are.
+    pub(crate) fn memory(&self, wanted: f64) -> f64 {
+        self.options.memory.unwrap_or_else(|| self.result_memory(wanted))
+    }
+
+    /// Likewise for results, which slicing cannot shrink.
+    pub(crate) fn result_memory(&self, wanted: f64) -> f64 {
+        if wanted < SMALL_MEMORY {
+            SMALL_MEMORY
+        } else {
+            runtime::default_memory().max(self.options.memory.unwrap_or(0.0))
+        }
+    }
+}

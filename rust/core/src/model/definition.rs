@@ -1,0 +1,18 @@
+//! Equations as users give them.
+
+use super::TableSpec;
+use crate::error::Result;
+use crate::value::Value;
+
+/// Gives an equation's text, from the values that each of its inputs can take in any world.
+pub type Tabulator<'a> = Box<dyn FnOnce(Vec<Vec<Value>>) -> Result<String> + 'a>;
+
+/// An equation, as a user gives it.
+pub enum Definition<'a> {
+    /// An expression of the language.
+    Text(String),
+    /// A conditional probability table.
+    Table(TableSpec),
+    /// The names of a function's inputs, and what tabulates it.
+    Function(Vec<String>, Tabulator<'a>),
+}
