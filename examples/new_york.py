@@ -9,7 +9,7 @@ from pathlib import Path
 import exactscm as xs
 import numpy as np
 import pandas as pd
-from exactscm.data.files import read_table
+from exactscm.tabular.files import read_table
 from matplotlib.figure import Figure
 from scripts import run
 

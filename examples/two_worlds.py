@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import exactscm as xs
 import law_school
 import pandas as pd
-from exactscm.data.files import read_table
+from exactscm.tabular.files import read_table
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scripts import run

@@ -67,6 +67,8 @@ def test_commands():
 
 def test_every_call_and_command_is_listed():
     text = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    # The architecture's page has the calls that are meant for the package's own layers.
+    text += (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     names = [*xs.__all__, *xs._LEARNERS, *dir(xs.SCM)]
     listed = set(re.findall(r"`(?:xs\.|m\.)?(\w+)", text))
     assert {name for name in names if not name.startswith("_")} <= listed

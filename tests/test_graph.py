@@ -1,6 +1,6 @@
 import pytest
 from exactscm.errors import ModelError
-from exactscm.graph import parse_graph
+from exactscm.graphs.text import parse_graph
 
 
 def test_edges_chains_and_lone_nodes():

@@ -15,38 +15,38 @@ from exactscm.errors import (
 from exactscm.explanation import explain
 from exactscm.files import load
 from exactscm.model import SCM
-from exactscm.report import Report
+from exactscm.report.report import Report
 from exactscm.table import Table
 
 if TYPE_CHECKING:
     from exactscm.bounding.api import bounds
-    from exactscm.data.crosscheck import crosscheck
-    from exactscm.data.estimate import estimate
-    from exactscm.data.experiment import estimate_experiment
-    from exactscm.data.fit import fit
+    from exactscm.estimation.estimate import estimate
+    from exactscm.estimation.experiment import estimate_experiment
+    from exactscm.explanation.tailor import tailor
     from exactscm.fairness import audit, path_term, recourse, shift_effect
-    from exactscm.interop import from_pgmpy, from_pyagrum
+    from exactscm.files.libraries import from_pgmpy, from_pyagrum
+    from exactscm.fitting import fit
     from exactscm.learn import CounterfactualOdds as CounterfactualOdds
     from exactscm.learn import LatentFactors as LatentFactors
     from exactscm.learn import MultiWorldClassifier as MultiWorldClassifier
     from exactscm.learn import MultiWorldRegressor as MultiWorldRegressor
     from exactscm.learn import NonDescendants as NonDescendants
     from exactscm.learn import Residuals as Residuals
-    from exactscm.policy.search import tailor
+    from exactscm.study.crosscheck import crosscheck
 
 _LAZY = {
     "audit": "exactscm.fairness",
     "bounds": "exactscm.bounding.api",
-    "crosscheck": "exactscm.data.crosscheck",
-    "estimate": "exactscm.data.estimate",
-    "estimate_experiment": "exactscm.data.experiment",
-    "fit": "exactscm.data.fit",
-    "from_pgmpy": "exactscm.interop",
-    "from_pyagrum": "exactscm.interop",
+    "crosscheck": "exactscm.study.crosscheck",
+    "estimate": "exactscm.estimation.estimate",
+    "estimate_experiment": "exactscm.estimation.experiment",
+    "fit": "exactscm.fitting",
+    "from_pgmpy": "exactscm.files.libraries",
+    "from_pyagrum": "exactscm.files.libraries",
     "path_term": "exactscm.fairness",
     "recourse": "exactscm.fairness",
     "shift_effect": "exactscm.fairness",
-    "tailor": "exactscm.policy.search",
+    "tailor": "exactscm.explanation.tailor",
 }
 """Names that are imported when first used, each with its module."""
 

@@ -26,6 +26,13 @@ def evidence(given: object) -> str | None:
     )
 
 
+def joint_expressions(given: tuple[object, ...]) -> list[str]:
+    """The expressions of a joint distribution."""
+    if not given:
+        raise QueryError('name an expression, as in distribution("Y(X=1)")')
+    return [text("each expression", each) for each in given]
+
+
 def as_names(given: Any) -> tuple[str, ...] | None:
     """One name or several as a tuple, or None for anything else."""
     if isinstance(given, str):

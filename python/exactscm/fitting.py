@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exactscm.data.columns import MISSING, Column, Floats, total
-from exactscm.data.records import Missing, read_records
 from exactscm.errors import DataError, NotIdentified, QueryError, TooLarge
-from exactscm.graph import parse_graph
+from exactscm.graphs.text import parse_graph
 from exactscm.model import SCM
 from exactscm.table import Table
+from exactscm.tabular.columns import MISSING, Column, Floats, total
+from exactscm.tabular.records import Missing, read_records
 from exactscm.values import Value, brief, listing
 
 MOST_STATES = 1000
@@ -119,4 +119,4 @@ def _table(
         exact = [Fraction(repr(count)) for count in row]
         size = sum(exact)
         rows.append((setting, [count / size for count in exact]))
-    return Table._from_definition((names[:-1], states[names[-1]], rows))
+    return Table.from_definition((names[:-1], states[names[-1]], rows))

@@ -1,21 +1,18 @@
-"""The structural causal model, and the questions that it answers."""
+"""`xs.SCM`: the facade. Each method checks its arguments and makes one call down."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import (
     TYPE_CHECKING,
     Any,
     Self,
-    TypeVar,
     Unpack,
     overload,
 )
 
-from exactscm import progress
-from exactscm.arguments import evidence, text
-from exactscm.errors import Error, NotIdentified, QueryError
-from exactscm.options import DEFAULT, Options, convert
-from exactscm.structure import Structure
+from exactscm.arguments import evidence, joint_expressions, text
+from exactscm.base.model import Model
+from exactscm.base.options import Options
 from exactscm.values import Number, Value
 
 if TYPE_CHECKING:
@@ -24,15 +21,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from exactscm.bounding.result import Bounds
-    from exactscm.plan import Plan
     from exactscm.sweep.array import SweepArray
     from exactscm.sweep.points import Over
     from exactscm.sweep.queries import SweptDistribution
 
-T = TypeVar("T")
 
-
-class SCM(Structure):
+class SCM(Model):
     """A finite structural causal model. It is immutable, and it pickles.
 
     `exogenous` and `endogenous` map names to equations, in any order. An equation is
@@ -74,12 +68,12 @@ class SCM(Structure):
         **options: Unpack[Options],
     ) -> Any:
         """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`."""
-        query = text("the event", event), evidence(given)
-        if over is not None:
-            from exactscm.sweep import queries
+        if over is None:
+            return Model.prob(self, event, given, **options)
+        from exactscm.sweep import queries
 
-            return queries.mean(self, *query, True, over, options)
-        return self._run(self._core.mean, options, *query, True)
+        query = text("the event", event), evidence(given)
+        return queries.mean(self, *query, True, over, options)
 
     @overload
     def mean(
@@ -108,12 +102,12 @@ class SCM(Structure):
         **options: Unpack[Options],
     ) -> Any:
         """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`."""
-        query = text("the expression", expression), evidence(given)
-        if over is not None:
-            from exactscm.sweep import queries
+        if over is None:
+            return Model.mean(self, expression, given, **options)
+        from exactscm.sweep import queries
 
-            return queries.mean(self, *query, False, over, options)
-        return self._run(self._core.mean, options, *query, False)
+        query = text("the expression", expression), evidence(given)
+        return queries.mean(self, *query, False, over, options)
 
     @overload
     def distribution(
@@ -139,23 +133,12 @@ class SCM(Structure):
         **options: Unpack[Options],
     ) -> Any:
         """The joint distribution, indexed by the values of positive probability."""
-        if not expressions:
-            raise QueryError('name an expression, as in distribution("Y(X=1)")')
-        texts = [text("each expression", each) for each in expressions]
-        if over is not None:
-            from exactscm.sweep import queries
+        if over is None:
+            return Model.distribution(self, *expressions, given=given, **options)
+        from exactscm.sweep import queries
 
-            return queries.distribution(self, texts, evidence(given), over, options)
-        from exactscm.frames import series
-
-        columns, masses = self._run(self._core.joint, options, texts, evidence(given))
-        return series(columns, texts, masses)
-
-    def marginals(
-        self, given: str | None = None, **options: Unpack[Options]
-    ) -> dict[str, dict[Value, Number]]:
-        """The posterior of every endogenous variable, in one pass."""
-        return self._run(self._core.marginals, options, evidence(given))
+        texts = joint_expressions(expressions)
+        return queries.distribution(self, texts, evidence(given), over, options)
 
     def bounds(
         self, query: str, given: str | None = None, *, assume: Iterable[str] = ()
@@ -186,16 +169,6 @@ class SCM(Structure):
         query = text("the expression", expression), evidence(given)
         return of_mean(self, *query, parameters, options)
 
-    def plan(
-        self, expression: str, given: str | None = None, **options: Unpack[Options]
-    ) -> "Plan":
-        """The engine that `mean` would choose, and its cost, without running it."""
-        from exactscm.plan import Plan
-
-        query = text("the expression", expression), evidence(given)
-        plan = self._run(self._core.plan, options, *query)
-        return Plan(plan.method, plan.seconds, plan.work, plan.memory, plan.slices)
-
     def sample(
         self,
         n: int,
@@ -212,30 +185,9 @@ class SCM(Structure):
         `columns` adds expressions, such as `"Y(X=1)"`, on the same units. `randomize`
         and `hold` name the X and W of counterfactual randomization.
         """
-        from exactscm.data.sampling import sample
+        from exactscm.sampling import sample
 
         return sample(self, n, seed, do, columns, randomize, hold, options)
-
-    def _run(self, call: Callable[..., T], options: Mapping[str, Any], *args: Any) -> T:
-        """Call a method of the core that takes its options last."""
-        try:
-            if not options:
-                return call(*args, DEFAULT)
-            if options.get("executor") is None:
-                return call(*args, convert(options))
-            from exactscm.executor import dispatcher
-
-            dispatch = dispatcher(self, call.__name__, args, options)
-            return call(*args, convert(options, dispatch=dispatch))
-        except Error as refusal:
-            self._blame_callable(refusal)
-            if isinstance(refusal, NotIdentified) and call.__name__ == "mean":
-                given = "" if args[1] is None else f", given={args[1]!r}"
-                refusal.args = (f"{refusal}. Here: m.bounds({args[0]!r}{given})",)
-            raise
-        finally:
-            if progress.running:
-                progress.finish()
 
     # Other models
 
@@ -267,7 +219,7 @@ class SCM(Structure):
         A fitted estimator's `method` is called once, on every setting of `inputs`,
         which by default are the columns that it was fitted on.
         """
-        from exactscm.fairness.predictor import with_predictor
+        from exactscm.predictor import with_predictor
 
         return with_predictor(self, name, f, inputs, method)  # type: ignore[no-any-return]
 
@@ -281,6 +233,6 @@ class SCM(Structure):
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the causal diagram. A dashed arc joins variables that are confounded."""
-        from exactscm.display.diagram import draw
+        from exactscm.render.diagram import draw
 
         return draw(self, ax)

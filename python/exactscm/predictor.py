@@ -7,15 +7,15 @@ from inspect import signature
 from typing import Any
 
 from exactscm.arguments import as_names
+from exactscm.base.callables import Batch, Setting
+from exactscm.base.model import Model
 from exactscm.errors import Error, ModelError
-from exactscm.functions import Batch, Setting
-from exactscm.model import SCM
 from exactscm.values import brief, listing, suggestion
 
 METHODS = ("predict", "predict_proba", "decision_function")
 
 
-def with_predictor(model: SCM, name: str, f: Any, inputs: Any, method: str) -> Any:
+def with_predictor(model: Model, name: str, f: Any, inputs: Any, method: str) -> Any:
     """See `SCM.with_predictor`."""
     known = [*model.endogenous, *model.exogenous, *model.parameters]
     if not isinstance(name, str):
@@ -42,7 +42,7 @@ def with_predictor(model: SCM, name: str, f: Any, inputs: Any, method: str) -> A
             raise ModelError(f"{name}: its input {each!r} is not in the model: {hint}")
         if each in (names or ())[:place]:
             raise ModelError(f"{name}: its inputs name {each} twice")
-    extended = model._with(equations={name: f})
+    extended = model.changed(equations={name: f})
     if names is not None and (more := set(extended.parents(name)) - set(names)):
         raise ModelError(f"{name} reads {listing(sorted(more))}, which inputs= lacks")
     return extended

@@ -9,15 +9,15 @@ import pandas as pd
 
 from exactscm import _core
 from exactscm.arguments import checked_count, checked_seed
-from exactscm.data.records import names_of
+from exactscm.base.frames import level
+from exactscm.base.options import convert
 from exactscm.errors import QueryError, TooLarge
-from exactscm.frames import level
-from exactscm.options import convert
+from exactscm.tabular.records import names_of
 from exactscm.values import Value, as_value, brief, listing, suggestion
 
 if TYPE_CHECKING:
     from exactscm._core import _Codes
-    from exactscm.model import SCM
+    from exactscm.base.model import Model
 
 ASSIGNED, HELD = "assigned", "held"
 """The columns in which an experiment records each unit's arm."""
@@ -29,7 +29,7 @@ def child_seeds(seed: int, count: int) -> list[int]:
 
 
 def sample(
-    model: "SCM",
+    model: "Model",
     n: object,
     seed: object,
     do: object,
@@ -53,8 +53,8 @@ def sample(
     else:
         world = _world(model, do)
         wanted = {name: _core.quote(name) + world for name in model.endogenous} | extra
-        found = model._run(
-            model._core.sample, options, list(wanted.values()), rows, start
+        found = model.ask(
+            model.core.sample, options, list(wanted.values()), rows, start
         )
         drawn = dict(zip(wanted, found, strict=True))
     return pd.DataFrame(
@@ -82,8 +82,8 @@ def _array(values: list[Value], codes: Any) -> Any:
     return level(values).to_numpy().take(codes)
 
 
-def _variable(model: "SCM", role: str, name: object) -> str:
-    name = model._bare(name) if isinstance(name, str) else name
+def _variable(model: "Model", role: str, name: object) -> str:
+    name = model.unquoted(name) if isinstance(name, str) else name
     if not isinstance(name, str) or name not in model.endogenous:
         hint = suggestion(name, model.endogenous)
         raise QueryError(
@@ -92,7 +92,7 @@ def _variable(model: "SCM", role: str, name: object) -> str:
     return name
 
 
-def _world(model: "SCM", do: object) -> str:
+def _world(model: "Model", do: object) -> str:
     if do is None:
         return ""
     if not isinstance(do, Mapping):
@@ -112,7 +112,7 @@ def _world(model: "SCM", do: object) -> str:
     return f"({', '.join(settings.values())})"
 
 
-def _extra_columns(model: "SCM", columns: object) -> dict[str, str]:
+def _extra_columns(model: "Model", columns: object) -> dict[str, str]:
     if isinstance(columns, Mapping):
         names, expressions = (
             names_of("columns", each) for each in (columns, columns.values())
@@ -127,7 +127,7 @@ def _extra_columns(model: "SCM", columns: object) -> dict[str, str]:
 
 
 def _experiment(
-    model: "SCM",
+    model: "Model",
     n: int,
     seed: int,
     randomize: object,
@@ -161,8 +161,8 @@ def _experiment(
             _core.quote(name) + ("" if name == x or name in held else world)
             for name in model.endogenous
         ]
-        found = model._run(
-            model._core.sample, options, [*wanted, *extra.values()], size, own
+        found = model.ask(
+            model.core.sample, options, [*wanted, *extra.values()], size, own
         )
         zeros = np.zeros(size, np.uint32)
         samples.append([*found, ([state], zeros), ([int(bool(keep))], zeros)])

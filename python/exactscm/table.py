@@ -42,7 +42,7 @@ class Table:
         self._definition = names, states, full
 
     @classmethod
-    def _from_definition(cls, definition: "_Table") -> Self:
+    def from_definition(cls, definition: "_Table") -> Self:
         """Wrap the core's form, unchecked: building a model checks it."""
         table = cls.__new__(cls)
         table._definition = definition

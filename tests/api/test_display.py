@@ -8,11 +8,11 @@ import exactscm as xs
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from exactscm import progress
-from exactscm.display.layers import layout
-from exactscm.display.numbers import Style
+from exactscm.base import progress
+from exactscm.graphs.layout import layout
 from exactscm.measures import from_terms
-from exactscm.report import Roles
+from exactscm.render.numbers import Style
+from exactscm.report.report import Roles
 
 ROLES = Roles("race", "White", None, "hired == 1")
 
@@ -182,7 +182,7 @@ def test_the_bar_waits_and_is_cleared(standard, monkeypatch, capsys):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        standard._run(run, {})
+        standard.ask(run, {})
     assert not progress.running
     progress.if_watched(0.5)  # The captured stream is no terminal.
     assert not progress.running

@@ -6,7 +6,7 @@ from functools import partial
 import exactscm as xs
 import numpy as np
 import pytest
-from exactscm.functions import Batch
+from exactscm.base.callables import Batch
 
 
 def test_a_callable_is_called_once_for_each_combination():
@@ -139,7 +139,7 @@ def test_a_batch_is_one_call():
         return np.array(rows).sum(axis=1)
 
     m = xs.SCM(endogenous={"a b": "bernoulli(0.5)", "C": "uniform([1, 3])"})
-    assert m._with({"D": Batch(["a b", "C"], predict)}).mean("D") == 2.5
+    assert m.changed({"D": Batch(["a b", "C"], predict)}).mean("D") == 2.5
     assert len(calls) == 1
 
 

@@ -7,8 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from exactscm.data.verdicts import Answer, Crosscheck
 from exactscm.measures import KEYS
+from exactscm.study.verdicts import Answer, Crosscheck
 from scipy import stats
 
 

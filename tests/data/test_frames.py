@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from exactscm.data.files import read_table
+from exactscm.tabular.files import read_table
 
 ROLES = {"x": "x", "x0": 0, "y": "y == 1", "z": "z", "w": "w"}
 

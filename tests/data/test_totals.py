@@ -2,7 +2,7 @@
 
 import exactscm as xs
 import pytest
-from exactscm.data.files import read_table
+from exactscm.tabular.files import read_table
 
 
 @pytest.mark.parametrize("label", ["Total", "TOTAL ", "Grand Total", "Sum:"])

@@ -133,8 +133,8 @@ def test_a_hundred_thousand_strata_take_a_few_passes(monkeypatch):
     derived = {"T": "100 * S + W0 + 2 * X", "S": " + ".join(features)}
     others = derived | {"X": "bernoulli(0.5)", "D": "S > 8"}
     model = xs.SCM({"U": "bernoulli(0.5)"}, features | others)
-    passes, run = [], xs.SCM._run
-    monkeypatch.setattr(xs.SCM, "_run", lambda *a: passes.append(1) or run(*a))
+    passes, run = [], xs.SCM.ask
+    monkeypatch.setattr(xs.SCM, "ask", lambda *a: passes.append(1) or run(*a))
     audit = xs.audit(model, x="X")
     table = audit.table("counterfactual_fairness")
     assert len(table) == 2**17

@@ -8,8 +8,8 @@ import exactscm as xs
 import numpy as np
 import pandas as pd
 import pytest
+from exactscm.explanation import swept_verification as verification
 from exactscm.measures import KEYS
-from exactscm.sweep import verification
 from numpy.testing import assert_allclose, assert_array_equal
 
 GRID = {"s": [0.2, 0.0, 0.1], "d": [-0.1, 0.0, 0.3]}

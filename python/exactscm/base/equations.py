@@ -5,8 +5,8 @@ from typing import Any
 
 from exactscm import _core
 from exactscm.arguments import as_names
+from exactscm.base.callables import Batch, Tabulation, as_batch
 from exactscm.errors import ModelError
-from exactscm.functions import Batch, Tabulation, as_batch
 from exactscm.table import Table
 from exactscm.values import MAX_EXPONENT, Value, as_value, brief, suggestion
 
@@ -113,7 +113,7 @@ class Equations(Mapping[str, str | Table]):
         if name not in self._names:
             raise KeyError(name)
         found = self._core.definition(name)
-        return found if isinstance(found, str) else Table._from_definition(found)
+        return found if isinstance(found, str) else Table.from_definition(found)
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

@@ -11,10 +11,11 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from exactscm import _core, progress
+from exactscm import _core
+from exactscm.base import progress
+from exactscm.base.options import convert, lasting, listener
+from exactscm.base.structure import Structure
 from exactscm.errors import Error, QueryError
-from exactscm.model import SCM
-from exactscm.options import convert, lasting, listener
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ Packet = list[bytes]
 
 
 def share_out(
-    model: SCM,
+    model: Structure,
     options: Mapping[str, Any],
     work: Callable[..., T],
     tasks: Sequence[tuple[Any, ...]],
@@ -66,7 +67,10 @@ def share_out(
 
 
 def dispatcher(
-    model: SCM, method: str, arguments: tuple[Any, ...], options: Mapping[str, Any]
+    model: Structure,
+    method: str,
+    arguments: tuple[Any, ...],
+    options: Mapping[str, Any],
 ) -> Callable[[list[Packet], list[tuple[int, int]]], list[Packet]]:
     """The core's `dispatch`, for one call of a method of the model's core."""
 
@@ -88,21 +92,21 @@ def _perform(
 
 
 @lru_cache(maxsize=2)
-def _unpacked(packed: bytes) -> SCM:
+def _unpacked(packed: bytes) -> Structure:
     """A worker builds a model once for all of its tasks."""
-    model: SCM = pickle.loads(packed)
+    model: Structure = pickle.loads(packed)
     return model
 
 
 def _branch(
-    model: SCM,
+    model: Structure,
     options: Mapping[str, Any],
     method: str,
     arguments: tuple[Any, ...],
     branch: tuple[list[Packet], tuple[int, int]],
 ) -> Packet:
     try:
-        getattr(model._core, method)(*arguments, convert(options, branch=branch))
+        getattr(model.core, method)(*arguments, convert(options, branch=branch))
     except _core.BranchDone as done:
         sums: Packet = done.args[0]
         return sums

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from exactscm import _core, progress
+from exactscm import _core
+from exactscm.base import progress
 from exactscm.errors import QueryError
 from exactscm.values import brief, suggestion
 

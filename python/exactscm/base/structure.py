@@ -13,7 +13,8 @@ from typing import (
 
 from exactscm import _core
 from exactscm.arguments import text
-from exactscm.equations import (
+from exactscm.base.callables import Tabulation
+from exactscm.base.equations import (
     Equation,
     Equations,
     checked_parameters,
@@ -23,20 +24,21 @@ from exactscm.equations import (
     section,
 )
 from exactscm.errors import Error, ModelError, QueryError
-from exactscm.functions import Tabulation
 from exactscm.table import Table
 from exactscm.values import Value, listing, suggestion
 
 if TYPE_CHECKING:
-    from exactscm._core import Model
+    from exactscm._core import _Table
 
 
 class Structure:
-    """The part of `SCM` that asks no questions, and so needs none of the analyses."""
+    """The part of a model that asks no questions."""
 
-    _core: "Model"
+    core: _core.Model
+    """The compiled model. `Model.ask` calls its methods."""
     _roles: dict[str, Any]
-    _calls: dict[str, Tabulation]
+    callables: dict[str, Tabulation]
+    """The equations that were given as Python functions."""
     _source: tuple[str, str] | None = None
 
     def __init__(
@@ -63,43 +65,48 @@ class Structure:
                 'as in endogenous={"X": "bernoulli(0.5)"}'
             )
         state = self.__dict__
-        state["_calls"] = calls
+        state["callables"] = calls
         state["_roles"] = {} if roles is None else checked_roles(roles)
         try:
-            state["_core"] = _core.Model(numbers, hidden, observed)
+            state["core"] = _core.Model(numbers, hidden, observed)
         except Error as refusal:
             self._blame_callable(refusal)
             raise
 
     def _blame_callable(self, refusal: Error) -> None:
         """Where a callable's failure lies behind a refusal, raise that instead."""
-        for tabulation in self._calls.values():
+        for tabulation in self.callables.values():
             if failure := tabulation.cause_of(refusal):
                 raise failure from failure.__cause__
 
     @classmethod
-    def _from_network(cls, text: str, syntax: Literal["bif", "xml", "net"]) -> Self:
+    def from_network(cls, text: str, syntax: Literal["bif", "xml", "net"]) -> Self:
         """The model in a network file's text. The core reads it, and Python nothing."""
         model = cls.__new__(cls)
         core = _core.Model.read_network(text, syntax)
-        model.__dict__.update(_core=core, _roles={}, _calls={}, _source=(text, syntax))
+        model.__dict__.update(
+            core=core, _roles={}, callables={}, _source=(text, syntax)
+        )
         return model
+
+    _from_network = from_network
+    """The name that the pickle of a network holds."""
 
     # Parts
 
     @cached_property
     def exogenous(self) -> Mapping[str, str | Table]:
         """The hidden variables' equations."""
-        return Equations(self._core, self._core.exogenous())
+        return Equations(self.core, self.core.exogenous())
 
     @cached_property
     def endogenous(self) -> Mapping[str, str | Table]:
         """The observed variables' equations, in the order written."""
-        return Equations(self._core, self._core.endogenous())
+        return Equations(self.core, self.core.endogenous())
 
     @property
     def parameters(self) -> Mapping[str, Value]:
-        return MappingProxyType(self._core.parameters())
+        return MappingProxyType(self.core.parameters())
 
     @property
     def roles(self) -> Mapping[str, Any]:
@@ -108,14 +115,22 @@ class Structure:
 
     def parents(self, name: str) -> list[str]:
         """The variables, of both kinds, that a variable's equation reads."""
-        return self._core.parents(self._bare(text("a variable's name", name)))
+        return self.core.parents(self.unquoted(text("a variable's name", name)))
 
     def states(self, name: str) -> list[Value]:
         """The values that a variable may take. Some may have probability 0."""
-        states = self._core.states(self._bare(text("a variable's name", name)))
+        states = self.core.states(self.unquoted(text("a variable's name", name)))
         return list(dict.fromkeys(states))  # Irrational values may round to one float.
 
-    def _bare(self, name: str) -> str:
+    def definition(self, name: str) -> "str | _Table":
+        """A variable's equation in the core's form, which builds it again."""
+        return self.core.definition(name)
+
+    def mediators(self, x: str, y: str) -> list[str]:
+        """The variables on directed paths from x to y, in causal order."""
+        return self.core.mediators(x, y)
+
+    def unquoted(self, name: str) -> str:
         """A name without the backticks in which an expression would hold it."""
         if name[:1] != "`" or name in self.endogenous or name in self.exogenous:
             return name
@@ -130,7 +145,7 @@ class Structure:
             if name not in known:
                 hint = suggestion(name, known)
                 raise QueryError(f"the model has no parameter {name!r}: {hint}")
-        return self._with(parameters=parameters)
+        return self.changed(parameters=parameters)
 
     def replace(self, /, **equations: Equation) -> Self:
         """This model with other equations for some of its variables."""
@@ -140,15 +155,15 @@ class Structure:
                 if name in self.parameters:
                     hint = "it is a parameter, which `at` sets"
                 raise ModelError(f"the model has no variable {name!r}: {hint}")
-        return self._with(equations=equations)
+        return self.changed(equations=equations)
 
-    def _with(
+    def changed(
         self,
         equations: Mapping[str, Equation] | None = None,
         parameters: Mapping[str, Value] | None = None,
     ) -> Self:
         """This model with parts changed or added. A new variable is endogenous."""
-        changed = {**self._calls, **(equations or {})}
+        changed = {**self.callables, **(equations or {})}
         hidden = {v: changed.pop(v, old) for v, old in self.exogenous.items()}
         numbers = {**self.parameters, **(parameters or {})}
         return type(self)(hidden, {**self.endogenous, **changed}, numbers, self._roles)

@@ -8,9 +8,9 @@ from exactscm.arguments import evidence, text
 from exactscm.bounding.result import Bounds
 from exactscm.bounding.search import Search
 from exactscm.bounding.source import ALPHA, Source
-from exactscm.data.records import Missing
 from exactscm.errors import QueryError
 from exactscm.model import SCM
+from exactscm.tabular.records import Missing
 from exactscm.values import Value
 
 

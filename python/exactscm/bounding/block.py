@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from exactscm.data.columns import Floats
+from exactscm.tabular.columns import Floats
 
 Event = Sequence[tuple[int, int, int]]
 """That some cells hold some states: each variable, table row and state, sorted."""

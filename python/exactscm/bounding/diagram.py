@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from exactscm.ancestry import reached
-from exactscm.graph import Graph
+from exactscm.graphs.ancestry import reached
+from exactscm.graphs.text import Graph
 
 Group = frozenset[int]
 

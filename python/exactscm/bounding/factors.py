@@ -11,8 +11,8 @@ from exactscm.bounding.block import Block
 from exactscm.bounding.diagram import Diagram, Group
 from exactscm.bounding.identify import Identifier
 from exactscm.bounding.samples import Samples
-from exactscm.data.columns import Floats, Ints, examples, total
 from exactscm.errors import TooLarge
+from exactscm.tabular.columns import Floats, Ints, examples, total
 
 MOST_SETTINGS = 200_000
 """Of a component and its parents, in the data."""

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from exactscm import _core
 from exactscm.bounding.block import Block, Event
-from exactscm.data.columns import Floats, total
 from exactscm.errors import DataError, TooLarge
+from exactscm.tabular.columns import Floats, total
 
 MOST_ROWS = 30_000
 MOST_SECONDS = 300

@@ -13,8 +13,8 @@ import numpy as np
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.diagram import Diagram, Group
 from exactscm.bounding.samples import Samples
-from exactscm.data.columns import Floats, Ints
 from exactscm.errors import TooLarge
+from exactscm.tabular.columns import Floats, Ints
 
 MOST_SETTINGS = 1 << 22
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.problem import Problem
-from exactscm.data.columns import Floats, Ints
+from exactscm.tabular.columns import Floats, Ints
 
 _MET = 2e-9
 _POLISHED = (1e-10, 1e-11, 1e-12)

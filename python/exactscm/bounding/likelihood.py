@@ -7,7 +7,7 @@ import numpy as np
 from exactscm.bounding.block import Block
 from exactscm.bounding.flows import Flows
 from exactscm.bounding.program import Program, split
-from exactscm.data.columns import Floats
+from exactscm.tabular.columns import Floats
 
 _OFFSETS = np.array([-81, -27, -9, -3, -1, 0, 1, 3, 9, 27, 81.0])
 _WIDTHS = 0.06 * 0.4 ** np.arange(13)

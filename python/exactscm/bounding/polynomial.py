@@ -8,7 +8,7 @@ import numpy as np
 
 from exactscm.bounding.block import Event
 from exactscm.bounding.problem import Problem
-from exactscm.data.columns import Floats, Ints, total
+from exactscm.tabular.columns import Floats, Ints, total
 
 
 @dataclass

@@ -17,11 +17,11 @@ from exactscm.bounding.factors import Factor, Factorisation, Misfit
 from exactscm.bounding.likelihood import likeliest
 from exactscm.bounding.program import Program
 from exactscm.bounding.samples import Samples
-from exactscm.data.columns import Floats
-from exactscm.data.fit import check_entries
 from exactscm.errors import DataError, Error
+from exactscm.fitting import check_entries
 from exactscm.model import SCM
 from exactscm.table import Table
+from exactscm.tabular.columns import Floats
 
 EXACT = 1e-9
 """A probability that a fit moves by no more than this was met."""
@@ -49,7 +49,7 @@ class Problem:
 
     def table(self, var: int) -> "_core._Table":
         """The parents, states and rows of a variable in a block."""
-        return cast("_core._Table", self.model._core.definition(self.names[var]))
+        return cast("_core._Table", self.model.definition(self.names[var]))
 
     def _note_sizes(self, variables: list[int]) -> None:
         for var in variables:
@@ -60,7 +60,7 @@ class Problem:
     ) -> _core.Expansion:
         """A query's polynomial. The tables that it crosses become blocks."""
         groups = [block.variables for block in self.blocks]
-        found = _core.expand(self.model._core, text, given, groups, violation)
+        found = _core.expand(self.model.core, text, given, groups, violation)
         for var, entries in found.crossed:
             self._note_sizes([var])
             self.rows[len(self.blocks)] = np.reshape(entries, (-1, self.sizes[var]))
@@ -157,7 +157,7 @@ def _tables(samples: Samples, diagram: Diagram, chances: list[Any]) -> SCM:
     tables = {}
     for var, parents in enumerate(diagram.parents):
         settings = product(*(samples.states[parent] for parent in parents))
-        tables[samples.names[var]] = Table._from_definition(
+        tables[samples.names[var]] = Table.from_definition(
             (
                 [samples.names[parent] for parent in parents],
                 samples.states[var],

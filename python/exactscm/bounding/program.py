@@ -9,7 +9,7 @@ import numpy as np
 
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.flows import Flow, Flows
-from exactscm.data.columns import Floats, Ints
+from exactscm.tabular.columns import Floats, Ints
 
 BATCH = 120
 """Parts that share no cell are solved apart, but together up to this many rows."""

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from exactscm.arguments import LEVEL, checked_count, checked_level, checked_seed
+from exactscm.base.model import Model
 from exactscm.bounding.search import POINT, Search
 from exactscm.bounding.source import Source
 from exactscm.bounding.witnesses import witness
-from exactscm.display.export import dumps
-from exactscm.display.numbers import Style
-from exactscm.display.summary import Grid, Summary
-from exactscm.display.terminal import render
 from exactscm.errors import DataError, ImpossibleEvidence
-from exactscm.model import SCM
-from exactscm.report import Interval
+from exactscm.render.export import dumps
+from exactscm.render.numbers import Style
+from exactscm.render.summary import Grid, Summary
+from exactscm.render.terminal import render
+from exactscm.report.report import Interval
 
 REPEATS = 200
 MOST_REPEATS = 100_000
@@ -86,7 +86,7 @@ class Bounds:
         return low, high
 
     @cached_property
-    def witnesses(self) -> tuple[SCM, SCM] | None:
+    def witnesses(self) -> tuple[Model, Model] | None:
         """Two models that fit and attain the ends of `inner`, checked by the engine."""
         if self.inner is None or self._search.ends is None:
             return None

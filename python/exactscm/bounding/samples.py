@@ -8,11 +8,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from exactscm.data.columns import MISSING, Column, Floats, Ints, cells, encode, tabulate
-from exactscm.data.fit import MOST_STATES, states_of
-from exactscm.data.records import read_records
 from exactscm.errors import DataError, Error, QueryError, TooLarge
-from exactscm.graph import Graph
+from exactscm.fitting import MOST_STATES, states_of
+from exactscm.graphs.text import Graph
+from exactscm.tabular.columns import (
+    MISSING,
+    Column,
+    Floats,
+    Ints,
+    cells,
+    encode,
+    tabulate,
+)
+from exactscm.tabular.records import read_records
 from exactscm.values import Value, as_value, brief, listing, suggestion
 
 _EXPERIMENTS = 'experiments is a list of pairs such as ({"X": 1}, df)'

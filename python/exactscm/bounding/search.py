@@ -18,8 +18,8 @@ from exactscm.bounding.latent import Latent, LatentSearch
 from exactscm.bounding.polynomial import Polynomial
 from exactscm.bounding.problem import Problem
 from exactscm.bounding.program import Mixture, Program
-from exactscm.data.columns import Floats, Ints
 from exactscm.errors import DataError, ImpossibleEvidence, QueryError
+from exactscm.tabular.columns import Floats, Ints
 
 CLOSE = 1e-8
 """A model attains an end if it is within this share of the query's range."""

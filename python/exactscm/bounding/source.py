@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from exactscm.base.model import Model
 from exactscm.bounding.diagram import Diagram
 from exactscm.bounding.problem import EXACT, Problem, judge, of_data, of_model
 from exactscm.bounding.samples import Samples, read_samples
 from exactscm.bounding.ties import fit_ties
 from exactscm.errors import QueryError
-from exactscm.graph import parse_graph
-from exactscm.model import SCM
+from exactscm.graphs.text import parse_graph
 from exactscm.values import brief, listing
 
 ALPHA = 0.001
@@ -25,7 +25,7 @@ class Source:
     data: tuple[Samples, Diagram] | None = None
 
     @classmethod
-    def of_model(cls, model: SCM, assume: object) -> Self:
+    def of_model(cls, model: Model, assume: object) -> Self:
         return cls(of_model(model, _assumptions(assume)))
 
     @classmethod

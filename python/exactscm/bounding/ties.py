@@ -14,8 +14,8 @@ from exactscm.bounding.block import Event
 from exactscm.bounding.factors import Misfit
 from exactscm.bounding.problem import Problem, refit
 from exactscm.bounding.search import Bans, Search, UnavoidableClash
-from exactscm.data.columns import Floats
 from exactscm.errors import DataError
+from exactscm.tabular.columns import Floats
 
 MOST_FITS = 400
 """The search keeps the best choice that it has after this many fits of a block."""

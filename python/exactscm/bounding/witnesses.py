@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactscm import _core
+from exactscm.base.options import DEFAULT
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.latent import Latent
 from exactscm.bounding.problem import Problem
 from exactscm.bounding.program import Mixture
 from exactscm.bounding.search import End, Search
-from exactscm.data.columns import Floats
 from exactscm.errors import Error, TooLarge
 from exactscm.model import SCM
-from exactscm.options import DEFAULT
+from exactscm.tabular.columns import Floats
 from exactscm.values import Value
 
 TOLERANCE = 1e-7
@@ -194,7 +194,7 @@ def _in_worlds(
     found = [0.0] * len(worlds)
     for setting, places in settings.items():
         texts = [f"{_core.quote(name)}({setting})" for name in names]
-        columns, masses = model._core.joint(texts, None, DEFAULT)
+        columns, masses = model.core.joint(texts, None, DEFAULT)
         keys = zip(
             *([values[k] for k in codes] for values, codes in columns), strict=True
         )

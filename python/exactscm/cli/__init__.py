@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from exactscm import _core
-from exactscm.display.terminal import printable
 from exactscm.errors import Error
+from exactscm.render.terminal import printable
 from exactscm.values import suggestion
 
 COMMANDS = ["explain", "query", "sweep", "estimate", "audit", "bounds"]

@@ -6,11 +6,11 @@ import click
 
 from exactscm.cli.inputs import open_model, typed_roles, typed_value
 from exactscm.cli.options import json_option, name_list, run_options, set_option
-from exactscm.display.export import dumps
-from exactscm.display.terminal import table
 from exactscm.fairness import audit
 from exactscm.fairness.arguments import variable
 from exactscm.fairness.summary import as_grid
+from exactscm.render.export import dumps
+from exactscm.render.terminal import table
 
 
 @click.command("audit")

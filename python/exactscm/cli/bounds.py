@@ -13,11 +13,11 @@ from exactscm.bounding.source import ALPHA
 from exactscm.cli.data import assume_option, data_argument, group_of
 from exactscm.cli.inputs import open_model
 from exactscm.cli.options import given_option, json_option
-from exactscm.data.files import read_table
-from exactscm.display.export import dumps
-from exactscm.display.terminal import render
 from exactscm.errors import NotIdentified, QueryError
-from exactscm.graph import parse_graph
+from exactscm.graphs.text import parse_graph
+from exactscm.render.export import dumps
+from exactscm.render.terminal import render
+from exactscm.tabular.files import read_table
 from exactscm.values import Value
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from exactscm.cli.inputs import typed_number
 from exactscm.cli.options import name_list, table_options, together
-from exactscm.data.records import Missing
+from exactscm.tabular.records import Missing
 from exactscm.values import Value
 
 data_argument = together(

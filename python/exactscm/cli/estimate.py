@@ -8,10 +8,10 @@ import click
 from exactscm.cli.data import assume_option, data_argument, group_of
 from exactscm.cli.options import name_list, report_options
 from exactscm.cli.output import show_report
-from exactscm.data.estimate import Method, estimate
-from exactscm.data.files import read_table
-from exactscm.data.outcome import outcome_column
-from exactscm.graph import parse_graph
+from exactscm.estimation.estimate import Method, estimate
+from exactscm.graphs.text import parse_graph
+from exactscm.tabular.files import read_table
+from exactscm.tabular.outcome import outcome_column
 
 
 @click.command("estimate")

@@ -110,7 +110,7 @@ run_options = together(
     ),
     click.option("--backend", metavar="NAME", help="The SIMD instructions to use."),
 )
-"""Gives the keywords of `exactscm.options.Options`."""
+"""Gives the keywords of `exactscm.base.options.Options`."""
 
 table_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from exactscm.errors import QueryError
-from exactscm.report import Report
+from exactscm.report.report import Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,9 +6,9 @@ import click
 
 from exactscm.cli.inputs import open_model
 from exactscm.cli.options import given_option, json_option, model_argument, run_options
-from exactscm.display.export import dumps, exact_text
-from exactscm.display.numbers import to_float
-from exactscm.display.terminal import printable
+from exactscm.render.export import dumps, exact_text
+from exactscm.render.numbers import to_float
+from exactscm.render.terminal import printable
 
 
 # Unknown options pass as arguments, so that an expression may start with a minus sign.

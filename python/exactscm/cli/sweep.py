@@ -22,17 +22,17 @@ from exactscm.cli.options import (
     verify_option,
 )
 from exactscm.cli.output import FAILED, save_plot
-from exactscm.display.export import dumps
-from exactscm.display.numbers import to_float
-from exactscm.display.summary import Grid, known_parts
-from exactscm.display.terminal import table
 from exactscm.errors import DataError, QueryError, needs_extra
 from exactscm.explanation import explain
+from exactscm.explanation.swept_charts import KINDS
 from exactscm.files.disk import format_suffix, replacing
 from exactscm.model import SCM
+from exactscm.render.export import dumps
+from exactscm.render.numbers import to_float
+from exactscm.render.summary import Grid, known_parts
+from exactscm.render.terminal import table
 from exactscm.sweep.export import to_frame
 from exactscm.sweep.points import WHOLE, Points, check_names, check_room
-from exactscm.sweep.report_charts import KINDS
 from exactscm.values import brief
 
 SHOWN = 21
@@ -177,7 +177,7 @@ def _values(axis: str, name: str, text: str) -> Any:
 
 
 def _rows(model: SCM, names: tuple[str, ...], path: str, layout: Any) -> pd.DataFrame:
-    from exactscm.data.files import read_table
+    from exactscm.tabular.files import read_table
 
     check_names(names, model.parameters)
     rows = read_table(path, names, **layout)

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pandas as pd
 
 from exactscm.arguments import LEVEL
-from exactscm.bounding.measures import Measures
 from exactscm.bounding.result import REPEATS, Bounds, Confidence, bootstrap
 from exactscm.bounding.source import Source
-from exactscm.display.export import dumps, exact_text
-from exactscm.display.numbers import Style
-from exactscm.display.summary import (
+from exactscm.errors import NotIdentified, QueryError
+from exactscm.estimation.bounded_measures import Measures
+from exactscm.measures import PARTS, Group
+from exactscm.render.export import dumps, exact_text
+from exactscm.render.numbers import Style
+from exactscm.render.summary import (
     EQUATIONS,
     MEANINGS,
     Grid,
@@ -20,9 +22,7 @@ from exactscm.display.summary import (
     part_source,
     title,
 )
-from exactscm.errors import NotIdentified, QueryError
-from exactscm.measures import PARTS, Group
-from exactscm.report import Interval, Report, checked_group
+from exactscm.report.report import Interval, Report, checked_group
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,7 +100,7 @@ class BoundsReport(Report[Bounds]):
         self, kind: object = None, *, group: Group = "x1", ax: "Axes | None" = None
     ) -> "Figure":
         """Draw the ranges of TV's parts and, unless on given axes, of all measures."""
-        from exactscm.bounding.chart import draw
+        from exactscm.estimation.bounded_chart import draw
 
         if kind is not None:
             raise QueryError("ranges have one kind of plot: leave kind out")
@@ -111,7 +111,7 @@ class BoundsReport(Report[Bounds]):
         return self[key] if sign > 0 else -self[key]
 
     def _picture(self) -> "Figure":
-        from exactscm.bounding.chart import draw
+        from exactscm.estimation.bounded_chart import draw
 
         return draw(self, "x1", None, detached=True)
 

@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exactscm.bounding.result import Bounds
-from exactscm.display.canvas import (
+from exactscm.measures import PARTS, Group
+from exactscm.render.canvas import (
     COLOURS,
     DARK,
     LIGHT,
@@ -15,11 +16,10 @@ from exactscm.display.canvas import (
     new_figure,
     wrapped,
 )
-from exactscm.display.summary import EQUATIONS, group_name, title
-from exactscm.measures import PARTS, Group
+from exactscm.render.summary import EQUATIONS, group_name, title
 
 if TYPE_CHECKING:
-    from exactscm.bounding.report import BoundsReport
+    from exactscm.estimation.bounded import BoundsReport
 
 
 def draw(

@@ -9,13 +9,13 @@ from exactscm import _core
 from exactscm.bounding.result import Bounds
 from exactscm.bounding.search import Search
 from exactscm.bounding.source import Source
-from exactscm.data.columns import Column
-from exactscm.data.outcome import evaluate, outcome_column
-from exactscm.data.study import level_of
 from exactscm.errors import QueryError
+from exactscm.estimation.study import level_of
 from exactscm.measures import CONTRASTS, EVERYONE, term
 from exactscm.model import SCM
-from exactscm.report import Roles
+from exactscm.report.report import Roles
+from exactscm.tabular.columns import Column
+from exactscm.tabular.outcome import evaluate, outcome_column
 from exactscm.values import brief, listing, suggestion
 
 
@@ -34,7 +34,7 @@ class Measures:
         if roles.x == outcome or {roles.x, outcome} & set(w):
             raise QueryError("x, y and the mediators must be different columns")
         self.roles = roles = _with_groups(model, roles)
-        self.w = list(dict.fromkeys(w)) or model._core.mediators(roles.x, outcome)
+        self.w = list(dict.fromkeys(w)) or model.mediators(roles.x, outcome)
         column = _column(model, outcome)
         pairs = zip(model.states(outcome), evaluate(roles.y, column), strict=True)
         score = ", ".join(f"{_core.literal(s)}: {_core.literal(y)}" for s, y in pairs)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from exactscm.data.columns import Floats, Ints, total
+from exactscm.tabular.columns import Floats, Ints, total
 
 Singles = NDArray[np.float32]
 """Single precision halves the time and the memory, and nuisances need no more."""

@@ -9,21 +9,26 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from exactscm.arguments import checked_seed
-from exactscm.data.influence import Findings
-from exactscm.data.learners import check_learner
-from exactscm.data.linear import linear
-from exactscm.data.plugin import WELL_FILLED, is_well_filled, plugin, two_point_cells
-from exactscm.data.quantities import for_regression
-from exactscm.data.records import Missing, names_of
-from exactscm.data.result import Estimate
-from exactscm.data.robust import FEWEST_ROWS, doubly_robust
-from exactscm.data.study import Study, read_study
 from exactscm.errors import QueryError
-from exactscm.report import Roles
+from exactscm.estimation.influence import Findings
+from exactscm.estimation.learners import check_learner
+from exactscm.estimation.linear import linear
+from exactscm.estimation.plugin import (
+    WELL_FILLED,
+    is_well_filled,
+    plugin,
+    two_point_cells,
+)
+from exactscm.estimation.quantities import for_regression
+from exactscm.estimation.result import Estimate
+from exactscm.estimation.robust import FEWEST_ROWS, doubly_robust
+from exactscm.estimation.study import Study, read_study
+from exactscm.report.report import Roles
+from exactscm.tabular.records import Missing, names_of
 from exactscm.values import Value, brief, listing
 
 if TYPE_CHECKING:
-    from exactscm.bounding.report import BoundsReport
+    from exactscm.estimation.bounded import BoundsReport
 
 Method = Literal["auto", "plugin", "dr", "linear", "bounds"]
 
@@ -84,9 +89,9 @@ def estimate(
     for name in knowledge.keys() - _KNOWLEDGE:
         raise QueryError(f"estimate has no option {name!r}")
     if method == "bounds":
-        from exactscm.bounding.measures import Measures
-        from exactscm.bounding.report import BoundsReport
         from exactscm.bounding.source import Source
+        from exactscm.estimation.bounded import BoundsReport
+        from exactscm.estimation.bounded_measures import Measures
 
         source = Source.of_data(
             df, graph, weights=weights, missing=missing, **knowledge

@@ -7,16 +7,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from exactscm.data.columns import Column, cells, total
-from exactscm.data.influence import Term, contrast
-from exactscm.data.overlap import NoOverlap, name_of
-from exactscm.data.plugin import two_point_cells
-from exactscm.data.records import Missing, names_of
-from exactscm.data.result import Estimate
-from exactscm.data.sampling import ASSIGNED, HELD
-from exactscm.data.study import Study, level_of, read_study
 from exactscm.errors import DataError, NotIdentified, QueryError
-from exactscm.report import Roles
+from exactscm.estimation.influence import Term, contrast
+from exactscm.estimation.overlap import NoOverlap, name_of
+from exactscm.estimation.plugin import two_point_cells
+from exactscm.estimation.result import Estimate
+from exactscm.estimation.study import Study, level_of, read_study
+from exactscm.report.report import Roles
+from exactscm.sampling import ASSIGNED, HELD
+from exactscm.tabular.columns import Column, cells, total
+from exactscm.tabular.records import Missing, names_of
 from exactscm.values import Value, brief, listing
 
 _UNUSED = 4

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.data.columns import MISSING, Column, Floats, total
-from exactscm.data.design import CHUNK, Dense, Design, Factor, Singles
 from exactscm.errors import TooLarge
+from exactscm.estimation.design import CHUNK, Dense, Design, Factor, Singles
+from exactscm.tabular.columns import MISSING, Column, Floats, total
 
 MOST_FEATURES = 3000
 MOST_NUMBERS = 1_500_000_000

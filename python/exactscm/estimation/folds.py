@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.data.columns import Ints
-from exactscm.data.study import Study
+from exactscm.estimation.study import Study
+from exactscm.tabular.columns import Ints
 
 FOLDS = 5
 

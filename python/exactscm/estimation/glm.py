@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from exactscm.data.columns import Floats
-from exactscm.data.design import Design, Singles
+from exactscm.estimation.design import Design, Singles
+from exactscm.tabular.columns import Floats
 
 LIGHT = 0.1
 """The ridge on a standardised main effect: enough to keep a separated fit finite."""

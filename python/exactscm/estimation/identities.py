@@ -4,7 +4,7 @@ from math import isnan, nan
 from sys import float_info
 
 from exactscm.explanation.verification import Check, Verification, identity_residuals
-from exactscm.report import Report
+from exactscm.report.report import Report
 
 
 class Identities(Verification):

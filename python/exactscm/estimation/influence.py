@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.data.columns import Floats, total
-from exactscm.data.study import Study
 from exactscm.errors import Error, NotIdentified
+from exactscm.estimation.study import Study
 from exactscm.measures import CONTRASTS, EVERYONE, term
+from exactscm.tabular.columns import Floats, total
 
 _FEW_EVENTS = 10
 

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from exactscm.data.columns import Column, Floats, cells, total
-from exactscm.data.design import CHUNK, Dense, Design, Factor, Singles
-from exactscm.data.features import factor_of, level_shares, standardised, trend
-from exactscm.data.glm import Fit, Target, mean_of, slope_of, tune
+from exactscm.estimation.design import CHUNK, Dense, Design, Factor, Singles
+from exactscm.estimation.features import factor_of, level_shares, standardised, trend
+from exactscm.estimation.glm import Fit, Target, mean_of, slope_of, tune
+from exactscm.tabular.columns import Column, Floats, cells, total
 
 _ROUNDS = 2
 _SHORTLIST = 12

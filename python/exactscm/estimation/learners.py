@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from exactscm.data.columns import Floats, Ints
-from exactscm.data.folds import Folds
-from exactscm.data.matrices import Matrix, matrix_for
-from exactscm.data.onestep import Means, Regression
-from exactscm.data.study import Study
 from exactscm.errors import QueryError
+from exactscm.estimation.folds import Folds
+from exactscm.estimation.matrices import Matrix, matrix_for
+from exactscm.estimation.onestep import Means, Regression
+from exactscm.estimation.study import Study
+from exactscm.tabular.columns import Floats, Ints
 from exactscm.values import brief
 
 

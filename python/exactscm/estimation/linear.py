@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from exactscm.data.columns import MISSING, Column, Floats
-from exactscm.data.design import CHUNK
-from exactscm.data.features import check_width
-from exactscm.data.influence import Findings, Term, contrast, simplified
-from exactscm.data.overlap import NoOverlap, Overlap
-from exactscm.data.regressions import MOST_ROWS, Regressions
-from exactscm.data.study import OTHERS, Study
 from exactscm.errors import DataError
+from exactscm.estimation.design import CHUNK
+from exactscm.estimation.features import check_width
+from exactscm.estimation.influence import Findings, Term, contrast, simplified
+from exactscm.estimation.overlap import NoOverlap, Overlap
+from exactscm.estimation.regressions import MOST_ROWS, Regressions
+from exactscm.estimation.study import OTHERS, Study
+from exactscm.tabular.columns import MISSING, Column, Floats
 from exactscm.values import listing
 
 _COLLINEAR = 1e-11

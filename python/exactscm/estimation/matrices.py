@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactscm.data.columns import MISSING, Column, Floats
-from exactscm.data.features import check_width, factor_of
-from exactscm.data.study import Study
 from exactscm.errors import TooLarge
+from exactscm.estimation.features import check_width, factor_of
+from exactscm.estimation.study import Study
+from exactscm.tabular.columns import MISSING, Column, Floats
 
 _MOST_NUMBERS = 500_000_000
 """In the matrix that a learner is given: 4 GB."""

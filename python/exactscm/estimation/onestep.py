@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.data.columns import Floats
-from exactscm.data.influence import Term
-from exactscm.data.study import Study
+from exactscm.estimation.influence import Term
+from exactscm.estimation.study import Study
+from exactscm.tabular.columns import Floats
 
 
 class Regression(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from exactscm.data.columns import Column, Floats
-from exactscm.data.study import OTHERS, Study
-from exactscm.display.summary import group_name
 from exactscm.errors import DataError, NotIdentified
+from exactscm.estimation.study import OTHERS, Study
+from exactscm.render.summary import group_name
+from exactscm.tabular.columns import Column, Floats
 from exactscm.values import listing
 
 ODDS = 100.0

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from exactscm.data.columns import Column, Floats, Ints, cells, summed, total
-from exactscm.data.influence import Findings, Term, contrast, simplified
-from exactscm.data.onestep import Means, Nuisances, Regression, nested_mean
-from exactscm.data.overlap import NoOverlap, Overlap, name_of
-from exactscm.data.study import Study
+from exactscm.estimation.influence import Findings, Term, contrast, simplified
+from exactscm.estimation.onestep import Means, Nuisances, Regression, nested_mean
+from exactscm.estimation.overlap import NoOverlap, Overlap, name_of
+from exactscm.estimation.study import Study
+from exactscm.tabular.columns import Column, Floats, Ints, cells, summed, total
 
 WELL_FILLED = 5
 """The count of each group in each cell from which "auto" trusts the plug-in."""

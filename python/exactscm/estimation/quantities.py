@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exactscm.data.columns import MISSING, Column
 from exactscm.errors import DataError
+from exactscm.tabular.columns import MISSING, Column
 from exactscm.values import listing
 
 _FEW_LABELS = 16

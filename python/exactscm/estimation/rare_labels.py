@@ -9,10 +9,10 @@ from functools import cache
 
 import numpy as np
 
-from exactscm.data.columns import Column, total
-from exactscm.data.features import factor_of
-from exactscm.data.overlap import NoOverlap, name_of
-from exactscm.data.study import Study
+from exactscm.estimation.features import factor_of
+from exactscm.estimation.overlap import NoOverlap, name_of
+from exactscm.estimation.study import Study
+from exactscm.tabular.columns import Column, total
 
 RARE = 10
 """A label with fewer rows than this cannot show that a group lacks it."""

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.data.columns import Column, Floats, cells, examples, total
-from exactscm.data.design import Design, Singles
-from exactscm.data.features import design_of
-from exactscm.data.folds import Folds
-from exactscm.data.glm import Fit, Target, mean_of, refit, slope_of, undersmoothed
-from exactscm.data.interactions import Interactions
-from exactscm.data.onestep import Means, Regression
-from exactscm.data.study import OTHERS, Study
+from exactscm.estimation.design import Design, Singles
+from exactscm.estimation.features import design_of
+from exactscm.estimation.folds import Folds
+from exactscm.estimation.glm import Fit, Target, mean_of, refit, slope_of, undersmoothed
+from exactscm.estimation.interactions import Interactions
+from exactscm.estimation.onestep import Means, Regression
+from exactscm.estimation.study import OTHERS, Study
+from exactscm.tabular.columns import Column, Floats, cells, examples, total
 
 MOST_ROWS = 10**10
 """By count. Past it, the ridges are lost in the rounding of the Hessians."""

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 from scipy.special import stdtrit
 
 from exactscm.arguments import LEVEL, checked_level
-from exactscm.data.columns import total
-from exactscm.data.influence import Findings, Measure
-from exactscm.data.overlap import name_of
-from exactscm.data.study import Study
+from exactscm.estimation.influence import Findings, Measure
+from exactscm.estimation.overlap import name_of
+from exactscm.estimation.study import Study
 from exactscm.measures import PARTS, Group
-from exactscm.report import Interval, Report, checked_group
+from exactscm.report.report import Interval, Report, checked_group
+from exactscm.tabular.columns import total
 
 if TYPE_CHECKING:
     from exactscm.explanation.verification import Verification
@@ -65,7 +65,7 @@ class Estimate(Report[float]):
 
         Data offer no second route: `xs.crosscheck` tests an estimator on a model.
         """
-        from exactscm.data.identities import check_identities
+        from exactscm.estimation.identities import check_identities
 
         return check_identities(self, self._unit)
 

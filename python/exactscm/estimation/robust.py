@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from exactscm.data.columns import Floats
-from exactscm.data.folds import split
-from exactscm.data.influence import Findings, Term, contrast, simplified
-from exactscm.data.learners import Learners
-from exactscm.data.onestep import Nuisances, nested_mean
-from exactscm.data.overlap import ODDS, Overlap, name_of
-from exactscm.data.rare_labels import RareLabels
-from exactscm.data.regressions import MOST_ROWS, Regressions, log_densities
-from exactscm.data.study import Study
 from exactscm.errors import DataError, TooLarge
+from exactscm.estimation.folds import split
+from exactscm.estimation.influence import Findings, Term, contrast, simplified
+from exactscm.estimation.learners import Learners
+from exactscm.estimation.onestep import Nuisances, nested_mean
+from exactscm.estimation.overlap import ODDS, Overlap, name_of
+from exactscm.estimation.rare_labels import RareLabels
+from exactscm.estimation.regressions import MOST_ROWS, Regressions, log_densities
+from exactscm.estimation.study import Study
+from exactscm.tabular.columns import Floats
 
 FEWEST_ROWS = 10
 

@@ -6,7 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from exactscm.data.columns import (
+from exactscm.errors import DataError, QueryError
+from exactscm.report.report import Roles
+from exactscm.tabular.columns import (
     MISSING,
     Column,
     Floats,
@@ -17,10 +19,8 @@ from exactscm.data.columns import (
     folded,
     total,
 )
-from exactscm.data.outcome import evaluate, is_bare, outcome_column
-from exactscm.data.records import read_records
-from exactscm.errors import DataError, QueryError
-from exactscm.report import Roles
+from exactscm.tabular.outcome import evaluate, is_bare, outcome_column
+from exactscm.tabular.records import read_records
 from exactscm.values import Value, as_value, brief, listing
 
 OTHERS = 2

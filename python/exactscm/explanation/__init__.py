@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack, overload
 
 from exactscm.arguments import as_names
+from exactscm.base.options import Options, lasting
 from exactscm.errors import QueryError
 from exactscm.explanation.result import Explanation
 from exactscm.explanation.roles import cast_roles
 from exactscm.measures import KEYS
 from exactscm.model import SCM
-from exactscm.options import Options, lasting
 from exactscm.values import Value, brief, suggestion
 
 if TYPE_CHECKING:
+    from exactscm.explanation.swept import SweptExplanation
     from exactscm.sweep.points import Over
-    from exactscm.sweep.report import SweptExplanation
 
 
 @overload
@@ -67,10 +67,10 @@ def explain(
     cast = cast_roles(model, x, x0, x1, y, w)
     keys = KEYS if measures is None else _chosen(measures)
     if over is not None:
-        from exactscm.sweep.report import SweptExplanation
+        from exactscm.explanation.swept import SweptExplanation
 
         return SweptExplanation(model, cast, keys, over, options)
-    terms, method = model._run(model._core.nested_means, options, *cast)
+    terms, method = model.ask(model.core.nested_means, options, *cast)
     report = Explanation(model, cast, options and lasting(options), terms, method)
     if measures is not None:
         report._values = {key: report[key] for key in keys}

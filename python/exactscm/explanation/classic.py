@@ -6,9 +6,9 @@ from math import fsum, prod
 from typing import TYPE_CHECKING, Any
 
 from exactscm._core import literal, quote
-from exactscm.ancestry import ancestors
 from exactscm.errors import Error, ModelError, QueryError, TooLarge
 from exactscm.explanation.question import Question
+from exactscm.graphs.ancestry import ancestors
 from exactscm.values import Number, Value, as_value, brief, suggestion
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def cde_table(q: Question) -> "pd.DataFrame":
     """The CDE at every setting of Y's other parents."""
     import pandas as pd
 
-    from exactscm.frames import level
+    from exactscm.base.frames import level
 
     effects = _all_cdes(q)
     levels = [level(q.model.states(name), name) for name in q.other_parents]
@@ -140,9 +140,7 @@ def _means_over(
     q: Question, world: dict[str, str], switches: dict[str, Any]
 ) -> list[Number]:
     model = q.model
-    return model._run(
-        model._core.means_over, q.options, q.y_where(world), switches, None
-    )
+    return model.ask(model.core.means_over, q.options, q.y_where(world), switches, None)
 
 
 def _switch_names(q: Question, number: int) -> list[str]:
@@ -168,7 +166,7 @@ def _checked(q: Question, setting: object) -> dict[str, str]:
         )
     found = {}
     for key, given in setting.items():
-        name = q.model._bare(key) if isinstance(key, str) else key
+        name = q.model.unquoted(key) if isinstance(key, str) else key
         if name not in q.model.endogenous:
             hint = suggestion(name, q.model.endogenous)
             raise QueryError(f"there is no endogenous variable {brief(name)}: {hint}")

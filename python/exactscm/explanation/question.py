@@ -10,7 +10,7 @@ from typing import Any
 from exactscm._core import literal, names_in, quote
 from exactscm.errors import TooLarge
 from exactscm.model import SCM
-from exactscm.report import Roles
+from exactscm.report.report import Roles
 from exactscm.values import Number, Value
 
 _TOKEN = re.compile(
@@ -51,7 +51,7 @@ class Question:
     @cached_property
     def on_paths(self) -> list[str]:
         """The variables between X and Y."""
-        return self.model._core.mediators(self.x, self.outcome)
+        return self.model.mediators(self.x, self.outcome)
 
     @property
     def mediators(self) -> Sequence[str]:
@@ -104,12 +104,12 @@ class Question:
         return self.seconds(self.y, self.in_group(0)) * sqrt(cells) + 2e-6 * cells
 
     def joint(self, expressions: Sequence[str]) -> tuple[list[Any], Any]:
-        return self.model._run(self.model._core.joint, self.options, expressions, None)
+        return self.model.ask(self.model.core.joint, self.options, expressions, None)
 
     def nested_means(self, y: str) -> list[Number]:
         """The twelve terms for another expression over Y."""
         cast = self.x, self.x0, self.x1, y, self.w
-        return self.model._run(self.model._core.nested_means, self.options, *cast)[0]
+        return self.model.ask(self.model.core.nested_means, self.options, *cast)[0]
 
     def notes(self) -> list[tuple[str, str]]:
         """What the numbers rest on, for the foot of a report."""

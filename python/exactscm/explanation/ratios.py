@@ -8,7 +8,7 @@ from exactscm.errors import Error, QueryError
 from exactscm.explanation.question import Question
 from exactscm.explanation.verification import TOLERANCE
 from exactscm.measures import CONTRASTS, PARTS, Group
-from exactscm.report import Report
+from exactscm.report.report import Report
 from exactscm.values import Number
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
+from exactscm.base.options import Options
 from exactscm.explanation.roles import Cast
 from exactscm.measures import Group, from_terms, term
 from exactscm.model import SCM
-from exactscm.options import Options
-from exactscm.report import Report, Roles
+from exactscm.report.report import Report, Roles
 from exactscm.values import Number, Value
 
 if TYPE_CHECKING:
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
     from exactscm.explanation.question import Question
     from exactscm.explanation.ratios import Ratios
+    from exactscm.explanation.sensitivity import Sensitivity
     from exactscm.explanation.verification import Verification
-    from exactscm.sweep.sensitivity import Sensitivity
 
 GLANCE = 0.2
 """The seconds that a printed report may spend on each thing that it adds."""
@@ -98,7 +98,7 @@ class Explanation(Report[Number]):
         With `entries`, which is the default if there are no parameters, it ranks every
         entry of every table, with the rest of its row scaling as in `SCM.vary`.
         """
-        from exactscm.sweep.sensitivity import sensitivity
+        from exactscm.explanation.sensitivity import sensitivity
 
         return sensitivity(self, key, group, parameters, entries, options)
 

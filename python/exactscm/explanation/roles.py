@@ -21,7 +21,7 @@ def cast_roles(model: SCM, x: Any, x0: Any, x1: Any, y: Any, w: Any) -> Cast:
             f"explain takes an xs.SCM, not {brief(model)}: "
             "xs.load reads a model's file, and xs.estimate takes data"
         )
-    default = model._roles.get
+    default = model.roles.get
     x = default("x") if x is None else text("x", x)
     y = default("y") if y is None else text("y", y)
     if x is None or y is None:
@@ -30,7 +30,7 @@ def cast_roles(model: SCM, x: Any, x0: Any, x1: Any, y: Any, w: Any) -> Cast:
             f"explain needs {wanted} to compare by: give it, or add it to the "
             f"model's roles. The variables are {listing(model.endogenous)}"
         )
-    x = model._bare(x)
+    x = model.unquoted(x)
     x0 = _default_group(model, x, "x0") if x0 is None else _group("x0", x0)
     x1 = _default_group(model, x, "x1") if x1 is None else _group("x1", x1)
     if x0 is None or x1 is None:
@@ -39,13 +39,13 @@ def cast_roles(model: SCM, x: Any, x0: Any, x1: Any, y: Any, w: Any) -> Cast:
         return x, x0, x1, y, None
     if (names := as_names(w)) is None:
         raise QueryError(f"w must be a list of variables' names, not {brief(w)}")
-    return x, x0, x1, y, tuple(map(model._bare, names))
+    return x, x0, x1, y, tuple(map(model.unquoted, names))
 
 
 def _default_group(model: SCM, x: str, role: str) -> Any:
     """The group in the model's roles, unless it is a state only of another x."""
-    value = model._roles.get(role)
-    is_own = model._bare(model._roles.get("x", x)) == x
+    value = model.roles.get(role)
+    is_own = model.unquoted(model.roles.get("x", x)) == x
     return value if is_own or value in model.states(x) else None
 
 

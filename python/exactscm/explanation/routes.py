@@ -12,8 +12,8 @@ from sys import float_info
 from typing import Any
 
 from exactscm._core import quote
-from exactscm.ancestry import ancestors
 from exactscm.explanation.question import Question
+from exactscm.graphs.ancestry import ancestors
 from exactscm.measures import EVERYONE
 from exactscm.values import Number
 
@@ -55,7 +55,7 @@ def by_interpreter(q: Question, seconds: float) -> list[Number]:
         raise Unavailable("it couples tables monotonically")
     texts = [f"{y} if {given} else 0" if given else y for y, given in queries(q)]
     steps = int(min(seconds, 1e6) * STEPS_PER_SECOND)
-    means = q.model._core.interpret(
+    means = q.model.core.interpret(
         [q.in_group(0), q.in_group(1), *texts], q.exact, steps
     )
     if means is None:

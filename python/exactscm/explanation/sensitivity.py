@@ -12,11 +12,11 @@ import numpy as np
 
 from exactscm._core import literal, quote
 from exactscm.arguments import checked_count
-from exactscm.display.summary import Grid
-from exactscm.display.terminal import table
 from exactscm.errors import ModelError, QueryError
 from exactscm.model import SCM
-from exactscm.report import UnknownKey
+from exactscm.render.summary import Grid
+from exactscm.render.terminal import table
+from exactscm.report.report import UnknownKey
 from exactscm.sweep.export import apart
 from exactscm.sweep.gradient import by_entries, by_parameters, measure
 from exactscm.sweep.points import Points
@@ -191,7 +191,7 @@ def _of_entries(
     model: SCM, ask: Ask, options: Mapping[str, Any]
 ) -> Iterator[tuple[str, Slope]]:
     for variable, (p, slopes) in by_entries(model, ask, options).items():
-        definition: Any = model._core.definition(variable)
+        definition: Any = model.definition(variable)
         parents, states, rows = definition
         heads = [f"P({quote(variable)}={literal(state)}" for state in states]
         for (key, _), *numbers in zip(rows, p.tolist(), slopes.tolist(), strict=True):
@@ -204,10 +204,10 @@ def _of_entries(
 
 def _in_numbers(model: SCM, entry: Entry) -> SCM:
     """The model with the formulas in an entry's row replaced by their values."""
-    definition: Any = model._core.definition(entry.variable)
+    definition: Any = model.definition(entry.variable)
     key = tuple(entry.given.values())
     row = next(row for each, row in definition[2] if each == key)
     if not any(isinstance(p, str) for p in row):
         return model
     row[:] = [model.mean(p) if isinstance(p, str) else p for p in row]
-    return model._with({entry.variable: Table._from_definition(definition)})
+    return model.changed({entry.variable: Table.from_definition(definition)})

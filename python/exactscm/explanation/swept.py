@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 import numpy as np
 
+from exactscm.base.options import Options, lasting
 from exactscm.errors import QueryError
 from exactscm.explanation import explain
 from exactscm.explanation.question import Question
@@ -14,8 +15,7 @@ from exactscm.explanation.result import GLANCE, Explanation
 from exactscm.explanation.roles import Cast
 from exactscm.measures import CONTRASTS, Group
 from exactscm.model import SCM
-from exactscm.options import Options, lasting
-from exactscm.report import Report, Roles, checked_group
+from exactscm.report.report import Report, Roles, checked_group
 from exactscm.sweep.array import SweepArray
 from exactscm.sweep.export import to_frame, to_xarray
 from exactscm.sweep.points import read_points
@@ -88,7 +88,7 @@ class SweptExplanation(Report[SweepArray]):
         A route is given up once it will not end within `seconds`. By default that is 5,
         plus 100 times the sweep's, and for the other engine 1, plus 10 times.
         """
-        from exactscm.sweep.verification import verify
+        from exactscm.explanation.swept_verification import verify
 
         return verify(self, seconds)
 
@@ -127,7 +127,7 @@ class SweptExplanation(Report[SweepArray]):
 
         The other kinds are "measures", "composition", "policies" and "tailoring".
         """
-        from exactscm.sweep.report_charts import draw_report
+        from exactscm.explanation.swept_charts import draw_report
 
         return draw_report(self, kind, checked_group(group), ax)
 
@@ -141,7 +141,7 @@ class SweptExplanation(Report[SweepArray]):
         return self.verify(GLANCE)
 
     def _picture(self) -> "Figure":
-        from exactscm.sweep.report_charts import draw_report
+        from exactscm.explanation.swept_charts import draw_report
 
         return draw_report(self, None, "x1", None, detached=True)
 

@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from exactscm.display.canvas import COLOURS, DARK
-from exactscm.display.numbers import NOISE
-from exactscm.display.summary import known_parts, title
 from exactscm.errors import QueryError
+from exactscm.explanation.swept import SweptExplanation
 from exactscm.measures import Group
+from exactscm.render.canvas import COLOURS, DARK
+from exactscm.render.numbers import NOISE
+from exactscm.render.summary import known_parts, title
 from exactscm.sweep import charts
 from exactscm.sweep.points import Points
-from exactscm.sweep.report import SweptExplanation
 from exactscm.values import brief, listing
 
 KINDS = ("parts", "measures", "composition", "policies", "tailoring")

@@ -13,10 +13,10 @@ import numpy as np
 
 from exactscm.errors import Error, ImpossibleEvidence, QueryError
 from exactscm.explanation.routes import TooSlow, Unavailable, queries
+from exactscm.explanation.swept import BLOCK, SweptExplanation
 from exactscm.explanation.verification import IDENTITIES, TOLERANCE, Check, Verification
 from exactscm.measures import CONTRASTS
 from exactscm.sweep.points import Points
-from exactscm.sweep.report import BLOCK, SweptExplanation
 from exactscm.sweep.run import Ask, Floats, sweep
 from exactscm.values import brief
 

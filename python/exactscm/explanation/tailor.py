@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 import numpy as np
 
 from exactscm.arguments import checked_count, text
-from exactscm.display.numbers import NOISE
-from exactscm.display.terminal import printable
+from exactscm.base.options import Options
 from exactscm.errors import QueryError, TooLarge
 from exactscm.explanation.roles import cast_roles
 from exactscm.measures import term
 from exactscm.model import SCM
-from exactscm.options import Options
+from exactscm.render.numbers import NOISE
+from exactscm.render.terminal import printable
 from exactscm.sweep.points import Points, check_names, check_room, read_points
 from exactscm.sweep.run import Ask, Floats, sweep
 from exactscm.values import Value, brief
@@ -83,7 +83,7 @@ class Tailored:
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw DE, R and |TV| along the parameter, with the intervals shaded."""
-        from exactscm.policy.charts import draw_search
+        from exactscm.report.policy_charts import draw_search
 
         return draw_search(self, ax)
 

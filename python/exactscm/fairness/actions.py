@@ -9,13 +9,13 @@ from math import inf, prod
 from typing import Any, NamedTuple, Unpack
 
 from exactscm._core import literal, quote
-from exactscm.ancestry import ancestors
 from exactscm.arguments import checked_count
+from exactscm.base.options import Options, convert
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness import arguments
 from exactscm.fairness.costs import Menu, menu
+from exactscm.graphs.ancestry import ancestors
 from exactscm.model import SCM
-from exactscm.options import Options, convert
 from exactscm.values import Number, Value, brief, listing
 
 MOST_SETS = 20_000
@@ -111,8 +111,8 @@ class _Individual(NamedTuple):
     def value(self, name: str) -> Value:
         """A variable's present value, which the evidence must fix."""
         model = self.model
-        columns, _ = model._run(
-            model._core.joint, self.options, [quote(name)], self.given
+        columns, _ = model.ask(
+            model.core.joint, self.options, [quote(name)], self.given
         )
         ((values, codes),) = columns
         if len(codes) > 1:
@@ -131,7 +131,7 @@ class _Individual(NamedTuple):
             f"{arguments.term(name, dict(zip(menus, switches, strict=True)))} {test}"
         )
         query = event, switches, self.given
-        return model._run(model._core.means_over, self.options, *query)
+        return model.ask(model.core.means_over, self.options, *query)
 
 
 @dataclass

@@ -28,7 +28,7 @@ def checked_model(model: object) -> SCM:
 def variable(model: SCM, role: str, given: object, *, hidden: bool = False) -> str:
     """The name of an endogenous variable or, with `hidden`, of either kind."""
     name = text(role, given)
-    for spelling in (name, model._bare(name.strip())):
+    for spelling in (name, model.unquoted(name.strip())):
         if spelling in model.endogenous or (hidden and spelling in model.exogenous):
             return spelling
     known = [*model.endogenous, *(model.exogenous if hidden else ())]

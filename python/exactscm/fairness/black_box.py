@@ -59,7 +59,7 @@ class BlackBox:
 
     @classmethod
     def of(cls, subject: "Subject") -> "BlackBox | None":
-        call = subject.model._calls.get(subject.prediction)
+        call = subject.model.callables.get(subject.prediction)
         if call is None:
             return None
         places: dict[Value, int] = {}

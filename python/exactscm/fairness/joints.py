@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactscm._core import literal, quote
-from exactscm.ancestry import ancestors
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness.arguments import holds, term, unused_prefix
 from exactscm.fairness.black_box import BlackBox
 from exactscm.fairness.grouping import Cells, Codes, Numbers, places_of
 from exactscm.fairness.paths import Paths
+from exactscm.graphs.ancestry import ancestors
 from exactscm.model import SCM
 from exactscm.values import Value, exact
 
@@ -120,7 +120,7 @@ class Subject:
         name = unused_prefix(self.model)
         if ends not in self._tossing:
             chance = f"({scores[0]} - {literal(low)}) / ({literal(high - low)})"
-            model = self.model._with(equations={name: f"bernoulli({chance})"})
+            model = self.model.changed(equations={name: f"bernoulli({chance})"})
             self._tossing[ends] = replace(self, model=model, _known={})
         tossed = (
             name if scores[1] == scores[0] else term(name, {self.prediction: scores[1]})
@@ -156,7 +156,7 @@ class Subject:
         """Irrational values arrive as floats, in which two may look alike."""
         if name in self._distinct:
             return
-        states = self.model._core.states(name)
+        states = self.model.core.states(name)
         if len(set(states)) < len(states):
             raise QueryError(
                 f"{name} takes values too close for a float to tell apart: round it"
@@ -206,8 +206,8 @@ class Subject:
     def joint(
         self, texts: Sequence[str], given: str | None, weight: Any = 1
     ) -> tuple[Any, Numbers]:
-        core = self.model._core
-        columns, masses = self.model._run(core.joint, self.options, texts, given)
+        core = self.model.core
+        columns, masses = self.model.ask(core.joint, self.options, texts, given)
         masses = np.asarray(masses) * weight
         if masses.dtype != object and masses.min() < _LEAST_FLOAT:
             raise QueryError("a stratum is too rare for a float: pass exact=True")

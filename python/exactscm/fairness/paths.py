@@ -41,7 +41,7 @@ class Paths:
         self._x, self._y = x, y
         self._parents: dict[str, list[str]] = {x: []}
         self._counts = {x: 1}
-        for name in [*model._core.mediators(x, y), y]:
+        for name in [*model.mediators(x, y), y]:
             reached = [p for p in model.parents(name) if p in self._parents]
             self._parents[name] = reached
             self._counts[name] = sum(self._counts[parent] for parent in reached)

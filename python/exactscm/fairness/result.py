@@ -174,14 +174,14 @@ class Audit(Mapping[str, Any]):
 
     def to_json(self) -> str:
         """Every key with its worst stratum, and the reason for each that is refused."""
-        from exactscm.display.export import dumps
         from exactscm.fairness.summary import to_dict
+        from exactscm.render.export import dumps
 
         return dumps(to_dict(self))
 
     def __str__(self) -> str:
-        from exactscm.display.terminal import render
         from exactscm.fairness.summary import summarise
+        from exactscm.render.terminal import render
 
         return render(summarise(self))
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Unpack
 
 from exactscm._core import literal, quote
+from exactscm.base.options import Options
 from exactscm.errors import QueryError
 from exactscm.fairness.arguments import checked_model, plain, term, variable
 from exactscm.model import SCM
-from exactscm.options import Options
 from exactscm.values import Number, Value, brief
 
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any, Unpack
 
+from exactscm.base.options import Options, convert
 from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge
 from exactscm.fairness import arguments
 from exactscm.fairness.joints import Subject
 from exactscm.fairness.paths import Paths
 from exactscm.fairness.result import Audit, Pair
 from exactscm.model import SCM
-from exactscm.options import Options, convert
 from exactscm.values import Value, brief
 
 MOST_GROUPS = 200

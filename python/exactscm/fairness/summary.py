@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from exactscm.display.export import exact_text
-from exactscm.display.numbers import Style
-from exactscm.display.summary import Grid, Summary
 from exactscm.errors import Error
 from exactscm.fairness.result import Audit, Worst
+from exactscm.render.export import exact_text
+from exactscm.render.numbers import Style
+from exactscm.render.summary import Grid, Summary
 from exactscm.values import Value, listing
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from exactscm.base.frames import level
 from exactscm.fairness import strata
 from exactscm.fairness.gaps import Gaps
 from exactscm.fairness.joints import Subject
-from exactscm.frames import level
 
 
 def gap_table(blocks: Sequence[tuple[Any, Subject, Gaps]]) -> pd.DataFrame:

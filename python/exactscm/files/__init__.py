@@ -39,5 +39,5 @@ def save(model: SCM, path: str | PathLike[str]) -> None:
         raise ModelError(
             f"{file}: a model is saved as .toml or .bif, or with .gz added"
         )
-    text = model._core.write_bif() if suffix == ".bif" else toml_writer.dumps(model)
+    text = model.core.write_bif() if suffix == ".bif" else toml_writer.dumps(model)
     disk.write_text(file, text, ModelError)

@@ -28,7 +28,7 @@ def read(path: Path) -> SCM:
     encodings = ["utf-8"] if syntax == "xml" else ["utf-8", "cp1252", "latin-1"]
     text = UnicodeDammit(data, user_encodings=encodings).unicode_markup
     try:
-        return SCM._from_network(text or "", syntax)
+        return SCM.from_network(text or "", syntax)
     except Error as refusal:
         raise type(refusal)(f"{path}: {refusal}") from None
     except UnicodeError:

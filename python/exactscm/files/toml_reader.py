@@ -118,7 +118,7 @@ def _table(name: str, given: dict[str, Any]) -> Table:
 
     values = [_value(name, state) for state in states]
     read = [row(number, pair) for number, pair in enumerate(rows, 1)]
-    return Table._from_definition((parents, values, read))
+    return Table.from_definition((parents, values, read))
 
 
 def _value(where: str, given: Any) -> Value:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from exactscm.structure import Structure
+from exactscm.base.structure import Structure
 
 T = TypeVar("T")
 

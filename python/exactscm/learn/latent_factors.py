@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from exactscm.errors import ModelError, QueryError
-from exactscm.graph import Graph
+from exactscm.graphs.text import Graph
 from exactscm.learn.columns import Columns
 from exactscm.learn.factor_fit import Spec, fit_factors
 from exactscm.learn.factor_model import FactorModel

@@ -82,7 +82,7 @@ def _from_model(
     model: SCM, frame: pd.DataFrame, do: pd.DataFrame, coupling: str | None
 ) -> Counterfactuals:
     """Exact counterfactuals, from a joint distribution of two worlds for each group."""
-    core, names = model._core, list(frame.columns)
+    core, names = model.core, list(frame.columns)
     if absent := [name for name in names if name not in core.endogenous()]:
         raise BadData(
             f"the model has no variable {listing(absent)}: "

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
 from exactscm.errors import NotIdentified, QueryError
-from exactscm.graph import Graph
+from exactscm.graphs.text import Graph
 from exactscm.learn.columns import Columns, standardize
 from exactscm.learn.inputs import BadData, Floats, check_fitted, read_frame, refusing
 from exactscm.learn.structure import check_mechanisms, covering_graph, descendants, star

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from exactscm.errors import ModelError
-from exactscm.graph import Graph, parse_graph
+from exactscm.graphs.text import Graph, parse_graph
 from exactscm.learn.columns import Columns
 from exactscm.values import listing
 

@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from exactscm.display.terminal import printable
 from exactscm.errors import QueryError
+from exactscm.render.terminal import printable
 from exactscm.values import brief
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.

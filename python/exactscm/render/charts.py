@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from exactscm.display.canvas import (
+from exactscm.errors import QueryError
+from exactscm.measures import Group
+from exactscm.render.canvas import (
     COLOURS,
     DARK,
     LIGHT,
@@ -15,8 +17,8 @@ from exactscm.display.canvas import (
     new_figure,
     wrapped,
 )
-from exactscm.display.numbers import Style, is_array, to_float
-from exactscm.display.summary import (
+from exactscm.render.numbers import Style, is_array, to_float
+from exactscm.render.summary import (
     EQUATIONS,
     group_name,
     known_parts,
@@ -24,9 +26,7 @@ from exactscm.display.summary import (
     style_of,
     title,
 )
-from exactscm.errors import QueryError
-from exactscm.measures import Group
-from exactscm.report import Interval, Report
+from exactscm.report.report import Interval, Report
 from exactscm.values import brief
 
 

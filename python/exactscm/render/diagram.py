@@ -13,10 +13,10 @@ from matplotlib.patches import Ellipse
 from numpy.typing import NDArray
 
 from exactscm import _core
-from exactscm.display.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
-from exactscm.display.layers import layout
+from exactscm.base.model import Model
 from exactscm.errors import Error, TooLarge
-from exactscm.model import SCM
+from exactscm.graphs.layout import layout
+from exactscm.render.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
 
 MAX_VARIABLES = 250
 MAX_EDGES = 1000
@@ -37,7 +37,7 @@ class _Node(NamedTuple):
         return np.hypot(away.real / reach.real, away.imag / reach.imag) < 1
 
 
-def draw(model: SCM, ax: Axes | None) -> Figure:
+def draw(model: Model, ax: Axes | None) -> Figure:
     parents, confounded = _graph(model)
     places, routes = layout(parents)
     labels = {name: wrapped(name, 16) for name in parents}
@@ -82,7 +82,7 @@ def draw(model: SCM, ax: Axes | None) -> Figure:
     return figure_of(ax)
 
 
-def _graph(model: SCM) -> tuple[dict[str, list[str]], list[tuple[str, str]]]:
+def _graph(model: Model) -> tuple[dict[str, list[str]], list[tuple[str, str]]]:
     """Each variable's observed parents, and the pairs that share an exogenous one."""
     _check_size(len(model.endogenous), MAX_VARIABLES, "variables")
     parents: dict[str, list[str]] = {name: [] for name in model.endogenous}
@@ -108,7 +108,7 @@ def _check_size(count: int, limit: int, what: str) -> None:
         )
 
 
-def _role_colours(model: SCM) -> dict[str, str]:
+def _role_colours(model: Model) -> dict[str, str]:
     found = {}
     with suppress(Error):  # A faulty y is for `explain` to refuse.
         found = dict.fromkeys(_core.names_in(model.roles.get("y", "0")), "#CFE5F3")

@@ -5,10 +5,10 @@ from fractions import Fraction
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from exactscm.display.numbers import to_float
-from exactscm.display.summary import known_parts
 from exactscm.measures import PARTS
-from exactscm.report import Report
+from exactscm.render.numbers import to_float
+from exactscm.render.summary import known_parts
+from exactscm.report.report import Report
 from exactscm.values import fraction_text
 
 if TYPE_CHECKING:

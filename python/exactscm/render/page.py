@@ -6,10 +6,10 @@ from io import BytesIO
 from typing import Any
 
 from exactscm import _core
-from exactscm.display.summary import Grid, title
-from exactscm.display.terminal import printable
 from exactscm.errors import QueryError
-from exactscm.report import Report
+from exactscm.render.summary import Grid, title
+from exactscm.render.terminal import printable
+from exactscm.report.report import Report
 
 _STYLE = """
 .exactscm table { border-collapse: collapse; margin: 1em 0; }

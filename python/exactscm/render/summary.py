@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from exactscm.display.numbers import Style
 from exactscm.errors import Error
 from exactscm.measures import KEYS, PARTS, Group
-from exactscm.report import Report, Roles
+from exactscm.render.numbers import Style
+from exactscm.report.report import Report, Roles
 
 MEANINGS = {
     "TV": "total variation",

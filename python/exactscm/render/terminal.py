@@ -3,7 +3,7 @@
 from textwrap import fill
 from unicodedata import category, east_asian_width
 
-from exactscm.display.summary import Grid, Summary
+from exactscm.render.summary import Grid, Summary
 
 WIDTH = 79
 

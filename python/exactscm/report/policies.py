@@ -3,11 +3,11 @@
 from math import inf, log
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from exactscm.display.numbers import NOISE, is_array
-from exactscm.display.summary import Grid, style_of
-from exactscm.display.terminal import table
 from exactscm.measures import Group
-from exactscm.report import Report
+from exactscm.render.numbers import NOISE, is_array
+from exactscm.render.summary import Grid, style_of
+from exactscm.render.terminal import table
+from exactscm.report.report import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +60,7 @@ class Policies(dict[str, N], Generic[N]):
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw bars, lines over one swept parameter, or the best policy over two."""
-        from exactscm.policy.charts import draw_policies
+        from exactscm.report.policy_charts import draw_policies
 
         return draw_policies(self, ax)
 

@@ -6,18 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from exactscm.display.canvas import COLOURS, DARK, LIGHT, figure_of, new_figure
-from exactscm.display.numbers import is_array, to_float
-from exactscm.display.summary import style_of
 from exactscm.errors import QueryError
-from exactscm.policy.policies import Policies
-from exactscm.policy.tailoring import DE, Tailoring
+from exactscm.render.canvas import COLOURS, DARK, LIGHT, figure_of, new_figure
+from exactscm.render.numbers import is_array, to_float
+from exactscm.render.summary import style_of
+from exactscm.report.policies import Policies
+from exactscm.report.tailoring import DE, Tailoring
 from exactscm.sweep import charts
 from exactscm.sweep.points import Points
 from exactscm.values import brief
 
 if TYPE_CHECKING:
-    from exactscm.policy.search import Tailored
+    from exactscm.explanation.tailor import Tailored
 
 NARROW = "#BFE6DA"
 NOW = COLOURS["direct"]

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from exactscm.display.summary import Summary
-    from exactscm.policy.policies import Policies
-    from exactscm.policy.tailoring import Tailoring
+    from exactscm.render.summary import Summary
+    from exactscm.report.policies import Policies
+    from exactscm.report.tailoring import Tailoring
 
 N = TypeVar("N")
 
@@ -88,32 +88,32 @@ class Report(Mapping[str, N], Generic[N]):
 
     def policies(self, group: Group = "x1") -> "Policies[N]":
         """Task 2: the TV that is left without each of its parts. `.best` names one."""
-        from exactscm.policy.policies import Policies
+        from exactscm.report.policies import Policies
 
         return Policies(self, checked_group(group))
 
     def tailoring(self) -> "Tailoring":
         """Task 3: the residual disparity, and the narrowly tailored policies."""
-        from exactscm.policy.tailoring import tailoring
+        from exactscm.report.tailoring import tailoring
 
         return tailoring(self)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each measure, indexed by its key."""
-        from exactscm.display.export import to_frame
+        from exactscm.render.export import to_frame
 
         return to_frame(self)
 
     def to_json(self) -> str:
         """One JSON object. Fractions are kept, as `"p/q"`, under `"exact"`."""
-        from exactscm.display.export import dumps, to_dict
+        from exactscm.render.export import dumps, to_dict
 
         return dumps(to_dict(self))
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """One self-contained page, which is also written to `path` if that is given."""
-        from exactscm.display.page import page
         from exactscm.files.disk import write_text
+        from exactscm.render.page import page
 
         html = page(self)
         if path is not None:
@@ -128,17 +128,17 @@ class Report(Mapping[str, N], Generic[N]):
         ax: "Axes | None" = None,
     ) -> "Figure":
         """Draw a waterfall of TV's parts, the measures as bars, or by default both."""
-        from exactscm.display.charts import draw
+        from exactscm.render.charts import draw
 
         return draw(self, kind, checked_group(group), ax)
 
     def __repr__(self) -> str:
-        from exactscm.display.terminal import render
+        from exactscm.render.terminal import render
 
         return render(self._summary())
 
     def _repr_html_(self) -> str:
-        from exactscm.display.page import fragment
+        from exactscm.render.page import fragment
 
         return fragment(self)
 
@@ -154,13 +154,13 @@ class Report(Mapping[str, N], Generic[N]):
 
     def _summary(self) -> "Summary":
         """The tables and notes to print."""
-        from exactscm.display.summary import summarise
+        from exactscm.render.summary import summarise
 
         return summarise(self)
 
     def _picture(self) -> "Figure":
         """The picture for a page."""
-        from exactscm.display.charts import draw
+        from exactscm.render.charts import draw
 
         return draw(self, None, "x1", None, detached=True)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal
 
-from exactscm.display.numbers import Style, is_array, to_float
-from exactscm.display.summary import Grid
-from exactscm.display.terminal import table
 from exactscm.errors import QueryError
-from exactscm.policy.policies import rounding
-from exactscm.report import Report
+from exactscm.render.numbers import Style, is_array, to_float
+from exactscm.render.summary import Grid
+from exactscm.render.terminal import table
+from exactscm.report.policies import rounding
+from exactscm.report.report import Report
 from exactscm.values import as_value, brief
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Tailoring:
 
         For a sweep, it draws where the present DE lies in the interval.
         """
-        from exactscm.policy.charts import draw_tailoring
+        from exactscm.report.policy_charts import draw_tailoring
 
         return draw_tailoring(self, kind, ax)
 

@@ -7,15 +7,15 @@ from typing import Any, Unpack
 import pandas as pd
 
 from exactscm.arguments import LEVEL, checked_count, checked_level, checked_seed
-from exactscm.data.result import Estimate
-from exactscm.data.sampling import child_seeds
-from exactscm.data.verdicts import Answer, Crosscheck
+from exactscm.base.options import Options
 from exactscm.errors import DataError, Error, NotIdentified, QueryError
+from exactscm.estimation.result import Estimate
 from exactscm.explanation import explain
 from exactscm.measures import KEYS
 from exactscm.model import SCM
-from exactscm.options import Options
-from exactscm.report import Report
+from exactscm.report.report import Report
+from exactscm.sampling import child_seeds
+from exactscm.study.verdicts import Answer, Crosscheck
 from exactscm.values import Value, brief, suggestion
 
 MOST_REPEATS = 1_000_000

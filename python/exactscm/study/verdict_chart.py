@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from exactscm.data.verdicts import Row
-from exactscm.display.canvas import COLOURS, DARK, LIGHT, new_figure
+from exactscm.render.canvas import COLOURS, DARK, LIGHT, new_figure
+from exactscm.study.verdicts import Row
 
 _FAILED = COLOURS["direct"]
 

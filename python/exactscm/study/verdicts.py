@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, stdtr
 
-from exactscm.display.summary import Grid, Summary
-from exactscm.display.terminal import render
+from exactscm.render.summary import Grid, Summary
+from exactscm.render.terminal import render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,7 +78,7 @@ class Crosscheck:
 
     def plot(self) -> "Figure":
         """Draw bias and coverage by key, and with several sizes how the error falls."""
-        from exactscm.data.verdict_chart import draw
+        from exactscm.study.verdict_chart import draw
 
         return draw(self._rows, self.sizes, self.level)
 

@@ -11,9 +11,9 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from exactscm.display.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
-from exactscm.display.numbers import NOISE
 from exactscm.errors import QueryError
+from exactscm.render.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
+from exactscm.render.numbers import NOISE
 from exactscm.sweep.points import Points
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ import numpy as np
 
 from exactscm._core import names_in
 from exactscm.arguments import as_names
+from exactscm.base.model import Model
+from exactscm.base.options import convert, lasting
 from exactscm.errors import ModelError, QueryError
 from exactscm.measures import CONTRASTS, KEYS, PARTS
-from exactscm.model import SCM
-from exactscm.options import convert, lasting
-from exactscm.report import checked_group
+from exactscm.report.report import checked_group
 from exactscm.sweep.lookups import inputs_of_lookups, parameters_behind, with_ancestors
 from exactscm.sweep.points import check_names
 from exactscm.sweep.run import Ask, Floats
@@ -26,7 +26,7 @@ NUDGE = Fraction(1, 10**11)
 
 
 def of_mean(
-    model: SCM,
+    model: Model,
     expression: str,
     given: str | None,
     parameters: object,
@@ -51,7 +51,7 @@ def measure(
 
 
 def by_parameters(
-    model: SCM, ask: Ask, parameters: object, options: Mapping[str, Any]
+    model: Model, ask: Ask, parameters: object, options: Mapping[str, Any]
 ) -> dict[str, float]:
     known = model.parameters
     names = tuple(known) if parameters is None else as_names(parameters)
@@ -67,7 +67,7 @@ def by_parameters(
 
 
 def by_entries(
-    model: SCM, ask: Ask, options: Mapping[str, Any]
+    model: Model, ask: Ask, options: Mapping[str, Any]
 ) -> dict[str, tuple[Floats, Floats]]:
     """For each table, its probabilities and the derivative by each, a row for a row.
 
@@ -76,7 +76,7 @@ def by_entries(
     partials = dict(_differentiate(model, ask, True, options)[1])
     found = {}
     for name in [*model.exogenous, *model.endogenous]:
-        table = model._core.definition(name)
+        table = model.definition(name)
         if isinstance(table, str) or len(table[1]) == 1:
             continue
         rows = [row for _, row in table[2]]
@@ -102,17 +102,17 @@ def _of_others(rows: Floats) -> Floats:
 
 
 def _differentiate(
-    model: SCM, ask: Ask, entries: bool, options: Mapping[str, Any]
+    model: Model, ask: Ask, entries: bool, options: Mapping[str, Any]
 ) -> tuple[list[float], list[tuple[str, Floats]]]:
     """It is one pass on this machine, which an executor has no part in."""
     if "executor" in options:
         convert(options)
     [contrast] = ask.contrasts or ()
-    return model._run(ask.of(model).gradient, lasting(options), contrast, entries)
+    return model.ask(ask.of(model).gradient, lasting(options), contrast, entries)
 
 
 def _check_smooth(
-    model: SCM, ask: Ask, names: Sequence[str], options: Mapping[str, Any]
+    model: Model, ask: Ask, names: Sequence[str], options: Mapping[str, Any]
 ) -> None:
     """Refuse parameters that move a callable's input, whose look-up shows no slope."""
     if not (lookups := inputs_of_lookups(model)):
@@ -137,7 +137,7 @@ def _check_smooth(
             step = (abs(value) or 1) / (k + Fraction(1009, 997))
             moved[name] = value + sign * NUDGE * step
         try:
-            _differentiate(SCM(hidden, observed, moved), ask, False, options)
+            _differentiate(Model(hidden, observed, moved), ask, False, options)
         except (ModelError, QueryError):
             return False
         return True
@@ -151,7 +151,7 @@ def _check_smooth(
             )
 
 
-def _read_by(model: SCM, ask: Ask) -> set[str]:
+def _read_by(model: Model, ask: Ask) -> set[str]:
     """The variables that a question names, and their ancestors."""
     if ask.kind == "nested":
         x, _, _, y, w = ask.arguments

@@ -8,15 +8,15 @@ import re
 from collections.abc import Collection, Iterable
 
 from exactscm._core import names_in, quote
-from exactscm.ancestry import ancestors
-from exactscm.model import SCM
+from exactscm.base.model import Model
+from exactscm.graphs.ancestry import ancestors
 
 _NAME = r"(?:`[^`]*`)+|[^\W\d]\w*"
 _KEYS = re.compile(rf"\}}\[((?:{_NAME})(?:, (?:{_NAME}))*)\]\Z")
 """The end of a callable's look-up, which is all that a saved or pickled model keeps."""
 
 
-def inputs_of_lookups(model: SCM) -> dict[str, list[str]]:
+def inputs_of_lookups(model: Model) -> dict[str, list[str]]:
     """For each variable whose equation is one look-up by names, those names."""
     found: dict[str, list[str]] | None = model.__dict__.get("_lookups")
     if found is None:
@@ -29,7 +29,7 @@ def inputs_of_lookups(model: SCM) -> dict[str, list[str]]:
     return found
 
 
-def with_ancestors(model: SCM, names: Iterable[str]) -> set[str]:
+def with_ancestors(model: Model, names: Iterable[str]) -> set[str]:
     """The variables among `names`, and their ancestors."""
     parameters = model.parameters
     found = {name for name in names if name not in parameters}
@@ -37,10 +37,10 @@ def with_ancestors(model: SCM, names: Iterable[str]) -> set[str]:
 
 
 def parameters_behind(
-    model: SCM, inputs: Collection[str], among: Iterable[str]
+    model: Model, inputs: Collection[str], among: Iterable[str]
 ) -> list[str]:
     """Those of the parameters `among` that may move the values of `inputs`."""
-    equations = map(model._core.definition, with_ancestors(model, inputs))
+    equations = map(model.definition, with_ancestors(model, inputs))
     text = " ".join(each for each in equations if isinstance(each, str))
     # A name that only looks read, as within a string, costs time and nothing else.
     return [

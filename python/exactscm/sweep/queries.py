@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exactscm._core import names_in
-from exactscm.display.terminal import printable
-from exactscm.model import SCM
-from exactscm.report import UnknownKey
+from exactscm.base.model import Model
+from exactscm.render.terminal import printable
+from exactscm.report.report import UnknownKey
 from exactscm.sweep.array import SweepArray
 from exactscm.sweep.export import apart, to_frame, to_xarray
 from exactscm.sweep.points import Points, read_points
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def mean(
-    model: SCM,
+    model: Model,
     expression: str,
     given: str | None,
     event: bool,
@@ -39,7 +39,7 @@ def mean(
 
 
 def distribution(
-    model: SCM,
+    model: Model,
     expressions: Sequence[str],
     given: str | None,
     over: object,
@@ -137,7 +137,7 @@ def _title(form: str, expression: str, given: str | None) -> str:
     return form.format(" ".join(asked.split()))
 
 
-def _states_read(model: SCM, expression: str) -> dict[Value, int]:
+def _states_read(model: Model, expression: str) -> dict[Value, int]:
     """The places of the states of the first variable that an expression reads."""
     names = [name for name in names_in(expression) if name not in model.parameters]
     states = model.states(names[0]) if names else []

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactscm import _core
+from exactscm.base.model import Model
+from exactscm.base.options import convert, lasting
 from exactscm.errors import Error, ModelError, QueryError, TooLarge
-from exactscm.model import SCM
-from exactscm.options import convert, lasting
 from exactscm.sweep.points import Points, check_room
 from exactscm.values import Value
 
@@ -31,9 +31,9 @@ class Ask(NamedTuple):
     arguments: tuple[Any, ...]
     contrasts: Sequence[Contrast] | None = None
 
-    def of(self, model: SCM) -> "_core.Question":
+    def of(self, model: Model) -> "_core.Question":
         build: Callable[..., _core.Question] = getattr(_core.Question, self.kind)
-        return build(model._core, *self.arguments)
+        return build(model.core, *self.arguments)
 
 
 class Answers(NamedTuple):
@@ -43,7 +43,9 @@ class Answers(NamedTuple):
     method: str
 
 
-def sweep(model: SCM, ask: Ask, points: Points, options: Mapping[str, Any]) -> Answers:
+def sweep(
+    model: Model, ask: Ask, points: Points, options: Mapping[str, Any]
+) -> Answers:
     """The answers at every point, with NaN where the evidence is impossible."""
     exact = [name for name, values in points.columns.items() if values.dtype == object]
     if exact:
@@ -66,12 +68,14 @@ def naming(point: Mapping[str, Value]) -> Iterator[None]:
         raise type(refusal)(f"at {where}: {refusal}") from refusal.__cause__
 
 
-def _whole(model: SCM, ask: Ask, points: Points, options: Mapping[str, Any]) -> Answers:
+def _whole(
+    model: Model, ask: Ask, points: Points, options: Mapping[str, Any]
+) -> Answers:
     if "executor" in options:
         convert(options)  # A bad option is refused here, not in every worker.
     if options.get("executor") is None or points.size == 1:
         return _here(model, options, ask, points)
-    from exactscm.executor import share_out
+    from exactscm.base.executor import share_out
 
     check_room(points.size, len(ask.contrasts or [0]), options.get("memory"))
     # Each task plans afresh, so there are few, unless their results would be large.
@@ -81,22 +85,24 @@ def _whole(model: SCM, ask: Ask, points: Points, options: Mapping[str, Any]) -> 
     return _joined(((blocks[k][0], part) for k, part in done), ask, points, options)
 
 
-def _here(model: SCM, options: Mapping[str, Any], ask: Ask, points: Points) -> Answers:
+def _here(
+    model: Model, options: Mapping[str, Any], ask: Ask, points: Points
+) -> Answers:
     # Arrays that came over a network may be misaligned.
     columns = [np.require(c, float, ["C", "A"]) for c in points.columns.values()]
     arguments = list(points.columns), columns, points.is_grid, ask.contrasts
     local = lasting(options)
-    outputs, labels, method = model._run(ask.of(model).sweep, local, *arguments)
+    outputs, labels, method = model.ask(ask.of(model).sweep, local, *arguments)
     return Answers(dict(zip(map(tuple, labels), outputs, strict=True)), method)
 
 
-def _behind_callables(model: SCM, points: Points, refusal: str) -> list[str]:
+def _behind_callables(model: Model, points: Points, refusal: str) -> list[str]:
     """If a callable's look-up was refused, the parameters that may move its key."""
     from exactscm.sweep.lookups import parameters_behind
 
     blamed = [
         call
-        for name, call in model._calls.items()
+        for name, call in model.callables.items()
         for start in (f"of {name}: ", f"of {_core.quote(name)}: ", f"{name}: its call")
         if start in refusal
     ]
@@ -106,7 +112,7 @@ def _behind_callables(model: SCM, points: Points, refusal: str) -> list[str]:
 
 
 def _rebuilding(
-    model: SCM, ask: Ask, points: Points, options: Mapping[str, Any], fixed: list[str]
+    model: Model, ask: Ask, points: Points, options: Mapping[str, Any], fixed: list[str]
 ) -> Answers:
     """Build the model at each setting of the `fixed` parameters, and sweep the rest."""
     import pandas as pd
@@ -131,7 +137,7 @@ def _rebuilding(
         rest = {name: values for name, values in rows.items() if name not in fixed}
         left = Points(rest or {spare: np.zeros(len(places))}, is_grid=False)
         with naming(point):
-            there = model._with(parameters={**point, spare: 0})
+            there = model.changed(parameters={**point, spare: 0})
         with naming({name: point[name] for name in fixed}):
             return places, sweep(there, ask, left, options)
 

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from exactscm._core import quote
 from exactscm.arguments import text
+from exactscm.base.model import Model
 from exactscm.errors import QueryError
-from exactscm.model import SCM
 from exactscm.table import Table
 from exactscm.values import (
     Value,
@@ -19,7 +19,7 @@ from exactscm.values import (
     suggestion,
 )
 
-M = TypeVar("M", bound=SCM)
+M = TypeVar("M", bound=Model)
 
 
 def vary(model: M, name: str, variable: str, state: object, given: object) -> M:
@@ -31,7 +31,7 @@ def vary(model: M, name: str, variable: str, state: object, given: object) -> M:
     if variable not in variables:
         hint = suggestion(variable, variables)
         raise QueryError(f"the model has no variable {variable!r}: {hint}")
-    table = model._core.definition(variable)
+    table = model.definition(variable)
     if isinstance(table, str):
         raise QueryError(
             f"{variable} is not a table: write a parameter into its equation instead"
@@ -43,7 +43,7 @@ def vary(model: M, name: str, variable: str, state: object, given: object) -> M:
     where = f"{variable}'s row for ({listing(key)})" if key else f"{variable}'s table"
     row, value = _freed(rows[place][1], column, name, model.parameters, where)
     rows[place] = key, row
-    return model._with({variable: Table._from_definition(table)}, {name: value})
+    return model.changed({variable: Table.from_definition(table)}, {name: value})
 
 
 def _key(

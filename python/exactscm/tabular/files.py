@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from exactscm.data.columns import check_spellings, folded
 from exactscm.errors import DataError, Error, needs_extra
+from exactscm.tabular.columns import check_spellings, folded
 from exactscm.values import brief, listing
 
 _SEPARATORS = ",\t;|"

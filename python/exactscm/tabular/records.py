@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from exactscm.data.columns import (
+from exactscm.errors import DataError, QueryError
+from exactscm.tabular.columns import (
     MISSING,
     Column,
     Floats,
@@ -15,7 +16,6 @@ from exactscm.data.columns import (
     is_small,
     tabulate,
 )
-from exactscm.errors import DataError, QueryError
 from exactscm.values import brief, listing
 
 Missing = Literal["error", "drop", "category"]

@@ -1,0 +1,1 @@
+"""Causal diagrams: their text, their walks and their layout."""

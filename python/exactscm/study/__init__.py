@@ -1,0 +1,1 @@
+"""Simulation studies: an estimator against the exact truth."""

@@ -1,0 +1,1 @@
+"""Tables of data: files, columns and rows."""
