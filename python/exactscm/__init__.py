@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from exactscm.api import fit, from_pgmpy, from_pyagrum, load
 from exactscm.errors import (
     DataError,
     Error,
@@ -13,7 +14,6 @@ from exactscm.errors import (
     TooLarge,
 )
 from exactscm.explanation import explain
-from exactscm.files import load
 from exactscm.model import SCM
 from exactscm.report.report import Report
 from exactscm.table import Table
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from exactscm.estimation.experiment import estimate_experiment
     from exactscm.explanation.tailor import tailor
     from exactscm.fairness import audit, path_term, recourse, shift_effect
-    from exactscm.files.libraries import from_pgmpy, from_pyagrum
-    from exactscm.fitting import fit
     from exactscm.learn import CounterfactualOdds as CounterfactualOdds
     from exactscm.learn import LatentFactors as LatentFactors
     from exactscm.learn import MultiWorldClassifier as MultiWorldClassifier
@@ -40,9 +38,6 @@ _LAZY = {
     "crosscheck": "exactscm.study.crosscheck",
     "estimate": "exactscm.estimation.estimate",
     "estimate_experiment": "exactscm.estimation.experiment",
-    "fit": "exactscm.fitting",
-    "from_pgmpy": "exactscm.files.libraries",
-    "from_pyagrum": "exactscm.files.libraries",
     "path_term": "exactscm.fairness",
     "recourse": "exactscm.fairness",
     "shift_effect": "exactscm.fairness",

@@ -8,13 +8,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from exactscm.arrays import Floats, total
 from exactscm.errors import DataError, NotIdentified, QueryError, TooLarge
 from exactscm.graphs.text import parse_graph
-from exactscm.model import SCM
 from exactscm.table import Table
-from exactscm.tabular.columns import MISSING, Column, Floats, total
+from exactscm.tabular.columns import MISSING, Column
 from exactscm.tabular.records import Missing, read_records
 from exactscm.values import Value, brief, listing
 
@@ -24,20 +23,10 @@ MOST_ENTRIES = 1_000_000
 MISSING_STATE = "missing"
 
 
-def fit(
-    df: pd.DataFrame,
-    graph: str,
-    weights: str | None = None,
-    *,
-    missing: Missing = "error",
-    prior: float = 0,
-    roles: Mapping[str, Any] | None = None,
-) -> SCM:
-    """Fit a table for each node of a graph such as `"Z -> X; Z -> Y; X -> Y"`.
-
-    The probabilities are the data's frequencies, as exact fractions. `prior` adds that
-    count to every entry, which also fills the rows that the data lack.
-    """
+def fit_tables(
+    df: object, graph: str, weights: str | None, missing: Missing, prior: float
+) -> dict[str, Table]:
+    """See `xs.fit`."""
     diagram = parse_graph(graph)
     if diagram.confounded:
         left, right = diagram.confounded[0]
@@ -56,13 +45,12 @@ def fit(
         for name, parents in diagram.parents.items()
     }
     check_entries(entries)
-    tables = {
+    return {
         name: _table(
             [columns[each] for each in (*parents, name)], states, counts, float(prior)
         )
         for name, parents in diagram.parents.items()
     }
-    return SCM(endogenous=tables, roles=roles)
 
 
 def check_entries(entries: Mapping[str, int]) -> None:

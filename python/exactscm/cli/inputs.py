@@ -3,15 +3,11 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
+from exactscm.api import load
 from exactscm.errors import QueryError
-from exactscm.files import load
 from exactscm.model import SCM
 from exactscm.values import Value, as_value, listing
-
-if TYPE_CHECKING:
-    pass
 
 
 def open_model(path: str, settings: Sequence[str]) -> SCM:

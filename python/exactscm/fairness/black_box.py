@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from exactscm._core import literal, quote
+from exactscm.arrays import Ints, Numbers, distinct, total
 from exactscm.fairness.arguments import holds
-from exactscm.fairness.grouping import Cells, Codes, Numbers, distinct, places_of, sums
+from exactscm.fairness.grouping import Cells, places_of
 from exactscm.values import Value, exact
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ _SLICE = 1 << 18
 _MOST_KEYS = 100_000
 
 Context = Sequence[tuple[str, str]]
-Chance = Callable[[Codes, Codes], Numbers]
+Chance = Callable[[Ints, Ints], Numbers]
 """From the codes of the factual and the changed score, a number from 0 to 1."""
 
 
@@ -54,7 +55,7 @@ class BlackBox:
     subject: "Subject"
     inputs: Mapping[str, Mapping[Value, int]]
     values: list[Value]
-    codes: Codes
+    codes: Ints
     _laws: dict[Any, Cells] = field(default_factory=dict)
 
     @classmethod
@@ -102,7 +103,7 @@ class BlackBox:
             return lambda own, other: abs(steps[other] - steps[own]) > most
         doubt = 1e-14 * (abs(origin) + abs(steps).max() + float(epsilon))
 
-        def chance(own: Codes, other: Codes) -> Numbers:
+        def chance(own: Ints, other: Ints) -> Numbers:
             excess = abs(steps[other] - steps[own]) - float(epsilon)
             found, near = excess > 0, np.flatnonzero(abs(excess) <= doubt)
             if len(near):
@@ -141,8 +142,8 @@ class BlackBox:
             contexts, place = distinct(number)
             heads = chance(own, other)
             for side, share in enumerate((1 - heads, heads)):
-                total = sums(place, mass * share, len(contexts))
-                parts.append((contexts, np.full(len(contexts), side), total))
+                summed = total(place, mass * share, len(contexts))
+                parts.append((contexts, np.full(len(contexts), side), summed))
         return Cells(*map(np.concatenate, zip(*parts, strict=True)))
 
     def law(self, group: Value, context: Context, most: int) -> Cells | None:
@@ -160,7 +161,7 @@ class BlackBox:
 
     def _scores(
         self, group: Value, context: Context, changed: Mapping[str, str], most: int
-    ) -> Iterator[tuple[Codes, Codes, Codes, Numbers] | None]:
+    ) -> Iterator[tuple[Ints, Ints, Ints, Numbers] | None]:
         """Contexts, both scores and masses, by slices. None leaves it to the engine."""
         columns = self._columns(group, context, changed)
         if columns is None or prod(len(c.shifts) for c in columns) > most:
@@ -214,7 +215,7 @@ class BlackBox:
 
     def _slices(
         self, columns: list[_Column], group: Value
-    ) -> Iterator[tuple[Codes, Numbers]]:
+    ) -> Iterator[tuple[Ints, Numbers]]:
         """The cells' summed shifts and their masses, given the first few columns."""
         subject, given = self.subject, holds({self.subject.x: group})
         # Evidence cannot name an irrational value, so coded columns go first.

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from exactscm._core import literal, quote
+from exactscm.arrays import Ints, Numbers, distinct, total
 from exactscm.errors import QueryError
 from exactscm.fairness.black_box import Context
-from exactscm.fairness.grouping import Cells, Codes, Numbers, distinct, sums
+from exactscm.fairness.grouping import Cells
 from exactscm.fairness.joints import Scale, Subject
 from exactscm.values import Value
 
@@ -22,7 +23,7 @@ class Gaps(NamedTuple):
     features: Sequence[str]
     truths: Sequence[str]
     """The truth, where the gap is given it."""
-    context: Codes
+    context: Ints
     """The states of the free features and of the truth, as digits of one number."""
     probability: Numbers
     """Of the group and the context together."""
@@ -30,7 +31,7 @@ class Gaps(NamedTuple):
     means: tuple[Numbers, Numbers] | None = None
     """For a gap in means: the group's own, and the other."""
 
-    def only(self, rows: Codes) -> "Gaps":
+    def only(self, rows: Ints) -> "Gaps":
         return self._replace(
             context=self.context[rows],
             probability=self.probability[rows],
@@ -102,8 +103,8 @@ def chance_of_change(
         raise QueryError(f"{subject.prediction} takes strings, so epsilon must be 0")
     cells = _changes(subject, a, b, paths, _context(subject, [], None), epsilon)
     strata, place = distinct(cells.context)
-    mass = sums(place, cells.mass, len(strata))
-    chance = sums(place, cells.mass * cells.outcome, len(strata)) / mass
+    mass = total(place, cells.mass, len(strata))
+    chance = total(place, cells.mass * cells.outcome, len(strata)) / mass
     return Gaps(a, b, subject.features, [], strata, mass * subject.shares[a], chance)
 
 
@@ -194,22 +195,22 @@ def _compare(
     contexts, place = distinct(np.r_[own.context, other.context])
     size, places = len(contexts), np.split(place, [len(own.context)])
     sides = list(zip(places, (own, other), strict=True))
-    totals = [sums(at, cells.mass, size) for at, cells in sides]
+    totals = [total(at, cells.mass, size) for at, cells in sides]
     chances = [
-        cells.mass / total[at] for (at, cells), total in zip(sides, totals, strict=True)
+        cells.mass / whole[at] for (at, cells), whole in zip(sides, totals, strict=True)
     ]
     width = 1 + int(max(own.outcome.max(), other.outcome.max(initial=0)))
     pairs, pair = distinct(place * width + np.r_[own.outcome, other.outcome])
-    change = sums(pair, np.r_[-chances[0], chances[1]], len(pairs))
+    change = total(pair, np.r_[-chances[0], chances[1]], len(pairs))
     means = None
     if scale is None:
         subject.check_distinct(subject.prediction)
-        gap = sums(pairs // width, abs(change), size) / 2
+        gap = total(pairs // width, abs(change), size) / 2
     else:
         origin, scores = scale
-        gap = abs(sums(pairs // width, change * scores[pairs % width], size))
+        gap = abs(total(pairs // width, change * scores[pairs % width], size))
         first, second = (
-            origin + sums(at, chance * scores[cells.outcome], size)
+            origin + total(at, chance * scores[cells.outcome], size)
             for (at, cells), chance in zip(sides, chances, strict=True)
         )
         means = first, second

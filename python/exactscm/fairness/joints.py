@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactscm._core import literal, quote
+from exactscm.arrays import Ints, Numbers
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness.arguments import holds, term, unused_prefix
 from exactscm.fairness.black_box import BlackBox
-from exactscm.fairness.grouping import Cells, Codes, Numbers, places_of
+from exactscm.fairness.grouping import Cells, places_of
 from exactscm.fairness.paths import Paths
 from exactscm.graphs.ancestry import ancestors
 from exactscm.model import SCM
@@ -214,8 +215,8 @@ class Subject:
         return columns, masses
 
 
-def _recode(column: Any, places: dict[Value, int]) -> Codes:
+def _recode(column: Any, places: dict[Value, int]) -> Ints:
     """Another world may hold values that this one lacks. They get the next places."""
     values, codes = column
-    found: Codes = np.array([places.setdefault(v, len(places)) for v in values])[codes]
+    found: Ints = np.array([places.setdefault(v, len(places)) for v in values])[codes]
     return found

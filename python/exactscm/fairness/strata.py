@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from exactscm._core import quote
+from exactscm.arrays import Ints
 from exactscm.errors import ImpossibleEvidence, QueryError
 from exactscm.fairness.arguments import holds
 from exactscm.fairness.gaps import Gaps
-from exactscm.fairness.grouping import Codes, places_of
+from exactscm.fairness.grouping import places_of
 from exactscm.fairness.joints import Subject
 from exactscm.values import Value
 
 
 class Column(NamedTuple):
     states: Sequence[Value]
-    places: Codes
+    places: Ints
 
 
 def one(subject: Subject, found: Gaps, row: int) -> dict[str, Value]:
@@ -64,7 +65,7 @@ def _names(subject: Subject, found: Gaps) -> list[str]:
     return [subject.x, *found.features, *found.truths]
 
 
-def _stored(subject: Subject, found: Gaps, context: Codes) -> dict[str, Column]:
+def _stored(subject: Subject, found: Gaps, context: Ints) -> dict[str, Column]:
     """The group, and the digits of the contexts."""
     columns = {subject.x: Column([found.group], np.zeros_like(context))}
     free = subject.free_features if found.features else []

@@ -1,17 +1,15 @@
 """Model files: `xs.load` and `SCM.save`. The name's ending gives the format."""
 
 from os import PathLike
+from typing import TypeVar
 
+from exactscm.base.structure import Structure
 from exactscm.errors import ModelError
-from exactscm.model import SCM
+
+M = TypeVar("M", bound=Structure)
 
 
-def load(path: str | PathLike[str]) -> SCM:
-    """Read a model from a `.toml` file, or a Bayesian network as a model of tables.
-
-    Networks may be `.bif`, `.xmlbif`, `.bifxml`, `.xml`, `.xdsl` or `.net`. Any of the
-    files may be gzipped, with `.gz` added to its name.
-    """
+def load(kind: type[M], path: str | PathLike[str]) -> M:
     from exactscm.files import disk
 
     file = disk.as_path(path, ModelError)
@@ -19,7 +17,7 @@ def load(path: str | PathLike[str]) -> SCM:
     if suffix == ".toml":
         from exactscm.files import toml_reader
 
-        return toml_reader.read(file)
+        return toml_reader.read(kind, file)
     from exactscm.files import networks
 
     if suffix not in networks.FORMATS:
@@ -27,10 +25,10 @@ def load(path: str | PathLike[str]) -> SCM:
             f"{file}: the format is told by the name's ending, which must be .toml, "
             f"{', '.join(networks.FORMATS)}, or one of these and then .gz"
         )
-    return networks.read(file)
+    return networks.read(kind, file)
 
 
-def save(model: SCM, path: str | PathLike[str]) -> None:
+def save(model: Structure, path: str | PathLike[str]) -> None:
     from exactscm.files import disk, toml_writer
 
     file = disk.as_path(path, ModelError)

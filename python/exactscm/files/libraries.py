@@ -1,4 +1,4 @@
-"""Models of tables from pgmpy's and pyAgrum's networks. Neither library is imported."""
+"""The tables of pgmpy's and pyAgrum's networks. Neither library is imported."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any
 
 from exactscm.errors import ModelError, TooLarge
-from exactscm.model import SCM
 from exactscm.table import Table
 from exactscm.values import Value, as_value, brief, listing
 
@@ -14,12 +13,7 @@ MAX_ENTRIES = 1 << 23
 """In all tables together. They pass through Python's dicts, unlike those of a file."""
 
 
-def from_pgmpy(network: Any) -> SCM:
-    """The model of a pgmpy `DiscreteBayesianNetwork`.
-
-    States that are numbers or strings stay so. Other states, and names, become their
-    `str`. A row that sums to within 0.001 of 1 is divided by its sum.
-    """
+def pgmpy_tables(network: Any) -> dict[str, Table]:
     if not _is_a(network, "pgmpy", "DiscreteBayesianNetwork", "BayesianNetwork"):
         raise ModelError(
             f"from_pgmpy takes a pgmpy DiscreteBayesianNetwork, not {brief(network)}"
@@ -45,14 +39,10 @@ def from_pgmpy(network: Any) -> SCM:
         # A column of `get_values` is a row here, and the last parent runs fastest.
         rows = cpd.get_values().T.tolist()
         tables[name] = _table(name, [str(v) for v in parents], states, rows)
-    return SCM(endogenous=tables)
+    return tables
 
 
-def from_pyagrum(network: Any) -> SCM:
-    """The model of a pyAgrum `BayesNet`. Its states are its labels, which are strings.
-
-    A row that sums to within 0.001 of 1 is divided by its sum.
-    """
+def pyagrum_tables(network: Any) -> dict[str, Table]:
     if not _is_a(network, "pyagrum", "BayesNet"):
         raise ModelError(f"from_pyagrum takes a pyAgrum BayesNet, not {brief(network)}")
     nodes = sorted(network.nodes())
@@ -73,7 +63,7 @@ def from_pyagrum(network: Any) -> SCM:
         plain.fillWith(cpt)
         rows = plain.toarray().reshape(-1, len(states[-1])).tolist()
         tables[name] = _table(name, parents, states, rows)
-    return SCM(endogenous=tables)
+    return tables
 
 
 def _is_a(thing: object, package: str, *classes: str) -> bool:

@@ -1,13 +1,15 @@
 """A model of tables from a Bayesian-network file. The core does the parsing."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from bs4.dammit import UnicodeDammit
 
+from exactscm.base.structure import Structure
 from exactscm.errors import Error, ModelError
 from exactscm.files.disk import format_suffix, read_bytes
-from exactscm.model import SCM
+
+M = TypeVar("M", bound=Structure)
 
 FORMATS: dict[str, Literal["bif", "xml", "net"]] = {
     ".bif": "bif",
@@ -19,7 +21,7 @@ FORMATS: dict[str, Literal["bif", "xml", "net"]] = {
 }
 
 
-def read(path: Path) -> SCM:
+def read(kind: type[M], path: Path) -> M:
     """Read a file whose name ends as one of `FORMATS` does, and then perhaps in .gz."""
     syntax = FORMATS[format_suffix(path)]
     if not (data := read_bytes(path)):
@@ -28,7 +30,7 @@ def read(path: Path) -> SCM:
     encodings = ["utf-8"] if syntax == "xml" else ["utf-8", "cp1252", "latin-1"]
     text = UnicodeDammit(data, user_encodings=encodings).unicode_markup
     try:
-        return SCM.from_network(text or "", syntax)
+        return kind.from_network(text or "", syntax)
     except Error as refusal:
         raise type(refusal)(f"{path}: {refusal}") from None
     except UnicodeError:

@@ -5,13 +5,15 @@ import tomllib
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from exactscm.base.structure import Structure
 from exactscm.errors import Error, ModelError
 from exactscm.files.disk import read_bytes
-from exactscm.model import SCM
 from exactscm.table import Table
 from exactscm.values import Value, as_value, brief, suggestion
+
+M = TypeVar("M", bound=Structure)
 
 FORMAT = 1
 """The newest version of the format. A file that states none is of version 1."""
@@ -23,10 +25,10 @@ _FRACTION = re.compile(r"\s*(-?[0-9]{1,20000})\s*/\s*([1-9][0-9]{0,20000})\s*")
 """With as many digits as the core takes."""
 
 
-def read(path: Path) -> SCM:
+def read(kind: type[M], path: Path) -> M:
     data = read_bytes(path)
     try:
-        return _model(_document(data))
+        return _model(kind, _document(data))
     except Error as refusal:
         raise type(refusal)(f"{path}: {refusal}") from None
 
@@ -52,7 +54,7 @@ def _document(data: bytes) -> dict[str, Any]:
         ) from None
 
 
-def _model(document: dict[str, Any]) -> SCM:
+def _model(kind: type[M], document: dict[str, Any]) -> M:
     version = document.pop("format", FORMAT)
     if type(version) is not int or not 1 <= version <= FORMAT:
         raise ModelError(
@@ -71,7 +73,7 @@ def _model(document: dict[str, Any]) -> SCM:
     parameters, exogenous, endogenous, roles = (
         document.get(name, {}).items() for name in SECTIONS
     )
-    return SCM(
+    return kind(
         {name: _equation(name, given) for name, given in exogenous},
         {name: _equation(name, given) for name, given in endogenous},
         {name: _number(name, given) for name, given in parameters},

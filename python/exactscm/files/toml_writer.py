@@ -7,13 +7,13 @@ from typing import Any
 
 import tomli_w
 
-from exactscm.base.model import Model
+from exactscm.base.structure import Structure
 from exactscm.files.toml_reader import FORMAT, SECTIONS
 from exactscm.table import Table
 from exactscm.values import Value, fraction_text
 
 
-def dumps(model: Model) -> str:
+def dumps(model: Structure) -> str:
     lines = [f"format = {FORMAT}"]
     for section in SECTIONS:
         if entries := getattr(model, section):

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from exactscm.arrays import Floats
 from exactscm.errors import QueryError, TooLarge
-from exactscm.learn.inputs import BadData, Floats, Indices, listed, refusing
+from exactscm.learn.inputs import BadData, listed, refusing
 from exactscm.values import listing
 
 MOST_CODES = 32
@@ -34,18 +35,6 @@ def _find(column: Any, names: Sequence[str]) -> str:
     if position and 0 <= int(column) < len(names):
         return names[int(column)]
     raise BadData(f"X has no column {column!r}: its columns are {listing(names)}")
-
-
-def distinct_rows(matrix: Floats) -> tuple[Indices, Indices]:
-    """The first row of each kind, and each row's kind. It hashes, and never sorts."""
-    kinds = np.zeros(len(matrix), np.intp)
-    for column in matrix.T:
-        codes, values = pd.factorize(column)
-        if len(values) > 1:
-            kinds = pd.factorize(kinds * len(values) + codes)[0]
-    first = np.empty(kinds.max(initial=-1) + 1, np.intp)
-    first[kinds[::-1]] = np.arange(len(matrix))[::-1]
-    return first, kinds
 
 
 def standardize(matrix: Floats) -> tuple[Floats, Floats, Floats]:

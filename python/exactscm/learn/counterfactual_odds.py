@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from exactscm.arrays import Floats, distinct_rows
 from exactscm.errors import QueryError
-from exactscm.learn.columns import Columns, distinct_rows
+from exactscm.learn.columns import Columns
 from exactscm.learn.families import Bernoulli
-from exactscm.learn.inputs import BadData, Floats, number, read_classes, read_frame
+from exactscm.learn.inputs import BadData, number, read_classes, read_frame
 from exactscm.learn.latent_factors import LatentFactors
 from exactscm.learn.linear import (
     Basis,

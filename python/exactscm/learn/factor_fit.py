@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from exactscm.arrays import Floats
 from exactscm.errors import TooLarge
 from exactscm.learn.columns import standardize
 from exactscm.learn.families import Count, Family, Gaussian
-from exactscm.learn.inputs import BadData, Floats
+from exactscm.learn.inputs import BadData
 from exactscm.learn.likelihood import Column, Likelihood
 from exactscm.learn.newton import Derivatives, minimize
 

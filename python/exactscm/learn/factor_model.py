@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from exactscm.arrays import Floats, Ints, distinct_rows
 from exactscm.errors import TooLarge
-from exactscm.learn.columns import Columns, distinct_rows
+from exactscm.learn.columns import Columns
 from exactscm.learn.factor_fit import Equation
 from exactscm.learn.families import Count, Poisson
-from exactscm.learn.inputs import BadData, Floats, Indices
+from exactscm.learn.inputs import BadData
 from exactscm.learn.quadrature import Reading, blocks, posterior
 from exactscm.learn.world import Cases, join
 
@@ -162,7 +163,7 @@ def _moves(
     shift: Floats,
     weights: Floats,
     room: int,
-) -> tuple[Indices, Floats, Floats]:
+) -> tuple[Ints, Floats, Floats]:
     """Where a count goes when its eta shifts: rows, counts, and chances at each node.
 
     The noise is uniform between the distribution function's values at x - 1 and at x.
@@ -170,7 +171,7 @@ def _moves(
     """
     upper = family.slopes(x[:, None], eta)[0] > 0
 
-    def level(rows: Indices, k: Floats, eta: Floats) -> Floats:
+    def level(rows: Ints, k: Floats, eta: Floats) -> Floats:
         """The distribution function, less 1 in the upper tail to keep its digits."""
         ks, high = np.broadcast_to(k[:, None], eta.shape), upper[rows]
         found = np.empty(eta.shape)

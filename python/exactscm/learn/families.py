@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from exactscm.learn.inputs import Floats
+from exactscm.arrays import Floats
 
 
 @dataclass(frozen=True)

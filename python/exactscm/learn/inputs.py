@@ -14,11 +14,9 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
+from exactscm.arrays import Floats
 from exactscm.errors import DataError, Error, QueryError
 from exactscm.values import brief
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 
 class BadData(DataError, ValueError, TypeError):

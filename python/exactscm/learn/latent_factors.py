@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from exactscm.arrays import Floats
 from exactscm.errors import ModelError, QueryError
 from exactscm.graphs.text import Graph
 from exactscm.learn.columns import Columns
@@ -15,7 +16,6 @@ from exactscm.learn.factor_model import FactorModel
 from exactscm.learn.families import FAMILIES, Family, Gaussian
 from exactscm.learn.inputs import (
     BadData,
-    Floats,
     check_fitted,
     listed,
     number,

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.learn.columns import distinct_rows
+from exactscm.arrays import Floats, distinct_rows
 from exactscm.learn.families import Family, Gaussian
-from exactscm.learn.inputs import Floats
 from exactscm.learn.newton import Derivatives
 from exactscm.learn.quadrature import Posterior, Reading, blocks, posterior
 

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
+from exactscm.arrays import Floats
 from exactscm.errors import QueryError, TooLarge
 from exactscm.learn.columns import Columns, standardize
 from exactscm.learn.families import Family
-from exactscm.learn.inputs import Floats, read_frame, refusing
+from exactscm.learn.inputs import read_frame, refusing
 from exactscm.learn.newton import Derivatives
 
 MOST_FEATURES = 2000

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import RegressorMixin, clone
 
+from exactscm.arrays import Floats, Ints, distinct_rows
 from exactscm.errors import QueryError
-from exactscm.learn.columns import Columns, distinct_rows
+from exactscm.learn.columns import Columns
 from exactscm.learn.families import Bernoulli, Family, Gaussian
 from exactscm.learn.inputs import (
     BadData,
-    Floats,
-    Indices,
     listed,
     number,
     read_classes,
@@ -43,11 +42,11 @@ class _Gaps(NamedTuple):
     """One world's changes in the features, each distinct change stored once."""
 
     changes: Floats
-    kind: Indices
+    kind: Ints
     """For each case, its change; then its pair, and its probability in that pair."""
-    pair: Indices
+    pair: Ints
     probability: Floats
-    row: Indices
+    row: Ints
     """For each pair, its row."""
 
     def share_fair(self, point: Floats, epsilon: float, delta: float) -> float:

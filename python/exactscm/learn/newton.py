@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.learn.inputs import Floats
+from exactscm.arrays import Floats
 
 Derivatives = tuple[float, Floats, Floats]
 """A value, its gradient and its Hessian."""

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from exactscm import _core
+from exactscm.arrays import Floats, Ints, distinct_rows
 from exactscm.errors import QueryError, TooLarge
-from exactscm.learn.columns import Columns, distinct_rows
-from exactscm.learn.inputs import BadData, Floats, Indices, refusing
+from exactscm.learn.columns import Columns
+from exactscm.learn.inputs import BadData, refusing
 from exactscm.learn.world import Counterfactuals, join
 from exactscm.model import SCM
 from exactscm.values import listing
@@ -18,7 +19,7 @@ from exactscm.values import listing
 MOST_PAIRS = 10_000_000
 
 
-def other_groups(columns: Columns, values: Floats) -> tuple[Indices, Indices]:
+def other_groups(columns: Columns, values: Floats) -> tuple[Ints, Ints]:
     """Each row once for each group not its own, and a row that is of that group."""
     places = [columns.names.index(name) for name in columns.protected]
     first, kinds = distinct_rows(values[:, places])

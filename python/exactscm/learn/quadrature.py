@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, roots_hermitenorm
 
+from exactscm.arrays import Floats
 from exactscm.learn.families import Count, Family
-from exactscm.learn.inputs import BadData, Floats
+from exactscm.learn.inputs import BadData
 
 _BLOCK = 1 << 19
 """Numbers in a block's largest array, so that memory does not grow with the rows."""

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
+from exactscm.arrays import Floats
 from exactscm.errors import NotIdentified, QueryError
 from exactscm.graphs.text import Graph
 from exactscm.learn.columns import Columns, standardize
-from exactscm.learn.inputs import BadData, Floats, check_fitted, read_frame, refusing
+from exactscm.learn.inputs import BadData, check_fitted, read_frame, refusing
 from exactscm.learn.structure import check_mechanisms, covering_graph, descendants, star
 from exactscm.learn.world import Cases, World, output_names
 

@@ -9,15 +9,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from exactscm.arrays import Floats, Ints
 from exactscm.learn.columns import Columns
-from exactscm.learn.inputs import BadData, Floats, Indices, read_frame
+from exactscm.learn.inputs import BadData, read_frame
 from exactscm.values import listing
 
 
 class Counterfactuals(NamedTuple):
     """The cases that rows could have been. Each row's probabilities add up to 1."""
 
-    row: Indices
+    row: Ints
     """The position of each case's factual row."""
     probability: Floats
     X: pd.DataFrame
@@ -28,7 +29,7 @@ class Counterfactuals(NamedTuple):
 class Cases(NamedTuple):
     """Counterfactuals as numbers. An outcome, if any, is the last column."""
 
-    row: Indices
+    row: Ints
     probability: Floats
     values: Floats
 
@@ -86,7 +87,7 @@ def output_names(
     return np.array(outputs, dtype=object)
 
 
-def join(left: Indices, right: Indices) -> tuple[Indices, Indices]:
+def join(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     """The positions of all pairs with equal keys, in the order of `left`."""
     order = np.argsort(right, kind="stable")
     sizes = np.bincount(right, minlength=left.max(initial=-1) + 1)

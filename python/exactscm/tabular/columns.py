@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from exactscm.arrays import Floats, Ints, examples, group_rows, total
 from exactscm.errors import DataError
 from exactscm.values import Value, as_value, brief, listing
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.signedinteger[Any]]
 
 MISSING = -1
 
@@ -161,39 +159,7 @@ def finite(name: str, numbers: NDArray[Any]) -> NDArray[Any]:
 
 def cells(columns: Sequence[Column], rows: int) -> tuple[Ints, int]:
     """Each row's rank among the distinct rows, and how many of those there are."""
-    key, space = np.zeros(rows, np.int64), 1
-    for column in columns:
-        size = len(column.levels) + 1
-        if space * size >= 1 << 62:
-            key, space = _ranks(key, space)
-            if space == rows:
-                return key, space
-        key *= size
-        key += column.codes
-        key += 1
-        space *= size
-    return _ranks(key, space)
-
-
-def _ranks(key: Ints, space: int) -> tuple[Ints, int]:
-    if space > 8 * len(key):
-        distinct, ranks = np.unique(key, return_inverse=True)
-        return ranks, len(distinct)
-    used = np.zeros(space, bool)
-    used[key] = True
-    return (np.cumsum(used) - 1)[key], int(used.sum())
-
-
-def examples(ids: Ints, count: int) -> Ints:
-    """A row of each cell."""
-    rows = np.empty(count, np.intp)
-    rows[ids] = np.arange(len(ids))
-    return rows
-
-
-def total(ids: Ints, weights: NDArray[Any] | None, count: int) -> Floats:
-    """The sum of the weights in each cell."""
-    return np.bincount(ids, weights, count).astype(np.float64, copy=False)
+    return group_rows((column.codes for column in columns), rows)
 
 
 def is_small(columns: Sequence[Column]) -> bool:

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from exactscm import _core
+from exactscm.arrays import Floats
 from exactscm.errors import DataError, QueryError
-from exactscm.tabular.columns import Column, Floats
+from exactscm.tabular.columns import Column
 from exactscm.values import brief, listing
 
 _QUOTED = re.compile(r"""(["'`])(\\.|.)*?\1""", re.DOTALL)

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from exactscm.arrays import Floats
 from exactscm.errors import DataError, QueryError
 from exactscm.tabular.columns import (
     MISSING,
     Column,
-    Floats,
     encode,
     finite,
     is_small,
