@@ -58,8 +58,9 @@ pub fn evaluate(text: &str, switch: Switch, context: Context) -> Result<Vec<f64>
         let mut walk = Walk::new(model, usize::MAX, context.monitor);
         let number = |value: &Value| {
             walk.switch = Some(value.clone());
-            let number =
-                walk.value((&formula, 0, 0), formula.root).and_then(|result| result.wide());
+            let number = walk
+                .value((&formula, VarId::new(0), 0), formula.root)
+                .and_then(|result| result.wide());
             number.map(Wide::to_f64).filter(|x| x.is_finite()).ok_or_else(|| {
                 // The walk keeps no reasons, and a query for this one value gives them.
                 let asked = Question::mean(
@@ -135,7 +136,7 @@ impl<'a> Walk<'a> {
 
     /// The formula's value in the current case, times the probability of that case.
     fn weighted<S: Scalar>(&mut self, formula: &Formula) -> Option<S> {
-        let value = S::from_value(&self.value((formula, 0, 0), formula.root)?)?;
+        let value = S::from_value(&self.value((formula, VarId::new(0), 0), formula.root)?)?;
         self.case.values().try_fold(value, |product, [low, high]| {
             Some(product.scaled(&S::from_value(&Operator::Subtract.apply(high, low).ok()?)?))
         })

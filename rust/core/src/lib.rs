@@ -30,6 +30,7 @@ mod error;
 mod gradient;
 mod graph;
 mod grid;
+mod index;
 mod interpret;
 mod job;
 pub mod limits;

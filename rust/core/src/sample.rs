@@ -135,7 +135,7 @@ impl Sampler<'_> {
     }
 
     fn stream(&self, block: usize, draw: &Draw) -> Xoshiro256PlusPlus {
-        let key = [block, draw.noise.variable, draw.noise.number];
+        let key = [block, draw.noise.variable.index(), draw.noise.number];
         let mix = |mut stream: Xoshiro256PlusPlus, part: usize| {
             Xoshiro256PlusPlus::seed_from_u64(stream.next_u64() ^ part as u64)
         };

@@ -26,7 +26,7 @@ use crate::wide::Wide;
 pub struct Expansion {
     /// The tables that the query reads in several worlds, each with its rows. Each is one
     /// more block, after those that were given.
-    pub crossed: Vec<(VarId, Vec<f64>)>,
+    pub crossed: Vec<(usize, Vec<f64>)>,
     /// Each block's events. The first is empty, and so certain.
     pub events: Vec<Vec<Event>>,
     /// For each monomial, the place of its event in each block.
@@ -43,7 +43,7 @@ pub fn expand(
     model: &Model,
     text: &str,
     given: Option<&str>,
-    blocks: &[Vec<VarId>],
+    blocks: &[Vec<usize>],
     violation: bool,
     context: Context,
 ) -> Result<Expansion> {
@@ -52,14 +52,17 @@ pub fn expand(
         question.lower(model, &model.parameters, Uncoupled::default(), false, context)?;
     let (graph, job) = (&lowering.graph, request.job(&lowering));
 
-    let places = blocks.iter().enumerate().flat_map(|(k, vars)| vars.iter().map(move |&v| (v, k)));
+    let places = blocks
+        .iter()
+        .enumerate()
+        .flat_map(|(k, vars)| vars.iter().map(move |&v| (VarId::new(v), k)));
     let mut block_of: FxHashMap<_, _> = places.collect();
     let (tables, mut crossed) = (coupling::crossed(&lowering, &request), Vec::new());
     for (_, draw) in graph.draws(&job.nodes()) {
         let var = draw.noise.variable;
         if tables.contains(&var) && !block_of.contains_key(&var) {
             block_of.insert(var, blocks.len() + crossed.len());
-            crossed.push((var, draw.rows.floats().to_vec()));
+            crossed.push((var.index(), draw.rows.floats().to_vec()));
         }
     }
     let dice = with_dice(graph, &block_of);
@@ -102,12 +105,12 @@ pub fn expand(
 /// The same graph, node for node, with a fair die for each draw of a free variable.
 fn with_dice(graph: &Graph, free: &FxHashMap<VarId, usize>) -> Graph {
     let mut dice = Graph::new();
-    for id in UNIT + 1..graph.len() {
+    for id in graph.nodes().filter(|&id| id != UNIT) {
         let states = graph.size(id);
         let node = match &graph[id] {
             Node::Draw(Draw { noise, .. }) if free.contains_key(&noise.variable) => {
                 Node::Draw(Draw {
-                    noise: Noise { number: id, ..*noise },
+                    noise: Noise { number: id.index(), ..*noise },
                     inputs: Scope::new(),
                     rows: Rows::new(states, vec![Value::Small(1, states as i64); states]).into(),
                     pick: None,
@@ -190,7 +193,8 @@ impl Sums<'_> {
     /// An event as one event in each block.
     fn monomial(&mut self, event: &Event) -> Vec<u32> {
         let place = |(block, events): (usize, &mut IndexSet<_, _>)| {
-            let own = event.iter().filter(|(var, ..)| self.block_of[&(*var as usize)] == block);
+            let own =
+                event.iter().filter(|(var, ..)| self.block_of[&VarId::new(*var as usize)] == block);
             events.insert_full(own.copied().collect()).0 as u32
         };
         self.events.iter_mut().enumerate().map(place).collect()
@@ -229,7 +233,7 @@ fn rolled(
         if draw.rows.is_zero(row * draw.rows.states() + state) {
             return false;
         }
-        event.push((draw.noise.variable as u32, row as u32, state as u32));
+        event.push((draw.noise.variable.index() as u32, row as u32, state as u32));
     }
     event.sort_unstable();
     event.dedup();

@@ -3,6 +3,7 @@
 mod network;
 
 use indexmap::IndexMap;
+use typed_index_collections::{TiSlice, TiVec};
 
 use crate::error::{Error, Result, listing};
 use crate::lower::Lowering;
@@ -29,6 +30,7 @@ impl Model {
         let mut functions = IndexMap::new();
         for (var, (_, definition)) in exogenous.into_iter().chain(endogenous).enumerate() {
             monitor.tick(var)?;
+            let var = VarId::new(var);
             let (parents, tabulator) =
                 model.define(var, definition).map_err(|e| model.within(var, e))?;
             model.variables[var].parents = parents;
@@ -72,7 +74,7 @@ impl Model {
         let names =
             IndexMap::with_capacity_and_hasher(parameters.len() + count, Default::default());
         let mut model =
-            Self { names, parameters: Vec::new(), variables: Vec::with_capacity(count) };
+            Self { names, parameters: Vec::new(), variables: TiVec::with_capacity(count) };
         let mut name = |name: String, symbol| match model.names.insert_full(name, symbol) {
             (_, None) => Ok(()),
             (at, _) => {
@@ -90,7 +92,7 @@ impl Model {
             model.parameters.push(value);
         }
         for (variable, exogenous) in variables {
-            name(variable.into(), Symbol::Variable(model.variables.len()))?;
+            name(variable.into(), Symbol::Variable(model.variables.next_key()))?;
             model.variables.push(Variable { exogenous, ..Variable::default() });
         }
         Ok(model)
@@ -168,15 +170,15 @@ impl Model {
     /// Finds each variable's children and rank, and gives a causal order.
     fn order(&mut self) -> Result<Vec<VarId>> {
         let count = self.variables.len();
-        for var in 0..count {
+        for var in self.variables.keys() {
             for place in 0..self.variables[var].parents.len() {
                 let parent = self.variables[var].parents[place];
                 self.variables[parent].children.push(var);
             }
         }
-        let mut waiting: Vec<_> =
+        let mut waiting: TiVec<VarId, _> =
             self.variables.iter().map(|variable| variable.parents.len()).collect();
-        let mut order: Vec<_> = (0..count).filter(|&var| waiting[var] == 0).collect();
+        let mut order: Vec<_> = self.variables.keys().filter(|&var| waiting[var] == 0).collect();
         for rank in 0..count {
             let Some(&var) = order.get(rank) else { return Err(self.cycle(&waiting)) };
             self.variables[var].rank = rank;
@@ -191,10 +193,10 @@ impl Model {
     }
 
     /// Each variable that still waits has a parent that does, so a walk upwards must loop.
-    fn cycle(&self, waiting: &[usize]) -> Error {
+    fn cycle(&self, waiting: &TiSlice<VarId, usize>) -> Error {
         let stuck = |var: &VarId| waiting[*var] > 0;
         let mut path = indexmap::IndexSet::new();
-        let mut next = (0..waiting.len()).find(stuck);
+        let mut next = waiting.keys().find(stuck);
         while let Some(var) = next.filter(|&var| path.insert(var)) {
             next = self.variables[var].parents.iter().copied().find(stuck);
         }
@@ -208,8 +210,8 @@ impl Model {
             format!("the equations form a cycle: {}; remove one of these", listing(reads));
         if let Some(Equation::Formula(formula)) = self.variables[cycle[0]].equation.get() {
             let read = |expr: &_| matches!(formula[*expr], crate::syntax::Expr::Name(Symbol::Variable(var)) if var == after(0));
-            message = formula
-                .point((0..formula.exprs.len()).find(read).unwrap_or(formula.root), &message);
+            message =
+                formula.point(formula.exprs.keys().find(read).unwrap_or(formula.root), &message);
         }
         Error::Model(message)
     }

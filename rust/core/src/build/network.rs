@@ -8,6 +8,7 @@ use crate::grid;
 use crate::lower::Lowering;
 use crate::model::{Equation, Model, Table, Vocabulary};
 use crate::runtime::Monitor;
+use crate::syntax::VarId;
 use crate::value::Value;
 use crate::value::Values;
 
@@ -39,7 +40,7 @@ impl Model {
                 rows: Rows::from_written(own.len(), node.table).into(),
                 formulas: Vec::new(),
             };
-            variable.parents = node.parents;
+            variable.parents = node.parents.into_iter().map(VarId::new).collect();
             variable.equation = Equation::Table(table).into();
             variable.vocabulary = Vocabulary::of_values(own).into();
             variable.states = own.clone().into();
@@ -53,7 +54,7 @@ impl Model {
         let monitor = Monitor::silent();
         let mut lowering = Lowering::new(self, self.parameters.clone(), &monitor);
         let mut nodes = Vec::new();
-        for (var, variable) in self.variables.iter().enumerate() {
+        for (var, variable) in self.variables.iter_enumerated() {
             let name = self.name(var);
             let refuse = |why: &str| {
                 Error::Model(format!("{name} {why}, which BIF cannot hold; save as TOML"))
@@ -93,8 +94,10 @@ impl Model {
                 numbers.extend(&rows.as_written()[start..start + rows.states()]);
             }
             let label = |state: &Value| state.text().map_or_else(|| state.to_string(), Into::into);
-            let (states, parents) =
-                (table.states.iter().map(label).collect(), variable.parents.clone());
+            let (states, parents) = (
+                table.states.iter().map(label).collect(),
+                variable.parents.iter().map(|p| p.index()).collect(),
+            );
             nodes.push(formats::Variable { name: name.into(), states, parents, table: numbers });
         }
         Ok(formats::write_bif(&nodes)?)

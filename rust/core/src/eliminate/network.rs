@@ -3,17 +3,20 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::error::Result;
 use crate::graph::noise::{self, Cells, Copies};
-use crate::graph::{Node, NodeId, Rows, Scope, Sum};
+use crate::graph::{self, Node, NodeId, Rows, Sum};
 use crate::job::Job;
 use crate::runtime::Monitor;
 use crate::{grid, limits};
 
 /// A variable's place in its network.
 pub type Var = usize;
+
+/// The variables of a factor.
+pub type Scope = SmallVec<[Var; 6]>;
 
 pub enum Entries<'g> {
     /// Probabilities. The first `inputs` variables pick a row, and the rest run along it.
@@ -149,8 +152,8 @@ impl<'g> Network<'g> {
     /// Ties the copies of one draw: by their joint table, or if that is the larger, by
     /// making their noise a variable.
     fn couple(&mut self, job: Job, copies: &Copies, monitor: &Monitor) -> Result<bool> {
-        let (nodes, mut inputs): (Scope, Scope) =
-            (copies.iter().map(|&(node, _)| node).collect(), Scope::new());
+        let (nodes, mut inputs): (graph::Scope, graph::Scope) =
+            (copies.iter().map(|&(node, _)| node).collect(), graph::Scope::new());
         copies.iter().for_each(|(_, draw)| inputs.extend_from_slice(&draw.inputs));
         inputs.sort_unstable();
         inputs.dedup();

@@ -1,10 +1,9 @@
 //! One run of a schedule over given domains, forwards and, for derivatives, backwards.
 
 use super::contract::{Axis, LONG, Loops, apply, contract};
-use super::network::{Domain, Entries, Network, Var, cells};
+use super::network::{Domain, Entries, Network, Scope, Var, cells};
 use super::schedule::Schedule;
 use crate::error::Result;
-use crate::graph::Scope;
 use crate::grid;
 use crate::job::Machine;
 use crate::weight::Weight;

@@ -2,8 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::network::{Entries, Network, Var};
-use crate::graph::Scope;
+use super::network::{Entries, Network, Scope, Var};
 
 /// A function with a larger table than this is applied row by row, and never written out.
 const SPARSE: f64 = 256.0;

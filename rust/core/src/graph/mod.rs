@@ -14,19 +14,23 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
+use typed_index_collections::{TiVec, ti_vec};
 
 pub use rows::{Rows, normalise};
 
+use crate::index::typed_index;
 use crate::syntax::VarId;
 
-/// A node's place in the graph. Its inputs come before it.
-pub type NodeId = usize;
+typed_index! {
+    /// A node's place in the graph. Its inputs come before it.
+    pub struct NodeId, "n"
+}
 
 /// The axes of a row-major table.
 pub type Scope = SmallVec<[NodeId; 6]>;
 
 /// The node with one state, which stands under every constant.
-pub const UNIT: NodeId = 0;
+pub const UNIT: NodeId = NodeId::new(0);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
@@ -106,13 +110,13 @@ impl Node {
 
 pub struct Graph {
     nodes: IndexSet<Node, FxBuildHasher>,
-    sizes: Vec<usize>,
+    sizes: TiVec<NodeId, usize>,
 }
 
 impl Graph {
     pub fn new() -> Self {
         let nodes = IndexSet::with_capacity_and_hasher(28, FxBuildHasher);
-        let mut graph = Self { nodes, sizes: Vec::with_capacity(28) };
+        let mut graph = Self { nodes, sizes: TiVec::with_capacity(28) };
         graph.add(Node::Map { inputs: Scope::new(), table: [0].into() }, 1);
         graph
     }
@@ -122,11 +126,16 @@ impl Graph {
         if new {
             self.sizes.push(states);
         }
-        id
+        id.into()
     }
 
     pub fn len(&self) -> usize {
         self.sizes.len()
+    }
+
+    /// Every node, inputs first.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.len()).map(NodeId::new)
     }
 
     /// A node's number of states.
@@ -141,7 +150,7 @@ impl Graph {
 
     /// `roots` and all that they read, inputs first.
     pub fn ancestors(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
-        let mut seen = vec![false; self.len()];
+        let mut seen: TiVec<NodeId, _> = ti_vec![false; self.len()];
         let mut found = Vec::with_capacity(self.len().min(64));
         let mut visit = |found: &mut Vec<NodeId>, node: NodeId| {
             if !std::mem::replace(&mut seen[node], true) {
@@ -174,6 +183,6 @@ impl Graph {
 impl Index<NodeId> for Graph {
     type Output = Node;
     fn index(&self, node: NodeId) -> &Node {
-        &self.nodes[node]
+        &self.nodes[node.index()]
     }
 }

@@ -48,12 +48,12 @@ impl Lowering<'_> {
             _ if !site.formula.shares => return deeper(|| self.compound(site, expr)),
             _ => {}
         }
-        if let Some(Some(term)) = site.done.get(expr) {
+        if let Some(Some(term)) = site.done.get(expr.index()) {
             return Ok(term.clone());
         }
         let term = deeper(|| self.compound(site, expr))?;
-        site.done.resize(site.done.len().max(expr + 1), None);
-        site.done[expr] = Some(term.clone());
+        site.done.resize(site.done.len().max(expr.index() + 1), None);
+        site.done[expr.index()] = Some(term.clone());
         Ok(term)
     }
 

@@ -58,7 +58,8 @@ impl Lowering<'_> {
             let states = self.model.variables[*var].states();
             states.is_some_and(|states| term.values.iter().any(|value| !states.contains(value)))
         };
-        let settings = self.worlds.get_index(place.world).map_or(&[][..], |(settings, _)| settings);
+        let settings =
+            self.worlds.get_index(place.world.index()).map_or(&[][..], |(settings, _)| settings);
         let by_query = place.owner.is_none() || settings.iter().any(is_new);
         Value::Fault(Arc::new(self.locate(
             place,

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use typed_index_collections::TiVec;
 
 pub use draws::{bernoulli_row, range_of};
 pub use expr::{Site, find_key};
@@ -27,16 +28,19 @@ use crate::value::Values;
 
 use crate::error::Result;
 use crate::graph::{Graph, Node, NodeId, Rows};
+use crate::index::typed_index;
 use crate::model::{Equation, Model};
 use crate::runtime::Monitor;
 use crate::syntax::VarId;
 use crate::value::Value;
 
-/// A world's place among those met so far.
-pub type WorldId = usize;
+typed_index! {
+    /// A world's place among those met so far.
+    pub struct WorldId, "w"
+}
 
 /// The world in which nothing is set.
-pub const FACTUAL: WorldId = 0;
+pub const FACTUAL: WorldId = WorldId::new(0);
 
 /// A variable in a world.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -58,7 +62,7 @@ pub struct Lowering<'a> {
     parameters: Vec<Value>,
     switches: Vec<Term>,
     /// Each world's settings, sorted, and the variables that they can change.
-    worlds: IndexMap<Vec<(VarId, Held)>, Vec<bool>, FxBuildHasher>,
+    worlds: IndexMap<Vec<(VarId, Held)>, TiVec<VarId, bool>, FxBuildHasher>,
     held: FxHashMap<(WorldId, VarId), Held>,
     /// The nodes that are long sums.
     summed: FxHashMap<NodeId, linearity::Summed>,
@@ -80,7 +84,7 @@ impl<'a> Lowering<'a> {
             varied: None,
             parameters,
             switches: Vec::new(),
-            worlds: IndexMap::from_iter([(Vec::new(), Vec::new())]),
+            worlds: IndexMap::from_iter([(Vec::new(), TiVec::new())]),
             held: FxHashMap::with_capacity_and_hasher(model.variables.len().min(56), FxBuildHasher),
             summed: FxHashMap::default(),
             observed: FxHashMap::default(),
@@ -104,9 +108,9 @@ impl<'a> Lowering<'a> {
     pub fn world(&mut self, mut settings: Vec<(VarId, Held)>) -> WorldId {
         settings.sort_by_key(|&(var, _)| var);
         if let Some(world) = self.worlds.get_index_of(&settings) {
-            return world;
+            return world.into();
         }
-        let world = self.worlds.len();
+        let world = WorldId::new(self.worlds.len());
         for (var, to) in &settings {
             let held = if let Held::Whole(term) = to {
                 Held::Whole(self.settle(term))
@@ -122,7 +126,7 @@ impl<'a> Lowering<'a> {
 
     /// The world whose copy of `var` serves in `world`.
     fn home(&self, var: VarId, world: WorldId) -> (WorldId, VarId) {
-        (if world != FACTUAL && self.worlds[world][var] { world } else { FACTUAL }, var)
+        (if world != FACTUAL && self.worlds[world.index()][var] { world } else { FACTUAL }, var)
     }
 
     /// Lowers a variable and its ancestors. A chain may be long, so this does not recurse.

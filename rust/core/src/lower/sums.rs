@@ -340,7 +340,7 @@ impl Lowering<'_> {
         };
         let term = self.settle(&term);
         // Only a new node is sure not to be among its own parts.
-        if is_long && term.node() >= known && term.values.iter().all(Value::is_rational) {
+        if is_long && term.node().index() >= known && term.values.iter().all(Value::is_rational) {
             self.summed.insert(term.node(), (term.values.clone(), kept.into()));
         }
         Ok(Held::Whole(term))

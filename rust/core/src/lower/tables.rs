@@ -187,7 +187,8 @@ fn tilted(row: &[Value], seed: (VarId, usize)) -> Outcome<Vec<Value>> {
     use Operator::{Add, Multiply, Subtract};
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     let score = |state| {
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((seed, state));
+        let hash =
+            BuildHasherDefault::<DefaultHasher>::new().hash_one(((seed.0.index(), seed.1), state));
         Value::reduced((hash % 1021) as i64, 2048)
     };
     let weigh = |sum, (state, p)| Add.apply(&sum, &Multiply.apply(p, &score(state))?);

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use typed_index_collections::{TiVec, ti_vec};
 
 pub use definition::{Definition, Tabulator};
 pub(crate) use table::Table;
@@ -25,7 +26,7 @@ pub struct Model {
     /// The parameters' names and then the variables', each in the order written.
     pub(crate) names: IndexMap<String, Symbol, FxBuildHasher>,
     pub(crate) parameters: Vec<Value>,
-    pub(crate) variables: Vec<Variable>,
+    pub(crate) variables: TiVec<VarId, Variable>,
 }
 
 /// The cells are filled in causal order while the model is built, as each needs its parents'.
@@ -66,7 +67,10 @@ pub type Switch = (String, Vec<Value>);
 
 impl Model {
     pub(crate) fn name(&self, var: VarId) -> &str {
-        self.names.get_index(self.parameters.len() + var).expect("a variable of this model").0
+        self.names
+            .get_index(self.parameters.len() + var.index())
+            .expect("a variable of this model")
+            .0
     }
 
     /// The parameters and their values, in the order written.
@@ -77,7 +81,7 @@ impl Model {
     /// The names of the exogenous variables, or of the endogenous, in the order written.
     pub fn variables(&self, exogenous: bool) -> impl Iterator<Item = &str> {
         let of_kind = move |&var: &VarId| self.variables[var].exogenous == exogenous;
-        (0..self.variables.len()).filter(of_kind).map(|var| self.name(var))
+        self.variables.keys().filter(of_kind).map(|var| self.name(var))
     }
 
     pub(crate) fn resolve(&self, name: &str) -> Result<Symbol, String> {
@@ -145,8 +149,8 @@ impl Model {
         &self,
         roots: impl IntoIterator<Item = VarId>,
         next: impl Fn(&Variable) -> &[VarId],
-    ) -> Vec<bool> {
-        let mut reached = vec![false; self.variables.len()];
+    ) -> TiVec<VarId, bool> {
+        let mut reached: TiVec<VarId, _> = ti_vec![false; self.variables.len()];
         let mut pending: Vec<_> = roots.into_iter().collect();
         while let Some(var) = pending.pop() {
             if !std::mem::replace(&mut reached[var], true) {
@@ -161,7 +165,7 @@ impl Model {
         let (x, y) = (self.variable(x)?, self.variable(y)?);
         let (below, above) = (self.reach([x], |v| &v.children), self.reach([y], |v| &v.parents));
         let between = |&var: &VarId| below[var] && above[var] && var != x && var != y;
-        let mut found: Vec<_> = (0..self.variables.len()).filter(between).collect();
+        let mut found: Vec<_> = self.variables.keys().filter(between).collect();
         found.sort_by_key(|&var| self.variables[var].rank);
         Ok(found.into_iter().map(|var| self.name(var)).collect())
     }

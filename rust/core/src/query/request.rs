@@ -85,7 +85,7 @@ impl Question {
 
     /// The distribution of each endogenous variable.
     pub fn marginals(model: &Model, given: Option<&str>) -> Result<Self> {
-        let endogenous = (0..model.variables.len()).filter(|&var| !model.variables[var].exogenous);
+        let endogenous = model.variables.keys().filter(|&var| !model.variables[var].exogenous);
         Self::new(model, Form::Marginals(endogenous.collect()), given)
     }
 
@@ -279,12 +279,12 @@ impl Request {
                 _ => expr
                     .operands()
                     .into_iter()
-                    .map(|operand: ExprId| ranks[operand])
+                    .map(|operand: ExprId| ranks[operand.index()])
                     .max()
                     .unwrap_or(0),
             });
         }
-        clauses.sort_by_key(|&clause| ranks[clause]);
+        clauses.sort_by_key(|&clause| ranks[clause.index()]);
         let site = &mut Site::query(given, FACTUAL);
         for clause in clauses {
             let term = if clause == given.root {

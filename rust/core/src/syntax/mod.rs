@@ -10,18 +10,24 @@ use std::ops::{Index, Range};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
+use typed_index_collections::TiVec;
 
 pub use spelling::quote_name;
 pub(crate) use spelling::quote_text;
 
 use crate::error::{Error, Result};
+use crate::index::typed_index;
 use crate::value::{Comparison, Function, Operator, Value};
 
-/// A variable of a model, exogenous or endogenous.
-pub(crate) type VarId = usize;
+typed_index! {
+    /// A variable of a model, exogenous or endogenous, by its place in the order written.
+    pub struct VarId, "v"
+}
 
-/// An expression's place in its formula. Its operands come before it.
-pub(crate) type ExprId = usize;
+typed_index! {
+    /// An expression's place in its formula. Its operands come before it.
+    pub(crate) struct ExprId, "e"
+}
 
 /// The bytes of the text that an expression covers.
 pub(crate) type Span = Range<usize>;
@@ -112,7 +118,7 @@ impl Expr {
 #[derive(Clone, Debug)]
 pub(crate) struct Formula {
     pub text: String,
-    pub exprs: Vec<(Expr, Span)>,
+    pub exprs: TiVec<ExprId, (Expr, Span)>,
     pub root: ExprId,
     /// Whether an expression may be an operand of several, as the middle of `a < b < c` is.
     pub shares: bool,
@@ -166,7 +172,7 @@ impl Index<ExprId> for Formula {
 /// The distinct names that a query's text reads or sets, in order of appearance.
 pub fn names_in(text: &str) -> Result<Vec<String>> {
     let mut names = IndexSet::<String, FxBuildHasher>::default();
-    let mut note = |name: &str, _| Ok(Symbol::Variable(names.insert_full(name.into()).0));
+    let mut note = |name: &str, _| Ok(Symbol::Variable(names.insert_full(name.into()).0.into()));
     Formula::parse(text, Mode::Query, &mut note)?;
     Ok(names.into_iter().collect())
 }

@@ -1,9 +1,10 @@
 //! Tokens to expressions, by precedence climbing.
 
 use rustc_hash::FxHashSet;
+use typed_index_collections::TiVec;
 
 use super::lexer::{Lexer, Token};
-use super::{Expr, ExprId, Formula, Mode, Resolver, Span, Symbol, Use, deeper, spelling};
+use super::{Expr, ExprId, Formula, Mode, Resolver, Span, Symbol, Use, VarId, deeper, spelling};
 use crate::error::{Error, Result, nearest};
 use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
@@ -50,13 +51,13 @@ pub(super) struct Parser<'t, 'r> {
     /// Where the last token taken ends.
     end: usize,
     depth: usize,
-    pub(super) exprs: Vec<(Expr, Span)>,
+    pub(super) exprs: TiVec<ExprId, (Expr, Span)>,
     pub(super) shares: bool,
 }
 
 impl<'t, 'r> Parser<'t, 'r> {
     pub fn new(text: &'t str, mode: Mode, resolve: &'r mut Resolver<'r>) -> Self {
-        let (lexer, exprs) = (Lexer::new(text), Vec::with_capacity(4 + text.len() / 3));
+        let (lexer, exprs) = (Lexer::new(text), TiVec::with_capacity(4 + text.len() / 3));
         Self {
             text,
             mode,
@@ -121,8 +122,7 @@ impl<'t, 'r> Parser<'t, 'r> {
 
     /// Adds an expression that runs from `start` to the last token taken.
     pub(super) fn add(&mut self, expr: Expr, start: usize) -> ExprId {
-        self.exprs.push((expr, start..self.end));
-        self.exprs.len() - 1
+        self.exprs.push_and_get_key((expr, start..self.end))
     }
 
     /// An expression that is a single value.
@@ -375,7 +375,7 @@ impl<'t, 'r> Parser<'t, 'r> {
         (self.resolve)(name, usage).map_err(|reason| self.fault(span, &reason))
     }
 
-    fn variable(&mut self, name: &str, usage: Use, span: &Span) -> Result<usize> {
+    fn variable(&mut self, name: &str, usage: Use, span: &Span) -> Result<VarId> {
         match self.symbol(name, usage, span)? {
             Symbol::Variable(var) => Ok(var),
             _ => {
