@@ -11,7 +11,7 @@ import numpy as np
 
 from exactscm.arrays import Floats, total
 from exactscm.errors import DataError, NotIdentified, QueryError, TooLarge
-from exactscm.graphs.text import parse_graph
+from exactscm.graphs.graph import Graph
 from exactscm.table import Table
 from exactscm.tabular.columns import MISSING, Column
 from exactscm.tabular.records import Missing, read_records
@@ -27,7 +27,7 @@ def fit_tables(
     df: object, graph: str, weights: str | None, missing: Missing, prior: float
 ) -> dict[str, Table]:
     """See `xs.fit`."""
-    diagram = parse_graph(graph)
+    diagram = Graph(graph)
     if diagram.confounded:
         left, right = diagram.confounded[0]
         raise NotIdentified(

@@ -1,6 +1,6 @@
 """What a model is: its equations, parameters and roles, as an immutable value."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import (
@@ -125,6 +125,16 @@ class Structure:
     def definition(self, name: str) -> "str | _Table":
         """A variable's equation in the core's form, which builds it again."""
         return self.core.definition(name)
+
+    def ancestors(self, *names: str, held: Iterable[str] = ()) -> set[str]:
+        """The variables of both kinds with a path to a name through none of `held`."""
+        found: set[str] = set()
+        stops, waiting = set(held), list(names)
+        while waiting:
+            new = set(self.parents(waiting.pop())) - found
+            found |= new
+            waiting += new - stops
+        return found
 
     def mediators(self, x: str, y: str) -> list[str]:
         """The variables on directed paths from x to y, in causal order."""

@@ -3,7 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from exactscm.graphs.mixed import MixedGraph
 from exactscm.tabular.columns import Floats
+
+Diagram = MixedGraph[int]
+"""A graph whose variables are numbered in causal order."""
+
+Group = frozenset[int]
 
 Event = Sequence[tuple[int, int, int]]
 """That some cells hold some states: each variable, table row and state, sorted."""

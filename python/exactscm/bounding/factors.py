@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.bounding.block import Block
-from exactscm.bounding.diagram import Diagram, Group
+from exactscm.bounding.block import Block, Diagram, Group
 from exactscm.bounding.identify import Identifier
 from exactscm.bounding.samples import Samples
 from exactscm.errors import TooLarge
@@ -66,7 +65,7 @@ class Factorisation:
         self._pooled: dict[Group, Ints] = {}
         self.misfits: list[Misfit] = []
         self.factors: list[Factor] = []
-        for component in diagram.components(range(len(samples.names))):
+        for component in diagram.c_components():
             for var in sorted(component):
                 self._fit(var, component)
             self.factors.append(self._factor(component))
@@ -79,9 +78,9 @@ class Factorisation:
         for regime, natural in enumerate(samples.natural):
             if var in natural:
                 earlier = {other for other in natural & component if other <= var}
-                pools[self._diagram.component(var, earlier)].append(regime)
+                pools[self._diagram.c_component(var, earlier)].append(regime)
         for own, regimes in pools.items():
-            rows, blanket = self._rows(regimes), self._diagram.blanket(var, own)
+            rows, blanket = self._rows(regimes), self._diagram.family(own) - {var}
             self._pooled[own] = rows
             strata = samples.groups(blanket, rows)
             pairs = samples.groups([*blanket, var], rows)
@@ -156,7 +155,9 @@ class Factorisation:
             block.targets = np.append(block.targets, targets)
             counts = np.append(counts, total(ids, samples.counts[rows], count))
         if not diagram.is_clique(component):
-            block.causes = list(islice(diagram.cliques(component), _MOST_CAUSES))
+            block.causes = sorted(
+                map(sorted, islice(diagram.hidden_causes(component), _MOST_CAUSES))
+            )
             block.identify = Identifier(samples, diagram, list(pooled), self._pooled)
         freedom = sum(self._freedom[var] for var in component)
         is_saturated = self._is_saturated(component, len(pools))

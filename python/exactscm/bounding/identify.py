@@ -10,8 +10,7 @@ from math import prod
 
 import numpy as np
 
-from exactscm.bounding.block import Block, Event
-from exactscm.bounding.diagram import Diagram, Group
+from exactscm.bounding.block import Block, Diagram, Event, Group
 from exactscm.bounding.samples import Samples
 from exactscm.errors import TooLarge
 from exactscm.tabular.columns import Floats, Ints
@@ -44,7 +43,7 @@ class Identifier:
         if len(cells) < len(event):
             return None
         chances = [
-            self._chance(group, cells) for group in self._diagram.components(cells)
+            self._chance(group, cells) for group in self._diagram.c_components(cells)
         ]
         found = 0.0 if 0 in chances else prod(chances)
         return None if np.isnan(found) else found
@@ -86,29 +85,36 @@ class Identifier:
                 table.sum(tuple(map(axes.index, variables)), keepdims=True)
             )
 
-        among, factor = diagram.component(min(group), part), np.ones(shape)
+        among, factor = diagram.c_component(min(group), part), np.ones(shape)
         if not group <= among:
             return None
         for var in sorted(among):
-            own = diagram.component(var, {other for other in among if other <= var})
+            own = diagram.c_component(var, {other for other in among if other <= var})
             read, rows = diagram.family(own), self._pooled[own]
             is_read = np.isin(axes, list(read))
             table = np.zeros(np.where(is_read, shape, 1))
             codes = samples.codes[axes][:, rows] * is_read[:, None]
             np.add.at(table, tuple(codes), samples.counts[rows])
             factor = _times(factor, table, summed(table, [var]))
-        while (kept := diagram.ancestors(group, among)) != group:
+        while (kept := _ancestral(diagram, group, among)) != group:
             if kept == among:
                 return None
             whole, among = (
                 summed(factor, among - kept),
-                diagram.component(min(group), kept),
+                diagram.c_component(min(group), kept),
             )
             factor = np.ones(whole.shape)
             for var in sorted(among):
                 table = summed(whole, [later for later in kept if later > var])
                 factor = _times(factor, table, summed(table, [var]))
         return summed(factor, among - group)
+
+
+def _ancestral(diagram: Diagram, group: Group, among: Group) -> Group:
+    """A group and its ancestors, in the subgraph on `among`."""
+    return (
+        group | diagram.ancestors(*group, held=diagram.parents.keys() - among) & among
+    )
 
 
 def tightened(block: Block, events: Sequence[Event]) -> Block:

@@ -11,8 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from exactscm import _core
-from exactscm.bounding.block import Block, Event
-from exactscm.bounding.diagram import Diagram
+from exactscm.bounding.block import Block, Diagram, Event
 from exactscm.bounding.factors import Factor, Factorisation, Misfit
 from exactscm.bounding.likelihood import likeliest
 from exactscm.bounding.program import Program
@@ -97,7 +96,10 @@ def of_model(model: SCM, assume: Sequence[str]) -> Problem:
 def of_data(samples: Samples, diagram: Diagram, assume: Sequence[str]) -> Problem:
     """All the models of a graph, with each component fitted on its own."""
     sizes = [len(states) for states in samples.states]
-    rows = [prod(sizes[parent] for parent in parents) for parents in diagram.parents]
+    rows = [
+        prod(sizes[parent] for parent in parents)
+        for parents in diagram.parents.values()
+    ]
     check_entries(
         {name: rows[var] * sizes[var] for var, name in enumerate(samples.names)}
     )
@@ -155,7 +157,7 @@ def _names_in(assumption: str) -> list[str]:
 
 def _tables(samples: Samples, diagram: Diagram, chances: list[Any]) -> SCM:
     tables = {}
-    for var, parents in enumerate(diagram.parents):
+    for var, parents in diagram.parents.items():
         settings = product(*(samples.states[parent] for parent in parents))
         tables[samples.names[var]] = Table.from_definition(
             (

@@ -10,7 +10,7 @@ import pandas as pd
 
 from exactscm.errors import DataError, Error, QueryError, TooLarge
 from exactscm.fitting import MOST_STATES, states_of
-from exactscm.graphs.text import Graph
+from exactscm.graphs.graph import Graph
 from exactscm.tabular.columns import (
     MISSING,
     Column,

@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from exactscm.base.model import Model
-from exactscm.bounding.diagram import Diagram
+from exactscm.bounding.block import Diagram
 from exactscm.bounding.problem import EXACT, Problem, judge, of_data, of_model
 from exactscm.bounding.samples import Samples, read_samples
 from exactscm.bounding.ties import fit_ties
 from exactscm.errors import QueryError
-from exactscm.graphs.text import parse_graph
+from exactscm.graphs.graph import Graph
 from exactscm.values import brief, listing
 
 ALPHA = 0.001
@@ -47,9 +47,9 @@ class Source:
             raise QueryError(
                 f"alpha is the level of a test, from 0 to below 1, not {brief(alpha)}"
             )
-        parsed, texts = parse_graph(graph), _assumptions(assume)
+        parsed, texts = Graph(graph), _assumptions(assume)
         samples = read_samples(df, parsed, experiments, weights, missing, states)
-        return cls._fitted(samples, Diagram.of(parsed), texts, float(alpha))
+        return cls._fitted(samples, parsed.numbered(), texts, float(alpha))
 
     @classmethod
     def _fitted(

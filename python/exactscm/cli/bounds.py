@@ -14,7 +14,7 @@ from exactscm.cli.data import assume_option, data_argument, group_of
 from exactscm.cli.inputs import open_model
 from exactscm.cli.options import given_option, json_option
 from exactscm.errors import NotIdentified, QueryError
-from exactscm.graphs.text import parse_graph
+from exactscm.graphs.graph import Graph
 from exactscm.render.export import dumps
 from exactscm.render.terminal import render
 from exactscm.tabular.files import read_table
@@ -86,7 +86,7 @@ def command(
         found = bounds(open_model(path, ()), None, expression or query, **options)
     else:
         weights = [options["weights"]] if options["weights"] else []
-        nodes = list(parse_graph(graph).parents)
+        nodes = list(Graph(graph).parents)
         df = read_table(path, [*nodes, *weights], **reading)
         options["states"], options["experiments"] = _settings(states, df), []
         for settings, file in experiments:

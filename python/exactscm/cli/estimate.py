@@ -9,7 +9,7 @@ from exactscm.cli.data import assume_option, data_argument, group_of
 from exactscm.cli.options import name_list, report_options
 from exactscm.cli.output import show_report
 from exactscm.estimation.estimate import Method, estimate
-from exactscm.graphs.text import parse_graph
+from exactscm.graphs.graph import Graph
 from exactscm.tabular.files import read_table
 from exactscm.tabular.outcome import outcome_column
 
@@ -60,7 +60,7 @@ def command(
         *(options["w"] or ()),
     ]
     if options["graph"] is not None:
-        names = list(dict.fromkeys([*names, *parse_graph(options["graph"]).parents]))
+        names = list(dict.fromkeys([*names, *Graph(options["graph"]).parents]))
     options = {name: v for name, v in options.items() if v is not None and v != ()}
     names += [] if weights is None else [weights]
     df = read_table(

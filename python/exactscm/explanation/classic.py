@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from exactscm._core import literal, quote
 from exactscm.errors import Error, ModelError, QueryError, TooLarge
 from exactscm.explanation.question import Question
-from exactscm.graphs.ancestry import ancestors
 from exactscm.values import Number, Value, as_value, brief, suggestion
 
 if TYPE_CHECKING:
@@ -95,7 +94,7 @@ def _all_cdes(q: Question) -> list[Number]:
 def _is_confounded(q: Question) -> bool:
     """Whether Y shares an exogenous variable with its other parents."""
     hidden = q.model.exogenous.keys() & q.model.parents(q.outcome)
-    return bool(hidden and hidden & ancestors(q.model, *q.other_parents))
+    return bool(hidden and hidden & q.model.ancestors(*q.other_parents))
 
 
 def _means_where_seen(q: Question, xs: list[Value]) -> tuple[Sequence[Number], Any]:

@@ -13,7 +13,6 @@ from typing import Any
 
 from exactscm._core import quote
 from exactscm.explanation.question import Question
-from exactscm.graphs.ancestry import ancestors
 from exactscm.measures import EVERYONE
 from exactscm.values import Number
 
@@ -128,7 +127,7 @@ def _standard_model(q: Question) -> tuple[list[str], list[str]]:
     of_w = {parent for name in mediators for parent in q.model.parents(name)}
     of_y = set(q.model.parents(q.outcome))
     zs = (of_w | of_y) - mediators - hidden - {q.x}
-    before = {q.x, *zs} | ancestors(q.model, q.x, *zs)
+    before = {q.x, *zs} | q.model.ancestors(q.x, *zs)
     if q.outcome in before:
         raise Unavailable(f"{q.outcome} is a cause of {q.x}")
     if shared := hidden & (before & of_w | before & of_y | of_w & of_y):

@@ -14,7 +14,6 @@ from exactscm.base.options import Options, convert
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness import arguments
 from exactscm.fairness.costs import Menu, menu
-from exactscm.graphs.ancestry import ancestors
 from exactscm.model import SCM
 from exactscm.values import Number, Value, brief, listing
 
@@ -78,7 +77,7 @@ def recourse(
         }
     if not actions:
         raise QueryError("actions is empty: name a variable that can be changed")
-    causes, menus = ancestors(model, prediction), {}
+    causes, menus = model.ancestors(prediction), {}
     for key, cost in actions.items():
         name = arguments.variable(model, "each action", key)
         if name == prediction:
@@ -169,7 +168,7 @@ class _Search:
                 )
             # A variable whose every path is cut by the others adds only cost.
             model = self.person.model
-            if ancestors(model, self.prediction, held=names).issuperset(names):
+            if model.ancestors(self.prediction, held=names).issuperset(names):
                 self._try(menus)
         number = Fraction if self.person.options.get("exact") else float
         order = list(self.menus)

@@ -16,7 +16,6 @@ from exactscm.fairness.arguments import holds, term, unused_prefix
 from exactscm.fairness.black_box import BlackBox
 from exactscm.fairness.grouping import Cells, places_of
 from exactscm.fairness.paths import Paths
-from exactscm.graphs.ancestry import ancestors
 from exactscm.model import SCM
 from exactscm.values import Value, exact
 
@@ -135,7 +134,7 @@ class Subject:
 
     def had(self, name: str, group: Value | None) -> str:
         """A variable had everyone been of this group, or with None as it is."""
-        if group is None or self.x not in ancestors(self.model, name):
+        if group is None or self.x not in self.model.ancestors(name):
             return quote(name)
         return term(name, {self.x: literal(group)})
 

@@ -1,1 +1,1 @@
-"""Causal diagrams: their text, their walks and their layout."""
+"""Causal diagrams: their text, their algorithms and their layout."""

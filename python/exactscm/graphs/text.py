@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 
 from exactscm.errors import ModelError
 
@@ -23,47 +21,26 @@ _HOW = (
 )
 
 
-@dataclass(frozen=True)
-class Graph:
-    """An acyclic graph, whose two-headed edges stand for hidden common causes."""
-
-    parents: dict[str, tuple[str, ...]]
-    """Every node and its parents, both in order of first appearance."""
-    confounded: tuple[tuple[str, str], ...]
-    """The two-headed edges, each once."""
-    order: tuple[str, ...]
-    """The nodes, parents before children."""
-
-
-def parse_graph(text: str) -> Graph:
-    """Read edges, chains of edges and lone nodes. A cycle is refused."""
+def parse(text: object) -> tuple[dict[str, list[str]], list[tuple[str, str]]]:
+    """Read edges, chains of edges and lone nodes, as parents and two-headed edges."""
     if not isinstance(text, str):
         raise ModelError(f"the graph must be text, not {type(text).__name__}: {_HOW}")
-    parents: dict[str, dict[str, None]] = {}
-    confounded: dict[frozenset[str], tuple[str, str]] = {}
+    parents: dict[str, list[str]] = {}
+    confounded = []
     for names, arrows in _chains(text):
         for name in names:
-            parents.setdefault(name, {})
+            parents.setdefault(name, [])
         for left, arrow, right in zip(names, arrows, names[1:], strict=False):
             if left == right:
                 raise ModelError(f"the graph has an edge from {left} to itself")
             if arrow == "<->":
-                confounded.setdefault(frozenset((left, right)), (left, right))
+                confounded.append((left, right))
             else:
                 cause, effect = (left, right) if arrow == "->" else (right, left)
-                parents[effect][cause] = None
+                parents[effect].append(cause)
     if not parents:
         raise ModelError(f"the graph is empty: {_HOW}")
-    try:
-        order = tuple(TopologicalSorter(parents).static_order())
-    except CycleError as error:
-        cycle = " -> ".join(error.args[1])
-        raise ModelError(f"the graph has a cycle: {cycle}") from None
-    return Graph(
-        {name: tuple(causes) for name, causes in parents.items()},
-        tuple(confounded.values()),
-        order,
-    )
+    return parents, confounded
 
 
 def _chains(text: str) -> Iterator[tuple[list[str], list[str]]]:

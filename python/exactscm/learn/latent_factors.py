@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from exactscm.arrays import Floats
 from exactscm.errors import ModelError, QueryError
-from exactscm.graphs.text import Graph
+from exactscm.graphs.graph import Graph
 from exactscm.learn.columns import Columns
 from exactscm.learn.factor_fit import Spec, fit_factors
 from exactscm.learn.factor_model import FactorModel
@@ -22,7 +22,7 @@ from exactscm.learn.inputs import (
     read_frame,
     read_target,
 )
-from exactscm.learn.structure import check_mechanisms, covering_graph, descendants, star
+from exactscm.learn.structure import check_mechanisms, covering_graph, star
 from exactscm.learn.world import Cases, World, output_names
 from exactscm.values import listing
 
@@ -73,7 +73,7 @@ class LatentFactors(World):
         if self.outcome is not None:
             values = np.c_[values, read_target(y, len(values), numeric=True)]
         graph = self._graph(columns, latents, names)
-        affected = descendants(graph, columns.protected)
+        affected = graph.descendants(*columns.protected)
         fitted = [
             name
             for name in graph.order
@@ -143,8 +143,8 @@ class LatentFactors(World):
         others = [name for name in names if name not in columns.protected]
         graph = star([*columns.protected, *latents], others)
         # Two latents could rotate freely, unless one column reads only the first.
-        graph.parents[others[0]] = (*columns.protected, latents[0])
-        return graph
+        first = {others[0]: (*columns.protected, latents[0])}
+        return Graph.of_parents(graph.parents | first)
 
     def _read(self, X: Any, y: Any = None) -> Floats:
         if y is not None and self.outcome is not None:
@@ -196,7 +196,7 @@ def _check_latents(
             )
         if not children:
             raise ModelError(f"the latent {latent} causes no column of X: add an edge")
-    if outcome is not None and (effects := descendants(graph, [outcome])):
+    if outcome is not None and (effects := graph.descendants(outcome)):
         raise ModelError(
             f"the outcome {outcome} causes {listing(sorted(effects))}, but is unknown "
             "at prediction time: remove those edges"

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from exactscm.learn.columns import find_protected
 from exactscm.learn.inputs import BadData, check_fitted, read_frame
-from exactscm.learn.structure import covering_graph, descendants
+from exactscm.learn.structure import covering_graph
 from exactscm.learn.world import output_names
 from exactscm.values import listing
 
@@ -33,7 +33,7 @@ class NonDescendants(TransformerMixin, BaseEstimator):
         names = list(read_frame(self, X, fitting=True).columns)
         protected = find_protected(self.protected, names)
         graph = covering_graph(self.graph, names)
-        dropped = descendants(graph, protected).union(protected)
+        dropped = graph.descendants(*protected).union(protected)
         if dropped.issuperset(names):
             raise BadData(
                 f"each of the {len(names)} feature(s) is or descends from "

@@ -9,10 +9,10 @@ from sklearn.linear_model import LinearRegression
 
 from exactscm.arrays import Floats
 from exactscm.errors import NotIdentified, QueryError
-from exactscm.graphs.text import Graph
+from exactscm.graphs.graph import Graph
 from exactscm.learn.columns import Columns, standardize
 from exactscm.learn.inputs import BadData, check_fitted, read_frame, refusing
-from exactscm.learn.structure import check_mechanisms, covering_graph, descendants, star
+from exactscm.learn.structure import check_mechanisms, covering_graph, star
 from exactscm.learn.world import Cases, World, output_names
 
 
@@ -44,7 +44,7 @@ class Residuals(World):
             graph = star(columns.protected, others)
         else:
             graph = covering_graph(self.graph, columns.names)
-        affected = descendants(graph, columns.protected)
+        affected = graph.descendants(*columns.protected)
         self.parents_ = {v: graph.parents[v] for v in graph.order if v in affected}
         check_mechanisms(graph, columns, self.parents_, ())
         _check_unconfounded(graph, affected)
@@ -103,7 +103,7 @@ def _check_unconfounded(graph: Graph, affected: set[str]) -> None:
     """A regression finds an equation only if its noise is free of its ancestors'."""
     for pair in graph.confounded:
         for cause, effect in (pair, pair[::-1]):
-            if effect in affected and effect in descendants(graph, [cause]):
+            if effect in affected and effect in graph.descendants(cause):
                 raise NotIdentified(
                     f"{effect} shares a hidden cause with its ancestor {cause}, so "
                     "a regression does not give its noise"

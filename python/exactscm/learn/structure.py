@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from exactscm.errors import ModelError
-from exactscm.graphs.text import Graph, parse_graph
+from exactscm.graphs.graph import Graph
 from exactscm.learn.columns import Columns
 from exactscm.values import listing
 
 
 def covering_graph(text: str, names: Iterable[str]) -> Graph:
     """The graph, which must place every column: one left out could be a proxy."""
-    graph = parse_graph(text)
+    graph = Graph(text)
     absent = [name for name in names if name not in graph.parents]
     if absent:
         raise ModelError(
@@ -23,16 +23,7 @@ def covering_graph(text: str, names: Iterable[str]) -> Graph:
 def star(causes: Sequence[str], effects: Sequence[str]) -> Graph:
     """Every cause acts on every effect."""
     parents = dict.fromkeys(causes, ()) | dict.fromkeys(effects, tuple(causes))
-    return Graph(dict(parents), (), (*causes, *effects))
-
-
-def descendants(graph: Graph, sources: Collection[str]) -> set[str]:
-    """The nodes that a directed path of at least one edge reaches."""
-    found: set[str] = set()
-    for name in graph.order:
-        if any(cause in sources or cause in found for cause in graph.parents[name]):
-            found.add(name)
-    return found
+    return Graph.of_parents(parents)
 
 
 def check_mechanisms(
@@ -45,7 +36,7 @@ def check_mechanisms(
                 f"the graph names {name}, which is no column of X: "
                 f"the columns are {listing(columns.names)}"
             )
-    affected = descendants(graph, columns.protected)
+    affected = graph.descendants(*columns.protected)
     for name in columns.protected:
         if name in affected:
             raise ModelError(

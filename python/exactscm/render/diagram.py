@@ -1,8 +1,6 @@
 """The causal diagram of a model. Points are complex numbers, in inches."""
 
-from collections import defaultdict
 from contextlib import suppress
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +13,7 @@ from numpy.typing import NDArray
 from exactscm import _core
 from exactscm.base.model import Model
 from exactscm.errors import Error, TooLarge
+from exactscm.graphs.graph import Graph
 from exactscm.graphs.layout import layout
 from exactscm.render.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
 
@@ -38,7 +37,10 @@ class _Node(NamedTuple):
 
 
 def draw(model: Model, ax: Axes | None) -> Figure:
-    parents, confounded = _graph(model)
+    _check_size(len(model.endogenous), MAX_VARIABLES, "variables")
+    graph = Graph.of_model(model)
+    parents, confounded = graph.parents, graph.confounded
+    _check_size(sum(map(len, parents.values())) + len(confounded), MAX_EDGES, "edges")
     places, routes = layout(parents)
     labels = {name: wrapped(name, 16) for name in parents}
     radii = {name: _radii(label) for name, label in labels.items()}
@@ -80,24 +82,6 @@ def draw(model: Model, ax: Axes | None) -> Figure:
             *at, labels[name], ha="center", va="center", size=size, zorder=4, **PLAIN
         )
     return figure_of(ax)
-
-
-def _graph(model: Model) -> tuple[dict[str, list[str]], list[tuple[str, str]]]:
-    """Each variable's observed parents, and the pairs that share an exogenous one."""
-    _check_size(len(model.endogenous), MAX_VARIABLES, "variables")
-    parents: dict[str, list[str]] = {name: [] for name in model.endogenous}
-    readers = defaultdict(list)
-    for name in parents:
-        for parent in model.parents(name):
-            if parent in parents:
-                parents[name].append(parent)
-            else:
-                readers[parent].append(name)
-    pairs = {
-        pair: None for names in readers.values() for pair in combinations(names, 2)
-    }
-    _check_size(sum(map(len, parents.values())) + len(pairs), MAX_EDGES, "edges")
-    return parents, list(pairs)
 
 
 def _check_size(count: int, limit: int, what: str) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable
 
 from exactscm._core import names_in, quote
 from exactscm.base.model import Model
-from exactscm.graphs.ancestry import ancestors
 
 _NAME = r"(?:`[^`]*`)+|[^\W\d]\w*"
 _KEYS = re.compile(rf"\}}\[((?:{_NAME})(?:, (?:{_NAME}))*)\]\Z")
@@ -33,7 +32,7 @@ def with_ancestors(model: Model, names: Iterable[str]) -> set[str]:
     """The variables among `names`, and their ancestors."""
     parameters = model.parameters
     found = {name for name in names if name not in parameters}
-    return found | ancestors(model, *found)
+    return found | model.ancestors(*found)
 
 
 def parameters_behind(
