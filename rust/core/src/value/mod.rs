@@ -4,6 +4,7 @@ mod arithmetic;
 mod functions;
 mod list;
 mod real;
+mod residue;
 pub(crate) mod symbolic;
 
 use std::cmp::Ordering;
@@ -18,6 +19,7 @@ pub(crate) use arithmetic::{Comparison, Operator, gcd};
 pub(crate) use functions::Function;
 pub(crate) use list::Values;
 pub(crate) use real::Real;
+pub(crate) use residue::Residue;
 
 use crate::error::Error;
 use crate::limits;

@@ -1,12 +1,10 @@
 //! Irrational numbers, to a float's precision, with what it takes to compare them honestly.
 
 use std::cmp::Ordering;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use dashu_base::Signed;
-
-use super::{Function, Operator, Outcome, Value};
+use super::{Function, Operator, Outcome, Residue, Value};
 use crate::limits;
 use crate::wide::Wide;
 
@@ -24,45 +22,8 @@ pub struct Real {
     complement: Wide,
     /// A bound on the error of the smaller of those two.
     error: Wide,
-    fingerprint: Residue,
-}
-
-/// The same arithmetic modulo a prime, with an arbitrary result for each function. Numbers
-/// that algebra shows to be equal get the same residue, and others almost never do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Residue(u64);
-
-impl Residue {
-    const PRIME: u64 = (1 << 61) - 1;
-
-    fn arbitrary(key: impl Hash) -> Self {
-        Self(BuildHasherDefault::<DefaultHasher>::new().hash_one(key) % Self::PRIME)
-    }
-
-    fn plus(self, other: Self) -> Self {
-        Self((self.0 + other.0) % Self::PRIME)
-    }
-
-    fn minus(self, other: Self) -> Self {
-        self.plus(Self(Self::PRIME - other.0))
-    }
-
-    fn times(self, other: Self) -> Self {
-        let product = u128::from(self.0) * u128::from(other.0);
-        Self(product as u64 & Self::PRIME).plus(Self((product >> 61) as u64))
-    }
-
-    fn power(self, exponent: u64) -> Self {
-        let square = |result: Self, bit: u32| {
-            let squared = result.times(result);
-            if exponent >> bit & 1 == 1 { squared.times(self) } else { squared }
-        };
-        (0..u64::BITS - exponent.leading_zeros()).rev().fold(Self(1), square)
-    }
-
-    fn over(self, other: Self) -> Self {
-        if other.0 == 1 { self } else { self.times(other.power(Self::PRIME - 2)) }
-    }
+    /// The same arithmetic modulo a prime, with an arbitrary result for each function.
+    pub(super) fingerprint: Residue,
 }
 
 fn smaller(a: Wide, b: Wide) -> Wide {
@@ -92,24 +53,14 @@ impl Real {
         if let Value::Real(real) = number {
             return Ok(**real);
         }
-        let (value, exact) =
-            number.wide().zip(number.exact()).ok_or_else(|| format!("{number} is not a number"))?;
+        let value = number.wide().ok_or_else(|| format!("{number} is not a number"))?;
         let complement = Operator::Subtract.apply(&Value::ONE, number)?.wide();
-        let negative = exact.is_negative();
-        let (numerator, denominator) = exact.into_parts();
-        let size = Residue(numerator.into_parts().1 % Residue::PRIME)
-            .over(Residue(denominator % Residue::PRIME));
-        Ok(Self::new(
-            value,
-            complement,
-            Wide::default(),
-            if negative { Residue(0).minus(size) } else { size },
-        ))
+        Ok(Self::new(value, complement, Wide::default(), number.residue().unwrap_or_default()))
     }
 
     pub(super) fn into_value(self) -> Outcome {
         for (whole, gap) in [(0, self.value), (1, self.complement)] {
-            if self.fingerprint == Residue(whole) && self.is_within_error(gap) {
+            if self.fingerprint == Residue::new(whole) && self.is_within_error(gap) {
                 return Ok((whole as i64).into());
             }
         }
@@ -147,7 +98,7 @@ impl Real {
             value,
             Some(self.complement + other.value),
             self.error + other.error,
-            self.fingerprint.minus(other.fingerprint),
+            self.fingerprint - other.fingerprint,
         )
     }
 
@@ -157,17 +108,17 @@ impl Real {
         let (value, inherited, fingerprint) = match operator {
             Operator::Subtract => return self.minus(other),
             Operator::Add => {
-                (a + b, self.slack() + other.slack(), self.fingerprint.plus(other.fingerprint))
+                (a + b, self.slack() + other.slack(), self.fingerprint + other.fingerprint)
             }
             Operator::Multiply => (
                 a * b,
                 self.slack() * b.abs() + other.slack() * a.abs(),
-                self.fingerprint.times(other.fingerprint),
+                self.fingerprint * other.fingerprint,
             ),
             _ => (
                 a / b,
                 (self.slack() + other.slack() * (a / b).abs()) / b.abs(),
-                self.fingerprint.over(other.fingerprint),
+                self.fingerprint / other.fingerprint,
             ),
         };
         Self::new(value, None, inherited, fingerprint)
@@ -217,8 +168,8 @@ impl Real {
             }
             _ => {
                 let [value, complement] = [t, -t].map(|t| one / (one + Wide::exp(-t)));
-                let mirrored = Residue(1)
-                    .minus(Residue::arbitrary((function, Residue(0).minus(self.fingerprint))));
+                let mirrored =
+                    Residue::ONE - Residue::arbitrary((function, Residue::ZERO - self.fingerprint));
                 Self::new(
                     value,
                     Some(complement),
@@ -233,19 +184,19 @@ impl Real {
     /// that `log(8) / log(2)` is seen to be 3.
     pub(super) fn as_log_of(self, numerator: u64, denominator: u64) -> Self {
         let log = |mut rest: u64| {
-            let (mut sum, mut factor) = (Residue(0), 2);
+            let (mut sum, mut factor) = (Residue::ZERO, 2);
             while rest > 1 {
                 factor = if factor > 1000 || factor * factor > rest { rest } else { factor };
                 if rest.is_multiple_of(factor) {
                     (sum, rest) =
-                        (sum.plus(Residue::arbitrary((Function::Log, factor))), rest / factor);
+                        (sum + Residue::arbitrary((Function::Log, factor)), rest / factor);
                 } else {
                     factor += 1;
                 }
             }
             sum
         };
-        Self { fingerprint: log(numerator).minus(log(denominator)), ..self }
+        Self { fingerprint: log(numerator) - log(denominator), ..self }
     }
 
     /// The order of the two as they were rounded.

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::{Comparison, Function, Operator, Outcome, Value};
+use super::{Comparison, Function, Operator, Outcome, Residue, Value};
 use crate::limits;
 use crate::wide::Wide;
 
@@ -49,6 +49,8 @@ pub struct Tape {
     pub guards: IndexSet<Guard, FxBuildHasher>,
     /// The value at the recording's point, for each place that the language can reach.
     values: Vec<Option<Value>>,
+    /// The first places' values at a random point, modulo a prime. They are found on demand.
+    residues: Vec<Residue>,
 }
 
 impl Tape {
@@ -111,6 +113,23 @@ pub fn wide_values() -> Vec<Wide> {
 
 pub fn value_at(place: u32) -> Value {
     TAPE.with_borrow(|tape| tape.values[place as usize].clone()).expect("a value of the language")
+}
+
+/// A place's value at a random point, where functions have arbitrary values. What holds
+/// there holds at every point.
+pub(super) fn residue_at(place: u32) -> Residue {
+    TAPE.with_borrow_mut(|Tape { steps, residues, .. }| {
+        while residues.len() <= place as usize {
+            let at = |operand: u32| residues[operand as usize];
+            residues.push(match steps[residues.len()] {
+                Step::Constant(ref value) => value.residue().unwrap_or_default(),
+                Step::Parameter(number) => Residue::arbitrary(("parameter", number)),
+                Step::Binary(operator, a, b) => at(a).operate(operator, at(b)),
+                Step::Unary(function, a) => Residue::arbitrary((function, at(a))),
+            });
+        }
+        residues[place as usize]
+    })
 }
 
 fn valued(step: Step, value: Value) -> Value {
