@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 RUST := Cargo.toml Cargo.lock $(wildcard rust/*/Cargo.toml) $(shell find rust/*/src -name '*.rs')
 
-.PHONY: demo test lint wheel check-wheel bench clean
+.PHONY: demo test lint wheel check-wheel bench bench-kernels clean
 # The recipes install into one environment.
 .NOTPARALLEL:
 
@@ -33,6 +33,9 @@ check-wheel: wheel
 
 bench: $(VENV)/built $(VENV)/group-bench
 	$(BIN)/python -m benches $(ONLY)
+
+bench-kernels:
+	cargo test --locked --release -p exactscm-core --lib bench_ -- --ignored --nocapture --test-threads 1
 
 clean:
 	rm -rf $(VENV) dist target python/exactscm/_core*.so

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use exactscm_core::{
-    self as core, Backend, Context, Coupling, Error, Method, Monitor, Packet, Relay, Role,
+    self as core, Backend, Context, Coupling, Distributed, Error, Method, Monitor, Packet, Role,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
@@ -135,26 +135,28 @@ impl Options {
         let dispatch = |history: &[Packet], branches: Vec<Range<u64>>| {
             let ends: Vec<_> =
                 branches.into_iter().map(|branch| (branch.start, branch.end)).collect();
-            let dispatch = self.dispatch.as_ref().expect("only a leader dispatches");
+            let dispatch = self.dispatch.as_ref().expect("only a coordinator dispatches");
             failure.catch(|py| dispatch.call1(py, (history, ends))?.extract(py))
         };
-        let relay = match (&self.branch, &self.dispatch) {
+        let distributed = match (&self.branch, &self.dispatch) {
             (Some((history, (start, end))), _) => {
-                Some(Relay::new(Role::Helper(*start..*end), history.clone()))
+                Some(Distributed::new(Role::Worker(*start..*end), history.clone()))
             }
-            (_, leader) => leader.as_ref().map(|_| Relay::new(Role::Leader(&dispatch), Vec::new())),
+            (_, dispatcher) => dispatcher
+                .as_ref()
+                .map(|_| Distributed::new(Role::Coordinator(&dispatch), Vec::new())),
         };
         let result = py.detach(|| {
             work(
                 Context {
                     options: &self.core,
                     monitor: &Monitor::new(&observer),
-                    relay: relay.as_ref(),
+                    distributed: distributed.as_ref(),
                 },
                 &failure,
             )
         });
-        let branch = relay.and_then(Relay::into_branch);
+        let branch = distributed.and_then(Distributed::into_branch);
         match (failure.0.lock().ok().and_then(|mut error| error.take()), branch) {
             (Some(error), _) => Err(error),
             (_, Some(packet)) => Err(BranchDone::new_err((packet,))),

@@ -1,6 +1,6 @@
 //! What surrounds a query as it runs: its options, its monitor and its links to other processes.
 
-use crate::distribute::Relay;
+use crate::distribute::Distributed;
 use crate::error::Result;
 use crate::job::Machine;
 use crate::options::Options;
@@ -18,7 +18,7 @@ pub struct Context<'a> {
     /// Progress and interruption.
     pub monitor: &'a Monitor<'a>,
     /// The link to other processes, if they share the work.
-    pub relay: Option<&'a Relay<'a>>,
+    pub distributed: Option<&'a Distributed<'a>>,
 }
 
 impl Context<'_> {
@@ -29,7 +29,7 @@ impl Context<'_> {
         engine: impl FnOnce(Machine) -> Result<T> + Send,
     ) -> Result<T> {
         let (monitor, backend) = (self.monitor, self.options.backend);
-        let threads = if N::PORTABLE { self.options.threads } else { Some(1) };
+        let threads = if N::IS_SYMBOLIC { Some(1) } else { self.options.threads };
         monitor.run(threads, seconds, |parallel| engine(Machine { monitor, backend, parallel }))
     }
 

@@ -40,7 +40,7 @@ impl Question {
         if context.options.exact {
             return Err(Error::Query("a gradient is in floats; leave exact=True out".into()));
         }
-        let context = Context { relay: None, ..context };
+        let context = Context { distributed: None, ..context };
         let differentiate = |parameters: Vec<Value>| {
             let (lowering, request) =
                 self.lower_coupled(model, &parameters, by_entries, context)?;
@@ -138,7 +138,7 @@ impl Slopes {
             run.refusal(context).map_or(Ok(()), Err)?;
             let slopes = match &run.elimination {
                 Some(elimination) => context.launch::<N, _>(run.cost.seconds, |machine| {
-                    elimination.slopes(&seeds, machine)
+                    elimination.adjoints(&seeds, machine)
                 })?,
                 None => enumerate::slopes(job, run.cost, &seeds, context)?,
             };

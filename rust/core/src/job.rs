@@ -11,8 +11,9 @@ pub struct Target {
     pub node: NodeId,
     /// An engine may leave the other states' weights at 0.
     pub wanted: Vec<bool>,
-    /// Whether even the faintest weight matters, as that of a fault or a huge value does.
-    pub is_delicate: bool,
+    /// Whether a weight matters even where a float would underflow, as that of a fault or of a
+    /// huge value does.
+    pub needs_tiny_weights: bool,
 }
 
 #[derive(Clone, Copy)]

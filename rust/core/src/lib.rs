@@ -13,13 +13,15 @@
 //! let model = Model::new(vec![], vec![], equations.into(), &monitor)?;
 //!
 //! let necessity = Question::mean(&model, "Y(X=0) == 0", true, vec![], Some("X and Y"))?;
-//! let context = Context { options: &Options::default(), monitor: &monitor, relay: None };
+//! let context = Context { options: &Options::default(), monitor: &monitor, distributed: None };
 //! assert_eq!(necessity.answer(&model, context)?.numbers, Numbers::Floats(vec![2.0 / 3.0]));
 //! # Ok::<(), exactscm_core::Error>(())
 //! ```
 
 #![warn(missing_docs)]
 
+#[cfg(test)]
+mod bench;
 pub mod bounds;
 mod build;
 mod context;
@@ -51,7 +53,7 @@ mod wide;
 pub use context::Context;
 pub use dashu_int::{IBig, UBig};
 pub use dashu_ratio::RBig;
-pub use distribute::{Dispatch, Packet, Relay, Role};
+pub use distribute::{Dispatch, Distributed, Packet, Role};
 pub use error::{Error, Result};
 pub use exactscm_formats::Format;
 pub use gradient::Gradient;

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::context::Context;
-use crate::distribute::Portable;
 use crate::eliminate::{Allowance, Elimination};
 use crate::enumerate::{self, Enumeration};
 use crate::error::{Error, Result, magnitude};
@@ -12,7 +11,7 @@ use crate::graph::noise;
 use crate::job::{Cost, Job, Machine, Tally};
 use crate::limits;
 use crate::options::Method;
-use crate::weight::Weight;
+use crate::weight::{Encode, Weight};
 
 /// Seconds to plan an elimination, for each node.
 const PLANNING: f64 = 3e-6;
@@ -137,21 +136,21 @@ impl<'g> Run<'g> {
         Some(Error::TooLarge(format!("{work}, and {why}; {advice}")))
     }
 
-    fn run<N: Weight + Portable>(mut self, context: Context) -> Result<Vec<Tally<N>>> {
-        let Context { options, monitor, relay } = context;
+    fn run<N: Weight + Encode>(mut self, context: Context) -> Result<Vec<Tally<N>>> {
+        let Context { options, monitor, distributed } = context;
 
         let sums = |chunks: u64, run: &Engine<N>| {
             let local = |range: Range<u64>| {
                 let seconds = self.cost.seconds * (range.end - range.start) as f64 / chunks as f64;
                 context.launch::<N, _>(seconds, |machine| run(range, machine))
             };
-            relay.map_or_else(
+            distributed.map_or_else(
                 || local(0..chunks),
-                |relay| relay.sums(chunks, self.cost.seconds, &local),
+                |distributed| distributed.sums(chunks, self.cost.seconds, &local),
             )
         };
         if let Some(elimination) = &mut self.elimination {
-            if relay.is_some() {
+            if distributed.is_some() {
                 elimination.divide();
             }
             let sums =
@@ -227,7 +226,7 @@ impl<'g> Plan<'g> {
     }
 
     /// A tally for each target.
-    pub fn run<N: Weight + Portable>(self, context: Context) -> Result<Vec<Tally<N>>> {
+    pub fn run<N: Weight + Encode>(self, context: Context) -> Result<Vec<Tally<N>>> {
         if let Some(refusal) = self.runs.iter().find_map(|run| run.refusal(context)) {
             return Err(refusal);
         }

@@ -28,7 +28,7 @@ fn check(text: &str) -> Result<()> {
     let question = Question::mean(model, query, false, Vec::new(), given)?;
     let by = |method, exact| {
         let options = &Options { method, exact, threads: Some(1), ..Options::default() };
-        Ok(question.answer(model, Context { options, monitor, relay: None })?.numbers)
+        Ok(question.answer(model, Context { options, monitor, distributed: None })?.numbers)
     };
     let _: Result<Numbers> = by(None, false);
     let answers = [Method::Enumerate, Method::Eliminate].map(|method| by(Some(method), true));

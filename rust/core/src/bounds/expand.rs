@@ -146,7 +146,7 @@ impl Sums<'_> {
         let graph = self.graph;
         let states = term.values.len();
         let targets =
-            &[Target { is_delicate: true, node: term.node(), wanted: vec![true; states] }];
+            &[Target { needs_tiny_weights: true, node: term.node(), wanted: vec![true; states] }];
         let mut draws = graph.draws(&Job { graph, targets, ..self.dice }.nodes());
         draws.retain(|(_, draw)| self.block_of.contains_key(&draw.noise.variable));
         let read = draws.iter().flat_map(|(node, draw)| draw.inputs.iter().chain([node]));

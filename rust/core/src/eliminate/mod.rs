@@ -212,7 +212,7 @@ impl<'g> Elimination<'g> {
     }
 
     /// The derivative of the sum of `seeds` times the tally, by each symbolic probability.
-    pub fn slopes<N: Weight>(&self, seeds: &Tally<N>, machine: Machine) -> Result<Vec<(u32, N)>> {
+    pub fn adjoints<N: Weight>(&self, seeds: &Tally<N>, machine: Machine) -> Result<Vec<(u32, N)>> {
         let mut weights = seeds.weights.clone();
         let states = self.network.domains[self.outputs[self.outputs.len() - 1]].size;
         for (cell, seed) in weights.chunks_mut(states).zip(&seeds.mass) {

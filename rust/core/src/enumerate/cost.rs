@@ -37,7 +37,9 @@ pub fn estimate<N: Weight>(job: Job, careful: bool, monitor: &Monitor) -> Result
         let size = match (Source::plain(copies), noise::most_cells(copies)) {
             (Some(source), _) => source.states.len(),
             // A sweep needs a recording for each order in which a draw's cuts can fall.
-            (_, most) if !N::PORTABLE && copies.iter().any(|(_, draw)| draw.rows.is_symbolic()) => {
+            (_, most)
+                if N::IS_SYMBOLIC && copies.iter().any(|(_, draw)| draw.rows.is_symbolic()) =>
+            {
                 orders += (most as f64).powi(2);
                 most
             }

@@ -276,7 +276,8 @@ pub(crate) fn refuse_reachable_faults(lowering: &mut Lowering, order: &[VarId]) 
     if request.targets.is_empty() {
         return Ok(());
     }
-    let context = Context { options: &Options::default(), monitor: lowering.monitor, relay: None };
+    let context =
+        Context { options: &Options::default(), monitor: lowering.monitor, distributed: None };
     let job = request.job(lowering);
     if Plan::new::<f64>(job, context)?.summary().1.seconds > CHECKING {
         return Ok(());

@@ -243,12 +243,12 @@ impl Request {
     }
 
     pub fn add(&mut self, term: Term, wanted: impl Fn(&Value) -> bool) {
-        let is_delicate = term
+        let needs_tiny_weights = term
             .values
             .iter()
             .any(|value| value.is_fault() || value.wide().is_some_and(|x| x.to_f64().abs() > 1e20));
         self.targets.push(Target {
-            is_delicate,
+            needs_tiny_weights,
             node: term.node(),
             wanted: term.values.iter().map(wanted).collect(),
         });

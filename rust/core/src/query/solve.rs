@@ -56,7 +56,8 @@ impl Solve for Wide {
                 .filter(|(_, wanted)| **wanted)
                 .map(|(x, _)| x);
             let is_faint = |&x: &f64| x < FAINT;
-            let matters = divisor < LIKELY || target.is_delicate || wanted.clone().all(is_faint);
+            let matters =
+                divisor < LIKELY || target.needs_tiny_weights || wanted.clone().all(is_faint);
             matters && mass.iter().chain(wanted).any(is_faint)
         };
         if tallies.iter().zip(job.targets).any(is_doubtful) && may_underflow(job) {

@@ -99,7 +99,7 @@ impl Question {
                 )));
             }
         }
-        let context = Context { relay: None, ..context };
+        let context = Context { distributed: None, ..context };
         let mut sweep = Sweep {
             question: self,
             model,

@@ -23,7 +23,7 @@ impl Solve for Polynomial {
         let method = plan.summary().0;
         let mut tallies = plan.run::<Self>(context)?;
         // A tape cannot see that p + (1 - p) is 1. Without the targets, such sums never arise.
-        let nothing = [Target { node: UNIT, wanted: vec![false], is_delicate: false }];
+        let nothing = [Target { node: UNIT, wanted: vec![false], needs_tiny_weights: false }];
         if job.targets.iter().any(|target| target.node != UNIT) {
             let alone =
                 Plan::new::<Self>(Job { targets: &nothing, switches: &[], ..job }, context)?

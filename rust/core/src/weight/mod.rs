@@ -1,5 +1,6 @@
 //! The kinds of number that one implementation of each engine and each query runs on.
 
+mod encoding;
 pub(crate) mod polynomial;
 mod tangent;
 
@@ -10,6 +11,7 @@ use dashu_base::Gcd;
 use dashu_int::UBig;
 use dashu_ratio::RBig;
 
+pub(crate) use encoding::Encode;
 pub(crate) use tangent::Tangent;
 
 use crate::graph::Rows;
@@ -21,8 +23,8 @@ pub(crate) trait Weight: Clone + Send + Sync + 'static {
     /// The time and the space of one, in floats.
     const COST: f64;
     const BYTES: f64;
-    /// False where the arithmetic must stay on the thread that began it.
-    const PORTABLE: bool = true;
+    /// Whether the arithmetic is recorded on a tape, and so must stay on the thread that began it.
+    const IS_SYMBOLIC: bool = false;
 
     fn zero() -> Self;
     fn one() -> Self;
@@ -138,7 +140,7 @@ impl Weight for Wide {
 }
 
 /// A weight that is a float of some range.
-pub(crate) trait Float: Weight + crate::distribute::Portable {
+pub(crate) trait Float: Weight + Encode {
     fn from_wide(x: Wide) -> Self;
     fn into_wide(self) -> Wide;
 }

@@ -84,7 +84,7 @@ impl Polynomial {
 impl Weight for Polynomial {
     const COST: f64 = 200.0;
     const BYTES: f64 = 200.0;
-    const PORTABLE: bool = false;
+    const IS_SYMBOLIC: bool = true;
 
     fn zero() -> Self {
         Self::default()

@@ -21,7 +21,7 @@ fn ways() -> impl Iterator<Item = Options> {
 }
 
 fn with<T>(options: &Options, run: impl FnOnce(Context) -> T) -> T {
-    run(Context { options, monitor: &Monitor::silent(), relay: None })
+    run(Context { options, monitor: &Monitor::silent(), distributed: None })
 }
 
 fn question(model: &Model, text: &str, given: Option<&str>) -> Question {
