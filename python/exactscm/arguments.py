@@ -3,7 +3,7 @@
 from numbers import Integral, Real
 from typing import Any
 
-from exactscm.errors import QueryError
+from exactscm.errors import Error, QueryError
 from exactscm.values import brief
 
 LEVEL = 0.95
@@ -33,15 +33,50 @@ def joint_expressions(given: tuple[object, ...]) -> list[str]:
     return [text("each expression", each) for each in given]
 
 
-def as_names(given: Any) -> tuple[str, ...] | None:
-    """One name or several as a tuple, or None for anything else."""
+def several(role: str, given: Any) -> list[Any]:
+    """The items of a collection. A string is one item."""
+    if (items := _items(given)) is None:
+        raise QueryError(f"{role} must be a list, not {brief(given)}")
+    return items
+
+
+def names_of(
+    role: str,
+    given: object,
+    wanted: str = "a list of names",
+    *,
+    ordered: bool = False,
+    refusal: type[Error] = QueryError,
+) -> list[str]:
+    """One name or several, as in `w="A"` or `w=["A", "B"]`. None is no names.
+
+    A set is sorted, so that runs agree. Where the names are `ordered`, it is refused.
+    """
+    names = [] if given is None else _items(given)
+    is_set = isinstance(given, set | frozenset)
+    if names is None or (is_set and ordered) or not all(map(_is_text, names)):
+        raise refusal(f"{role} must be {wanted}, not {brief(given)}")
+    return sorted(names) if is_set else names
+
+
+def _is_text(item: object) -> bool:
+    return isinstance(item, str)
+
+
+def _items(given: Any) -> list[Any] | None:
     if isinstance(given, str):
-        return (given,)
+        return [given]
+    if getattr(given, "ndim", 1) != 1:  # A DataFrame would give its columns' names.
+        return None
     try:
-        names = tuple(given)
+        return list(given)
     except TypeError:
         return None
-    return names if all(isinstance(name, str) for name in names) else None
+
+
+def as_names(given: Any) -> tuple[str, ...] | None:
+    names = _items(given)
+    return tuple(names) if names is not None and all(map(_is_text, names)) else None
 
 
 def checked_count(name: str, given: object, least: int, most: int | None = None) -> int:

@@ -13,6 +13,12 @@ class QueryError(Error):
     """A fault in a query or in its options."""
 
 
+class UnknownKey(QueryError, KeyError):
+    """A result has no such key. `get` and other users of a mapping understand it."""
+
+    __str__ = QueryError.__str__  # A KeyError would put the message in quotes.
+
+
 class ImpossibleEvidence(Error):
     """The evidence has probability 0."""
 

@@ -5,11 +5,31 @@ and 1 for x1. There are twelve: four over everyone, and four in each group.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+from exactscm.errors import QueryError
+from exactscm.values import Value, brief
 
 Group = Literal["x0", "x1"]
 
+Interval = tuple[float, float]
+
 EVERYONE = None
+
+
+class Roles(NamedTuple):
+    """Who is compared, and on what. `x1` is None for everyone but `x0`."""
+
+    x: str
+    x0: Value
+    x1: Value | None
+    y: str
+
+
+def checked_group(group: object) -> Group:
+    if not isinstance(group, str) or group not in PARTS:
+        raise QueryError(f'the group is the word "x0" or "x1", not {brief(group)}')
+    return group
 
 
 def term(a: int, b: int, g: int | None = EVERYONE) -> int:

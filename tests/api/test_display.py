@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 from exactscm.base import progress
 from exactscm.graphs.layout import layout
-from exactscm.measures import from_terms
+from exactscm.measures import Roles, from_terms
 from exactscm.render.numbers import Style
-from exactscm.report.report import Roles
 
 ROLES = Roles("race", "White", None, "hired == 1")
 
@@ -24,13 +23,12 @@ def _close_figures():
 
 
 class Estimated(xs.Report):
-    def _interval(self, key):
-        return self[key] - 0.01, self[key] + 0.03
+    def record(self):
+        intervals = {key: (value - 0.01, value + 0.03) for key, value in self.items()}
+        errors = dict.fromkeys(self, 0.005)
+        return super().record()._replace(intervals=intervals, standard_errors=errors)
 
-    def _standard_error(self, key):
-        return 0.005
-
-    def _notes(self):
+    def footnotes(self):
         return [("Assumes", "no hidden confounder")]
 
 

@@ -12,11 +12,11 @@ from exactscm.bounding.search import POINT, Search
 from exactscm.bounding.source import Source
 from exactscm.bounding.witnesses import witness
 from exactscm.errors import DataError, ImpossibleEvidence
+from exactscm.measures import Interval
 from exactscm.render.export import dumps
 from exactscm.render.numbers import Style
 from exactscm.render.summary import Grid, Summary
 from exactscm.render.terminal import render
-from exactscm.report.report import Interval
 
 REPEATS = 200
 MOST_REPEATS = 100_000

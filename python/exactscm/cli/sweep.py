@@ -29,7 +29,7 @@ from exactscm.files.disk import format_suffix, replacing
 from exactscm.model import SCM
 from exactscm.render.export import dumps
 from exactscm.render.numbers import to_float
-from exactscm.render.summary import Grid, known_parts
+from exactscm.render.summary import Grid
 from exactscm.render.terminal import table
 from exactscm.sweep.export import to_frame
 from exactscm.sweep.points import WHOLE, Points, check_names, check_room
@@ -138,7 +138,7 @@ def command(
         click.echo(found.to_json())
     else:
         main = (
-            {"TV": found["TV"], **known_parts(found, "x1")} if not measures else found
+            {"TV": found["TV"], **found.record().parts["x1"]} if not measures else found
         )
         click.echo(f"{found}\n\n{_some_rows(found.points, main)}")
     if found._verification.ok is False:

@@ -9,20 +9,19 @@ from exactscm.bounding.result import REPEATS, Bounds, Confidence, bootstrap
 from exactscm.bounding.source import Source
 from exactscm.errors import NotIdentified, QueryError
 from exactscm.estimation.bounded_measures import Measures
-from exactscm.measures import PARTS, Group
-from exactscm.render.export import dumps, exact_text
+from exactscm.measures import PARTS, Group, Interval, checked_group
+from exactscm.render.export import exact_text
 from exactscm.render.numbers import Style
-from exactscm.render.summary import (
+from exactscm.render.summary import Grid, Summary
+from exactscm.report.report import Report
+from exactscm.report.tables import (
     EQUATIONS,
     MEANINGS,
-    Grid,
-    Summary,
+    SOURCE,
     family,
     group_name,
-    part_source,
     title,
 )
-from exactscm.report.report import Interval, Report, checked_group
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +46,7 @@ class BoundsReport(Report[Bounds]):
     def interval(self, key: str, group: Group = "x1") -> Interval:
         """The range of a measure, or of a part of `parts(group)`."""
         is_part = isinstance(key, str) and key in PARTS[checked_group(group)]
-        found = self._part(group, key) if is_part else self[key]
+        found = self.part(key, group) if is_part else self[key]
         return found.lower, found.upper
 
     def signs(self, group: Group = "x1") -> dict[str, str]:
@@ -79,7 +78,7 @@ class BoundsReport(Report[Bounds]):
         index = pd.Index(list(self), name="measure")
         return pd.DataFrame(rows, index, ["lower", "upper", "sharp", "sign"])
 
-    def to_json(self) -> str:
+    def to_dict(self) -> dict[str, Any]:
         def entries(ranges: Any) -> dict[str, Any]:
             return {
                 name: {"lower": b.lower, "upper": b.upper, "sharp": b.sharp}
@@ -92,9 +91,9 @@ class BoundsReport(Report[Bounds]):
             "roles": {role: exact_text(value) or value for role, value in roles},
             "measures": entries(self),
             "parts": {group: entries(self.parts(group)) for group in PARTS},
-            "notes": [": ".join(note) for note in self._notes()],
+            "notes": [": ".join(note) for note in self.footnotes()],
         }
-        return dumps({**content, "method": self.method, "w": self.w})
+        return {**content, "method": self.method, "w": self.w}
 
     def plot(
         self, kind: object = None, *, group: Group = "x1", ax: "Axes | None" = None
@@ -106,11 +105,10 @@ class BoundsReport(Report[Bounds]):
             raise QueryError("ranges have one kind of plot: leave kind out")
         return draw(self, checked_group(group), ax)
 
-    def _part(self, group: Group, name: str) -> Bounds:
-        sign, key = PARTS[group][name]
-        return self[key] if sign > 0 else -self[key]
+    def reverse(self, key: str) -> Bounds:
+        return -self[key]
 
-    def _picture(self) -> "Figure":
+    def picture(self) -> "Figure":
         from exactscm.estimation.bounded_chart import draw
 
         return draw(self, "x1", None, detached=True)
@@ -118,8 +116,8 @@ class BoundsReport(Report[Bounds]):
     def _style(self) -> Style:
         return Style(end for each in self.values() for end in each)
 
-    def _summary(self) -> Summary:
-        style = self._style()
+    def summary(self) -> Summary:
+        style, record = self._style(), self.record()
 
         def row(label: str, b: Bounds, last: str) -> list[str]:
             ends = style.effect(b.lower) if b.identified else style.effect(*b)
@@ -128,7 +126,7 @@ class BoundsReport(Report[Bounds]):
 
         tables = {
             (f"Parts, for {group_name(self.roles, group)}", EQUATIONS[group]): [
-                row(name, part, part_source(self, group, name))
+                row(name, part, record.part_source(group, name))
                 for name, part in self.parts(group).items()
             ]
             for group in PARTS
@@ -140,9 +138,9 @@ class BoundsReport(Report[Bounds]):
             Grid([first, "range", "", "sign", last], rows, "<><<<")
             for (first, last), rows in tables.items()
         ]
-        return Summary(title(self.roles), grids, self._notes())
+        return Summary(title(self.roles), grids, self.footnotes(), SOURCE)
 
-    def _notes(self) -> list[tuple[str, str]]:
+    def footnotes(self) -> list[tuple[str, str]]:
         method = (
             "bounds (the range of each measure over the graph's models). "
             f"The mediators are {', '.join(self.w) or 'none'}."

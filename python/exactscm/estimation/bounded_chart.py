@@ -16,7 +16,7 @@ from exactscm.render.canvas import (
     new_figure,
     wrapped,
 )
-from exactscm.render.summary import EQUATIONS, group_name, title
+from exactscm.report.tables import EQUATIONS, group_name, title
 
 if TYPE_CHECKING:
     from exactscm.estimation.bounded import BoundsReport

@@ -11,9 +11,8 @@ from exactscm.bounding.search import Search
 from exactscm.bounding.source import Source
 from exactscm.errors import QueryError
 from exactscm.estimation.study import level_of
-from exactscm.measures import CONTRASTS, EVERYONE, term
+from exactscm.measures import CONTRASTS, EVERYONE, Roles, term
 from exactscm.model import SCM
-from exactscm.report.report import Roles
 from exactscm.tabular.columns import Column
 from exactscm.tabular.outcome import evaluate, outcome_column
 from exactscm.values import brief, listing, suggestion

@@ -23,7 +23,7 @@ from exactscm.estimation.quantities import for_regression
 from exactscm.estimation.result import Estimate
 from exactscm.estimation.robust import FEWEST_ROWS, doubly_robust
 from exactscm.estimation.study import Study, read_study
-from exactscm.report.report import Roles
+from exactscm.measures import Roles
 from exactscm.tabular.records import Missing, names_of
 from exactscm.values import Value, brief, listing
 

@@ -13,7 +13,7 @@ from exactscm.estimation.overlap import NoOverlap, name_of
 from exactscm.estimation.plugin import two_point_cells
 from exactscm.estimation.result import Estimate
 from exactscm.estimation.study import Study, level_of, read_study
-from exactscm.report.report import Roles
+from exactscm.measures import Roles
 from exactscm.sampling import ASSIGNED, HELD
 from exactscm.tabular.columns import Column, cells, total
 from exactscm.tabular.records import Missing, names_of

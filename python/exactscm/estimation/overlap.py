@@ -8,7 +8,7 @@ import numpy as np
 
 from exactscm.errors import DataError, NotIdentified
 from exactscm.estimation.study import OTHERS, Study
-from exactscm.render.summary import group_name
+from exactscm.report.tables import group_name
 from exactscm.tabular.columns import Column, Floats
 from exactscm.values import listing
 

@@ -8,8 +8,9 @@ from exactscm.arguments import LEVEL, checked_level
 from exactscm.estimation.influence import Findings, Measure
 from exactscm.estimation.overlap import name_of
 from exactscm.estimation.study import Study
-from exactscm.measures import PARTS, Group
-from exactscm.report.report import Interval, Report, checked_group
+from exactscm.measures import PARTS, Group, Interval, checked_group
+from exactscm.report.record import Record
+from exactscm.report.report import Report
 from exactscm.tabular.columns import total
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Estimate(Report[float]):
         if means is None:
             means = tuple(total(study.group, study.counts * study.y, 3)[:2] / sizes[:2])
         low, high = (float(study.origin + study.unit * mean) for mean in means)
-        self._means = low, high
+        self.means = low, high
 
     def se(self, key: str, group: Group = "x1") -> float:
         """The standard error of a measure, or of a part of `parts(group)`."""
@@ -72,25 +73,22 @@ class Estimate(Report[float]):
     def _measure(self, key: str, group: Group) -> Measure:
         parts = PARTS[checked_group(group)]
         if isinstance(key, str) and key in parts:
-            value = self._part(group, key)
+            value = self.part(key, group)
             return self._measures[parts[key][1]]._replace(value=value)
         self[key]  # Raises for a key that is unknown or refused.
         return self._measures[key]
 
-    def _interval(self, key: str) -> Interval | None:
-        return self.interval(key) if key in self else None
+    def record(self) -> Record:
+        intervals = {key: self.interval(key) for key in self}
+        errors = {key: self.se(key) for key in self}
+        return super().record()._replace(intervals=intervals, standard_errors=errors)
 
-    def _standard_error(self, key: str) -> float | None:
-        return self.se(key) if key in self else None
-
-    def _group_means(self) -> tuple[float, float]:
-        return self._means
-
-    def _notes(self) -> list[tuple[str, str]]:
+    def footnotes(self) -> list[tuple[str, str]]:
         return self._footnotes
 
-    def _details(self) -> dict[str, Any]:
-        return {"method": self.method, "z": self.z, "w": self.w, "rows": self.rows}
+    def to_dict(self) -> dict[str, Any]:
+        used = {"method": self.method, "z": self.z, "w": self.w, "rows": self.rows}
+        return super().to_dict() | used
 
 
 def _rows(study: Study) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from exactscm.errors import DataError, QueryError
-from exactscm.report.report import Roles
+from exactscm.measures import Roles
 from exactscm.tabular.columns import (
     MISSING,
     Column,

@@ -9,8 +9,8 @@ from typing import Any
 
 from exactscm._core import literal, names_in, quote
 from exactscm.errors import TooLarge
+from exactscm.measures import Roles
 from exactscm.model import SCM
-from exactscm.report.report import Roles
 from exactscm.values import Number, Value
 
 _TOKEN = re.compile(

@@ -7,7 +7,7 @@ from sys import float_info
 from exactscm.errors import Error, QueryError
 from exactscm.explanation.question import Question
 from exactscm.explanation.verification import TOLERANCE
-from exactscm.measures import CONTRASTS, PARTS, Group
+from exactscm.measures import CONTRASTS
 from exactscm.report.report import Report
 from exactscm.values import Number
 
@@ -15,13 +15,11 @@ from exactscm.values import Number
 class Ratios(Report[Number]):
     """The 18 measures on a ratio scale. One that would divide by 0 is refused."""
 
-    _multiplies = True
-
     def __init__(
         self, q: Question, scale: str, pairs: Sequence[tuple[Number, Number]]
     ) -> None:
         """`pairs` holds each of the twelve terms as a numerator and a denominator."""
-        self.scale = scale
+        self.scale = self.ratio = scale
         self._pairs = pairs
         self._footnotes = [("Scale", f"{scale}s, where 1 is no effect"), *q.notes()]
         values: dict[str, Number] = {}
@@ -49,15 +47,11 @@ class Ratios(Report[Number]):
             reason = "it is too large for floating point, so use exact=True"
         raise QueryError(f"the {self.scale} is undefined: {reason}")
 
-    def _part(self, group: Group, name: str) -> Number:
-        sign, key = PARTS[group][name]
-        return self._ratio(*CONTRASTS[key][::sign])
+    def reverse(self, key: str) -> Number:
+        return self._ratio(*CONTRASTS[key][::-1])
 
-    def _notes(self) -> list[tuple[str, str]]:
+    def footnotes(self) -> list[tuple[str, str]]:
         return self._footnotes
-
-    def _details(self) -> dict[str, str]:
-        return {"scale": self.scale}
 
 
 def risk_ratios(q: Question, terms: Sequence[Number]) -> Ratios:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from exactscm.base.options import Options
 from exactscm.explanation.roles import Cast
-from exactscm.measures import Group, from_terms, term
+from exactscm.measures import Group, Roles, from_terms, term
 from exactscm.model import SCM
-from exactscm.report.report import Report, Roles
+from exactscm.report.record import Record
+from exactscm.report.report import Report
 from exactscm.values import Number, Value
 
 if TYPE_CHECKING:
@@ -157,18 +158,24 @@ class Explanation(Report[Number]):
 
         return at_a_glance(self._question(), GLANCE)
 
-    def _group_means(self) -> tuple[Number, Number]:
+    @property
+    def means(self) -> tuple[Number, ...]:  # type: ignore[override]
         return self._terms[term(0, 0, 0)], self._terms[term(1, 1, 1)]
 
-    def _other_measures(self) -> dict[str, Number]:
-        return self._classics[0]
+    def record(self) -> Record:
+        return super().record()._replace(other_measures=self._classics[0])
 
-    def _notes(self) -> list[tuple[str, str]]:
+    def to_frame(self) -> "pd.DataFrame":
+        from exactscm.report.export import to_frame
+
+        return to_frame(super().record())
+
+    def footnotes(self) -> list[tuple[str, str]]:
         verdict = self._verification.verdict()
         return [*self._question().notes(), *self._classics[1], verdict]
 
-    def _details(self) -> dict[str, Any]:
-        return {
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
             "mediators": self.mediators,
             "method": self.method,
             "verification": self._verification.to_dict(),

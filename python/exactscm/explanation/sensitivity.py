@@ -12,11 +12,10 @@ import numpy as np
 
 from exactscm._core import literal, quote
 from exactscm.arguments import checked_count
-from exactscm.errors import ModelError, QueryError
+from exactscm.errors import ModelError, QueryError, UnknownKey
 from exactscm.model import SCM
 from exactscm.render.summary import Grid
 from exactscm.render.terminal import table
-from exactscm.report.report import UnknownKey
 from exactscm.sweep.export import apart
 from exactscm.sweep.gradient import by_entries, by_parameters, measure
 from exactscm.sweep.points import Points

@@ -13,9 +13,9 @@ from exactscm.explanation import explain
 from exactscm.explanation.question import Question
 from exactscm.explanation.result import GLANCE, Explanation
 from exactscm.explanation.roles import Cast
-from exactscm.measures import CONTRASTS, Group
+from exactscm.measures import CONTRASTS, Group, Roles, checked_group
 from exactscm.model import SCM
-from exactscm.report.report import Report, Roles, checked_group
+from exactscm.report.report import Report
 from exactscm.sweep.array import SweepArray
 from exactscm.sweep.export import to_frame, to_xarray
 from exactscm.sweep.points import read_points
@@ -140,20 +140,23 @@ class SweptExplanation(Report[SweepArray]):
     def _verification(self) -> "Verification":
         return self.verify(GLANCE)
 
-    def _picture(self) -> "Figure":
+    def picture(self) -> "Figure | None":
         from exactscm.explanation.swept_charts import draw_report
 
-        return draw_report(self, None, "x1", None, detached=True)
+        try:
+            return draw_report(self, None, "x1", None, detached=True)
+        except QueryError:  # A sweep of three or more parameters has no picture.
+            return None
 
-    def _notes(self) -> list[tuple[str, str]]:
+    def footnotes(self) -> list[tuple[str, str]]:
         notes = [("Ranges over", self.points.describe()), *self._question().notes()]
         if self.impossible:
             count = f"{self.impossible:,} of {self.points.size:,} points"
             notes.append(("Impossible", f"a group is empty at {count}, which hold NaN"))
         return [*notes, self._verification.verdict()]
 
-    def _details(self) -> dict[str, Any]:
-        return {
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {
             "over": dict(self.points.columns),
             "grid": self.points.is_grid,
             "impossible": self.impossible,

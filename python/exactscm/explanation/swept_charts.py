@@ -11,7 +11,7 @@ from exactscm.explanation.swept import SweptExplanation
 from exactscm.measures import Group
 from exactscm.render.canvas import COLOURS, DARK
 from exactscm.render.numbers import NOISE
-from exactscm.render.summary import known_parts, title
+from exactscm.report.tables import title
 from exactscm.sweep import charts
 from exactscm.sweep.points import Points
 from exactscm.values import brief, listing
@@ -28,7 +28,7 @@ def draw_report(
 ) -> Figure:
     """By default the parts if the report has them all, and otherwise what it has."""
     if kind is None:
-        is_whole = "TV" in report and len(known_parts(report, group)) == len(COLOURS)
+        is_whole = "TV" in report and len(report.record().parts[group]) == len(COLOURS)
         kind = "parts" if is_whole else "measures"
     if not isinstance(kind, str) or kind not in KINDS:
         raise QueryError(

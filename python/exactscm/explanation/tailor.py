@@ -85,7 +85,10 @@ class Tailored:
         """Draw DE, R and |TV| along the parameter, with the intervals shaded."""
         from exactscm.report.policy_charts import draw_search
 
-        return draw_search(self, ax)
+        values, de, tv, _ = self._scan
+        points = Points({self.parameter: values}, is_grid=False)
+        best = None if self.best is None else (self.best, self.disparity or 0.0)
+        return draw_search(points, de, de + tv, self.intervals, best, ax)
 
     def __repr__(self) -> str:
         name, (low, *_, high) = printable(self.parameter), self._scan.values

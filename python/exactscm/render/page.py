@@ -3,13 +3,14 @@
 from base64 import b64encode
 from html import escape
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING
 
 from exactscm import _core
-from exactscm.errors import QueryError
-from exactscm.render.summary import Grid, title
+from exactscm.render.summary import Grid, Summary
 from exactscm.render.terminal import printable
-from exactscm.report.report import Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _STYLE = """
 .exactscm table { border-collapse: collapse; margin: 1em 0; }
@@ -28,12 +29,11 @@ footer { color: #666; font-size: .85em; margin-top: 2em; }
 """
 
 
-def fragment(report: Report[Any], picture: str = "") -> str:
-    summary = report._summary()
+def fragment(summary: Summary, picture: str = "") -> str:
     notes = (f"<p><b>{_text(h)}:</b> {_text(text)}</p>" for h, text in summary.notes)
     parts = [
         f'<div class="exactscm tex2jax_ignore mathjax_ignore"><style>{_STYLE}</style>',
-        f"<h3>{_text(summary.title)}</h3>",
+        f"<h3>{_text(summary.title)}</h3>" if summary.title else "",
         picture,
         *map(_table, summary.grids),
         *notes,
@@ -42,31 +42,25 @@ def fragment(report: Report[Any], picture: str = "") -> str:
     return "\n".join(parts)
 
 
-def page(report: Report[Any]) -> str:
+def page(summary: Summary, figure: "Figure | None") -> str:
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{_text(title(report.roles))}</title>
+<title>{_text(summary.title or "exactscm")}</title>
 <style>{_PAGE_STYLE}</style>
 </head>
 <body>
-{fragment(report, _picture(report))}
-<footer>The measures and equation numbers are those of Zhang and Bareinboim (AAAI 2018).
+{fragment(summary, "" if figure is None else _picture(figure))}
+<footer>{_text(summary.source)}
 Computed by exactscm {_core.__version__}.</footer>
 </body>
 </html>
 """
 
 
-def _picture(report: Report[Any]) -> str:
-    if not report:
-        return ""
-    try:
-        figure = report._picture()
-    except QueryError:  # A sweep of three or more parameters has no picture.
-        return ""
+def _picture(figure: "Figure") -> str:
     image = BytesIO()
     figure.suptitle("")  # The page's heading says the same.
     figure.savefig(image, format="png", dpi=160)

@@ -9,10 +9,9 @@ WIDTH = 79
 
 
 def render(summary: Summary) -> str:
-    blocks = [printable(summary.title), *map(table, summary.grids)]
-    if summary.notes:
-        blocks.append("\n".join(_note(*note) for note in summary.notes))
-    return "\n\n".join(blocks)
+    notes = "\n".join(_note(*note) for note in summary.notes)
+    blocks = [printable(summary.title), *map(table, summary.grids), notes]
+    return "\n\n".join(filter(None, blocks))
 
 
 def table(grid: Grid) -> str:

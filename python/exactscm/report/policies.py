@@ -3,11 +3,11 @@
 from math import inf, log
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from exactscm.measures import Group
 from exactscm.render.numbers import NOISE, is_array
-from exactscm.render.summary import Grid, style_of
-from exactscm.render.terminal import table
-from exactscm.report.report import Report
+from exactscm.render.result import Result
+from exactscm.render.summary import Grid, Summary
+from exactscm.report.record import Record
+from exactscm.report.tables import style_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,19 +16,18 @@ if TYPE_CHECKING:
 N = TypeVar("N")
 
 
-class Policies(dict[str, N], Generic[N]):
+class Policies(Result, dict[str, N], Generic[N]):
     """Π1 to Π3: TV less its direct, its indirect and its spurious part.
 
     This removes a term of the formula, as the paper does. Really changing a mechanism,
     with `SCM.replace`, can leave another disparity.
     """
 
-    def __init__(self, report: Report[Any], group: Group) -> None:
-        self.disparity = report["TV"]
+    def __init__(self, disparity: Any, parts: dict[str, Any], record: Record) -> None:
+        self.disparity = disparity
         """TV as it is."""
-        self._report = report
-        parts = report.parts(group)
-        if report._multiplies:
+        self._record = record
+        if record.ratio:
             a, b, c = parts.values()
             left = [b * c, a * c, a * b]
         else:
@@ -42,11 +41,11 @@ class Policies(dict[str, N], Generic[N]):
         In a sweep it is an array of names, with `""` where a group is empty.
         """
         left: list[Any] = list(self.values())
-        if self._report._multiplies:
+        if self._record.ratio:
             left = [log(ratio) if ratio else inf for ratio in left]
         sizes = [abs(each) for each in left]
         slack = rounding(
-            self._report, *(size for size in sizes if is_array(size) or size < inf)
+            self._record, *(size for size in sizes if is_array(size) or size < inf)
         )
         if not is_array(self.disparity):
             least = min(sizes)
@@ -62,21 +61,24 @@ class Policies(dict[str, N], Generic[N]):
         """Draw bars, lines over one swept parameter, or the best policy over two."""
         from exactscm.report.policy_charts import draw_policies
 
-        return draw_policies(self, ax)
+        return draw_policies(self._record, self, self.best, ax)
 
-    def __repr__(self) -> str:
-        style, best = style_of(self._report), self.best
+    def to_dict(self) -> dict[str, Any]:
+        return {"disparity": self.disparity, "left": dict(self), "best": self.best}
+
+    def summary(self) -> Summary:
+        style, best = style_of(self._record), self.best
         rows = [["nothing", style.effect(self.disparity), ""]]
         for name, left in self.items():
             mark = "best" if not is_array(best) and name == best else ""
             if is_array(best) and (count := int((best == name).sum())):
                 mark = f"best at {count:,} of {best.size:,} points"
             rows.append([name, style.effect(left), mark])
-        return table(Grid(["Removing", "leaves TV", ""], rows, "<><"))
+        return Summary(grids=[Grid(["Removing", "leaves TV", ""], rows, "<><")])
 
 
-def rounding(report: Report[Any], *values: Any) -> Any:
+def rounding(record: Record, *values: Any) -> Any:
     """How far a report's differences of means may be off: 0 for fractions."""
-    sizes = [abs(value) for value in (*values, *(report._group_means() or ()))]
+    sizes = [abs(value) for value in (*values, *record.means)]
     floats = [size for size in sizes if is_array(size) or isinstance(size, float)]
     return NOISE * sum(floats) if floats else 0

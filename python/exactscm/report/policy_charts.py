@@ -1,45 +1,47 @@
 """Pictures of policies: the paper's Figs. 3(c) and 4."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exactscm.errors import QueryError
+from exactscm.measures import PARTS, Interval
 from exactscm.render.canvas import COLOURS, DARK, LIGHT, figure_of, new_figure
 from exactscm.render.numbers import is_array, to_float
-from exactscm.render.summary import style_of
-from exactscm.report.policies import Policies
-from exactscm.report.tailoring import DE, Tailoring
+from exactscm.report.record import Record
+from exactscm.report.tables import style_of
 from exactscm.sweep import charts
 from exactscm.sweep.points import Points
 from exactscm.values import brief
 
-if TYPE_CHECKING:
-    from exactscm.explanation.tailor import Tailored
+_, DE = PARTS["x1"]["direct"]
 
 NARROW = "#BFE6DA"
 NOW = COLOURS["direct"]
 
 
-def draw_policies(policies: Policies[Any], ax: Axes | None) -> Figure:
-    left = {"TV": policies.disparity}
+def draw_policies(
+    record: Record, policies: Mapping[str, Any], best: Any, ax: Axes | None
+) -> Figure:
+    tv = record.values["TV"]
+    left = {"TV": tv}
     left |= {f"without {name}": value for name, value in policies.items()}
-    points = policies.disparity.points if is_array(policies.disparity) else None
+    points = tv.points if is_array(tv) else None
     is_map = points is not None and len(charts.moving(points)) == 2
     figure, ax = charts.panel(ax)
     if points is None:
-        style, origin = style_of(policies._report), int(policies._report._multiplies)
+        style, origin = style_of(record), int(bool(record.ratio))
         heights = [to_float(value) - origin for value in left.values()]
         bars = ax.bar(list(left), heights, 0.6, origin, color=[DARK, *COLOURS.values()])
         labels = [style.effect(value) for value in left.values()]
-        labels[1 + list(policies).index(policies.best)] += " (best)"
+        labels[1 + list(policies).index(best)] += " (best)"
         ax.bar_label(bars, labels, padding=3, fontsize=9)
         ax.axhline(origin, color=DARK, linewidth=0.8)
         ax.margins(y=0.12)
     elif is_map:
-        best = policies.best
         masks = {f"without {name}": (best == name, COLOURS[name]) for name in policies}
         charts.regions(ax, points, masks)
     else:
@@ -49,34 +51,43 @@ def draw_policies(policies: Policies[Any], ax: Axes | None) -> Figure:
     return figure
 
 
-def draw_tailoring(t: Tailoring, kind: str | None, ax: Axes | None) -> Figure:
+def draw_tailoring(
+    de: Any, r: Any, narrow: Any, kind: str | None, ax: Axes | None
+) -> Figure:
     panels = {"interval": _interval, "feasible": _feasible}
     if kind is not None and kind not in list(panels):
         raise QueryError(f'the plot is "interval" or "feasible", not {brief(kind)}')
-    if is_array(t.de):
+    if is_array(de):
         if kind == "feasible":
             raise QueryError(
                 "the feasible region is for one point: use the report's at"
             )
-        return _swept(t, t.de.points, ax)
+        return _swept(de.points, de, r, narrow, ax)
     if ax is not None or kind is not None:
         figure, ax = charts.panel(ax)
-        panels[kind or "interval"](ax, to_float(t.de), to_float(t.residual))
+        panels[kind or "interval"](ax, to_float(de), to_float(r))
         return figure_of(ax)
     figure = new_figure(11, 4.8)
     for place, draw in enumerate(panels.values(), 1):
-        draw(figure.add_subplot(1, 2, place), to_float(t.de), to_float(t.residual))
+        draw(figure.add_subplot(1, 2, place), to_float(de), to_float(r))
     return figure
 
 
-def draw_search(found: "Tailored", ax: Axes | None) -> Figure:
+def draw_search(
+    points: Points,
+    de: Any,
+    r: Any,
+    intervals: Sequence[Interval],
+    best: tuple[float, float] | None,
+    ax: Axes | None,
+) -> Figure:
+    """DE and R along a parameter. `best` is a value of it, and TV there."""
     figure, ax = charts.panel(ax)
-    values, de, tv, _ = found._scan
-    marks = _terms(ax, Points({found.parameter: values}, is_grid=False), de, de + tv)
-    for low, high in found.intervals:
+    marks = _terms(ax, points, de, r)
+    for low, high in intervals:
         marks["narrowly tailored"] = ax.axvspan(low, high, color=NARROW, zorder=0)
-    if found.best is not None and found.disparity is not None:
-        [marks["least |TV|"]] = ax.plot(found.best, abs(found.disparity), "o", c=DARK)
+    if best is not None:
+        [marks["least |TV|"]] = ax.plot(best[0], abs(best[1]), "o", c=DARK)
     charts.legend(ax, list(marks.values()), list(marks))
     charts.finish(ax, "Narrow tailoring (Def. 7)")
     return figure
@@ -118,18 +129,18 @@ def _feasible(ax: Axes, de: float, r: float) -> None:
     charts.finish(ax, "Changing both: the feasible region")
 
 
-def _swept(t: Tailoring, points: Points, ax: Axes | None) -> Figure:
-    is_map, narrow = len(charts.moving(points)) == 2, t.is_narrow()
+def _swept(points: Points, de: Any, r: Any, narrow: Any, ax: Axes | None) -> Figure:
+    is_map = len(charts.moving(points)) == 2
     figure, ax = charts.panel(ax)
     if is_map:
         masks = {
-            "wider disparity": (t.de * t.residual <= 0, LIGHT),
-            "reverse discrimination": (t.de * t.residual > 0, NOW),
+            "wider disparity": (de * r <= 0, LIGHT),
+            "reverse discrimination": (de * r > 0, NOW),
             "narrowly tailored": (narrow, COLOURS["spurious"]),
         }
         charts.regions(ax, points, masks)
     else:
-        marks = _terms(ax, points, t.de, t.residual)
+        marks = _terms(ax, points, de, r)
         x, where = charts.along(ax, points, narrow)
         marks["narrowly tailored"] = ax.fill_between(
             x, 0, 1, where > 0, color=NARROW, transform=ax.get_xaxis_transform()

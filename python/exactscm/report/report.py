@@ -1,54 +1,41 @@
 """What every report on the 18 measures shares, whether exact or estimated."""
 
 from collections.abc import Iterator, Mapping
-from os import PathLike
+from contextlib import suppress
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from exactscm.errors import Error, QueryError
-from exactscm.measures import KEYS, PARTS, Group
-from exactscm.values import Value, brief, suggestion
+from exactscm.errors import Error, UnknownKey
+from exactscm.measures import KEYS, PARTS, Group, Roles, checked_group
+from exactscm.render.result import Result
+from exactscm.report.record import Record
+from exactscm.values import brief, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from exactscm.render.summary import Summary
+    from exactscm.render.summary import Note, Summary
     from exactscm.report.policies import Policies
     from exactscm.report.tailoring import Tailoring
 
 N = TypeVar("N")
 
-Interval = tuple[float, float]
 
-
-class Roles(NamedTuple):
-    """Who is compared, and on what. `x1` is None for everyone but `x0`."""
-
-    x: str
-    x0: Value
-    x1: Value | None
-    y: str
-
-
-class UnknownKey(QueryError, KeyError):
-    """A report has no such key."""
-
-    def __str__(self) -> str:
-        return str(self.args[0])  # A KeyError would put it in quotes.
-
-
-class Report(Mapping[str, N], Generic[N]):
+class Report(Result, Mapping[str, N], Generic[N]):
     """A mapping from the keys of `measures.KEYS` to their values.
 
     A measure that could not be had is in `refused` instead, and reading it raises its
-    error. Subclasses add to what is shown and exported through the hooks at the end.
+    error. A subclass adds to what is shown by extending `record`, `footnotes` and
+    `to_dict`.
     """
 
     refused: Mapping[str, Error] = MappingProxyType({})
-    _multiplies = False
-    """Whether the measures are ratios, whose parts multiply."""
+    means: tuple[N, ...] = ()
+    """E[y | x0] and E[y | x1], where the report has them."""
+    ratio: str | None = None
+    """Such as "risk ratio", where the measures are ratios and so the parts multiply."""
 
     def __init__(
         self,
@@ -82,43 +69,70 @@ class Report(Mapping[str, N], Generic[N]):
     def __len__(self) -> int:
         return len(self._values)
 
+    def part(self, name: str, group: Group = "x1") -> N:
+        """One of `parts(group)`."""
+        parts = PARTS[checked_group(group)]
+        if not isinstance(name, str) or name not in parts:
+            hint = suggestion(name, parts)
+            raise UnknownKey(f"there is no part {brief(name)}: {hint}")
+        sign, key = parts[name]
+        return self[key] if sign > 0 else self.reverse(key)
+
+    def reverse(self, key: str) -> N:
+        """A measure with its two terms exchanged: its negative, or its inverse."""
+        value: Any = self[key]
+        found: N = 1 / value if self.ratio else 0 - value  # `-value` could give -0.0.
+        return found
+
     def parts(self, group: Group = "x1") -> dict[str, N]:
         """TV's direct, indirect and spurious parts: Eq. 9 for x1, Eq. 10 for x0."""
-        return {name: self._part(group, name) for name in PARTS[checked_group(group)]}
+        return {name: self.part(name, group) for name in PARTS[checked_group(group)]}
 
     def policies(self, group: Group = "x1") -> "Policies[N]":
         """Task 2: the TV that is left without each of its parts. `.best` names one."""
         from exactscm.report.policies import Policies
 
-        return Policies(self, checked_group(group))
+        return Policies(self["TV"], self.parts(group), self._measures_alone())
 
     def tailoring(self) -> "Tailoring":
         """Task 3: the residual disparity, and the narrowly tailored policies."""
         from exactscm.report.tailoring import tailoring
 
-        return tailoring(self)
+        return tailoring(self, self._measures_alone())
+
+    def record(self) -> Record:
+        """The numbers that are shown, drawn and exported, as plain data."""
+        return self._measures_alone()
+
+    def _measures_alone(self) -> Record:
+        parts: dict[Group, dict[str, N]] = {group: {} for group in PARTS}
+        for group, found in parts.items():
+            for name in PARTS[group]:
+                with suppress(Error):
+                    found[name] = self.part(name, group)
+        values = dict(self)
+        return Record(self.roles, values, parts, self.refused, self.means, self.ratio)
+
+    def footnotes(self) -> "list[Note]":
+        """What the numbers rest on, for the foot of the report."""
+        return []
+
+    def summary(self) -> "Summary":
+        from exactscm.report.tables import summarise
+
+        return summarise(self.record(), self.footnotes())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content, for programs. Fractions are also under `"exact"`, as `"p/q"`."""
+        from exactscm.report.export import to_dict
+
+        return to_dict(self.record(), self.footnotes())
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each measure, indexed by its key."""
-        from exactscm.render.export import to_frame
+        from exactscm.report.export import to_frame
 
-        return to_frame(self)
-
-    def to_json(self) -> str:
-        """One JSON object. Fractions are kept, as `"p/q"`, under `"exact"`."""
-        from exactscm.render.export import dumps, to_dict
-
-        return dumps(to_dict(self))
-
-    def to_html(self, path: str | PathLike[str] | None = None) -> str:
-        """One self-contained page, which is also written to `path` if that is given."""
-        from exactscm.files.disk import write_text
-        from exactscm.render.page import page
-
-        html = page(self)
-        if path is not None:
-            write_text(path, html, QueryError)
-        return html
+        return to_frame(self.record())
 
     def plot(
         self,
@@ -128,72 +142,11 @@ class Report(Mapping[str, N], Generic[N]):
         ax: "Axes | None" = None,
     ) -> "Figure":
         """Draw a waterfall of TV's parts, the measures as bars, or by default both."""
-        from exactscm.render.charts import draw
+        from exactscm.report.charts import draw
 
-        return draw(self, kind, checked_group(group), ax)
+        return draw(self.record(), kind, checked_group(group), ax)
 
-    def __repr__(self) -> str:
-        from exactscm.render.terminal import render
+    def picture(self) -> "Figure | None":
+        from exactscm.report.charts import draw
 
-        return render(self._summary())
-
-    def _repr_html_(self) -> str:
-        from exactscm.render.page import fragment
-
-        return fragment(self)
-
-    def _part(self, group: Group, name: str) -> N:
-        sign, key = PARTS[group][name]
-        value: Any = self[key]
-        part: N = value if sign > 0 else 0 - value  # `-value` would give -0.0.
-        return part
-
-    # Hooks
-
-    _interval_label = "95% interval"
-
-    def _summary(self) -> "Summary":
-        """The tables and notes to print."""
-        from exactscm.render.summary import summarise
-
-        return summarise(self)
-
-    def _picture(self) -> "Figure":
-        """The picture for a page."""
-        from exactscm.render.charts import draw
-
-        return draw(self, None, "x1", None, detached=True)
-
-    def _interval(self, key: str) -> Interval | None:
-        """The interval around a measure that the report holds, if it has one."""
-        return None
-
-    def _part_interval(self, group: Group, name: str) -> Interval | None:
-        sign, key = PARTS[group][name]
-        ends = self._interval(key)
-        return ends if ends is None or sign > 0 else (0 - ends[1], 0 - ends[0])
-
-    def _standard_error(self, key: str) -> float | None:
-        return None
-
-    def _group_means(self) -> tuple[N, N] | None:
-        """E[y | x0] and E[y | x1]."""
-        return None
-
-    def _other_measures(self) -> dict[str, N]:
-        """Measures to show beside the 18, by label. They must be quick to get."""
-        return {}
-
-    def _notes(self) -> list[tuple[str, str]]:
-        """Lines for the foot of the report, such as `("Assumes", "...")`."""
-        return []
-
-    def _details(self) -> dict[str, Any]:
-        """More entries for the JSON object."""
-        return {}
-
-
-def checked_group(group: object) -> Group:
-    if not isinstance(group, str) or group not in PARTS:
-        raise QueryError(f'the group is the word "x0" or "x1", not {brief(group)}')
-    return group
+        return draw(self.record(), None, "x1", None, detached=True) if self else None

@@ -1,27 +1,28 @@
 """Task 3: reparatory policies, and when they are narrowly tailored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal
 
 from exactscm.errors import QueryError
+from exactscm.measures import PARTS
 from exactscm.render.numbers import Style, is_array, to_float
-from exactscm.render.summary import Grid
-from exactscm.render.terminal import table
+from exactscm.render.result import Result
+from exactscm.render.summary import Grid, Summary
 from exactscm.report.policies import rounding
-from exactscm.report.report import Report
+from exactscm.report.record import Record
 from exactscm.values import as_value, brief
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-DE = "DE(x1,x0|x1)"
-RESIDUAL = ("SE(x0,x1)", "IE(x0,x1|x1)")
+DE, IE, SE = (key for _, key in PARTS["x1"].values())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tailoring:
+class Tailoring(Result):
     """TV = R - DE (Eq. 9), and the policies that do not overshoot. Ends are included.
 
     Its numbers are arrays if the report's are.
@@ -76,7 +77,7 @@ class Tailoring:
         """
         from exactscm.report.policy_charts import draw_tailoring
 
-        return draw_tailoring(self, kind, ax)
+        return draw_tailoring(self.de, self.residual, self.is_narrow(), kind, ax)
 
     def _checked(self, name: str, given: Any, beside: Any = 0) -> Any:
         """A number, or an array that lines up with the others."""
@@ -98,7 +99,11 @@ class Tailoring:
             return Fraction(repr(value)) if isinstance(self.de, Fraction) else value
         return value if isinstance(self.de, Fraction) else to_float(Fraction(value))
 
-    def __repr__(self) -> str:
+    def to_dict(self) -> dict[str, Any]:
+        terms = {"de": self.de, "residual": self.residual, "disparity": self.disparity}
+        return terms | {"interval": self.interval, "is_narrow": self.is_narrow()}
+
+    def summary(self) -> Summary:
         style, narrow = Style([self.de, self.residual]), self.is_narrow()
         rows = [
             ["residual disparity R", style.effect(self.residual)],
@@ -111,14 +116,14 @@ class Tailoring:
             rows.append(["narrowly tailored DE", style.effect(*self.interval)])
             verdict = "yes" if narrow else "no"
         rows.append(["the present DE is narrow", verdict])
-        return table(Grid(["Narrow tailoring (Def. 7)", ""], rows, "<>"))
+        return Summary(grids=[Grid(["Narrow tailoring (Def. 7)", ""], rows, "<>")])
 
 
-def tailoring(report: Report[Any]) -> Tailoring:
-    if report._multiplies:
+def tailoring(report: Mapping[str, Any], record: Record) -> Tailoring:
+    if record.ratio:
         raise QueryError(
             "narrow tailoring is defined for differences, not for ratios: "
             "call it on the report that these came from"
         )
-    de, spurious, indirect = (report[key] for key in (DE, *RESIDUAL))
-    return Tailoring(de, spurious + indirect, rounding(report, de, spurious, indirect))
+    de, spurious, indirect = (report[key] for key in (DE, SE, IE))
+    return Tailoring(de, spurious + indirect, rounding(record, de, spurious, indirect))

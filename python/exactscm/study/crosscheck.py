@@ -88,10 +88,8 @@ def _answers(returned: object, level: float) -> dict[str, Answer]:
             for k, v in returned.items()
         }
     if isinstance(returned, Report):
-        return {
-            k: _answer(k, (v, *(returned._interval(k) or ())))
-            for k, v in returned.items()
-        }
+        intervals = returned.record().intervals
+        return {k: _answer(k, (v, *intervals.get(k, ()))) for k, v in returned.items()}
     if not isinstance(returned, Mapping | pd.Series):
         raise QueryError(
             "the estimator must return a report, or a mapping such as "

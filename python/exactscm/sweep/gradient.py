@@ -11,8 +11,7 @@ from exactscm.arguments import as_names
 from exactscm.base.model import Model
 from exactscm.base.options import convert, lasting
 from exactscm.errors import ModelError, QueryError
-from exactscm.measures import CONTRASTS, KEYS, PARTS
-from exactscm.report.report import checked_group
+from exactscm.measures import CONTRASTS, KEYS, PARTS, checked_group
 from exactscm.sweep.lookups import inputs_of_lookups, parameters_behind, with_ancestors
 from exactscm.sweep.points import check_names
 from exactscm.sweep.run import Ask, Floats

@@ -8,8 +8,8 @@ import numpy as np
 
 from exactscm._core import names_in
 from exactscm.base.model import Model
+from exactscm.errors import UnknownKey
 from exactscm.render.terminal import printable
-from exactscm.report.report import UnknownKey
 from exactscm.sweep.array import SweepArray
 from exactscm.sweep.export import apart, to_frame, to_xarray
 from exactscm.sweep.points import Points, read_points

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exactscm.errors import QueryError
-from exactscm.measures import Group
+from exactscm.measures import Group, Interval
 from exactscm.render.canvas import (
     COLOURS,
     DARK,
@@ -18,15 +18,8 @@ from exactscm.render.canvas import (
     wrapped,
 )
 from exactscm.render.numbers import Style, is_array, to_float
-from exactscm.render.summary import (
-    EQUATIONS,
-    group_name,
-    known_parts,
-    part_source,
-    style_of,
-    title,
-)
-from exactscm.report.report import Interval, Report
+from exactscm.report.record import Record
+from exactscm.report.tables import EQUATIONS, INTERVAL, group_name, style_of, title
 from exactscm.values import brief
 
 
@@ -39,7 +32,7 @@ class _Bar(NamedTuple):
 
 
 def draw(
-    report: Report[Any],
+    record: Record,
     kind: str | None,
     group: Group,
     ax: Axes | None,
@@ -51,36 +44,36 @@ def draw(
         raise QueryError(
             f'the kind of plot is "waterfall" or "bars", not {brief(kind)}'
         )
-    if any(map(is_array, report.values())):
+    if any(map(is_array, record.values.values())):
         raise QueryError("these charts show one point: explain the model at(...) it")
     if ax is not None:
         figure = figure_of(ax)
-        panels[kind or "waterfall"](ax, report, group)
+        panels[kind or "waterfall"](ax, record, group)
         return figure
     kinds = [kind] if kind else list(panels)
     figure = new_figure(0.8 + 5.2 * len(kinds), 4.6, detached)
     for place, name in enumerate(kinds, 1):
-        panels[name](figure.add_subplot(1, len(kinds), place), report, group)
-    heading = wrapped(title(report.roles), 52 * len(kinds))
+        panels[name](figure.add_subplot(1, len(kinds), place), record, group)
+    heading = wrapped(title(record.roles), 52 * len(kinds))
     figure.suptitle(heading, fontweight="bold", **PLAIN)
     return figure
 
 
-def _waterfall(ax: Axes, report: Report[Any], group: Group) -> None:
-    style, bars = style_of(report), _parts(report, group)
+def _waterfall(ax: Axes, record: Record, group: Group) -> None:
+    style, bars = style_of(record), _parts(record, group)
     whole = all(bar.value is not None for bar in bars)
-    total = _measure(report, "TV", DARK)._replace(label="disparity (TV)")
-    start = origin = float(report._multiplies)
+    total = _measure(record, "TV", DARK)._replace(label="disparity (TV)")
+    start = origin = float(bool(record.ratio))
     for place, bar in enumerate(bars):
-        end = _draw_bar(ax, place, bar, start, report, style, upright=True)
+        end = _draw_bar(ax, place, bar, start, record, style, upright=True)
         # With a part missing, the others do not lead to TV, and stand side by side.
-        if whole and (end or not report._multiplies):
+        if whole and (end or not record.ratio):
             ax.plot([place + 0.3, place + 0.7], [end, end], color=LIGHT, linewidth=1)
             start = end
-    _draw_bar(ax, len(bars), total, origin, report, style, upright=True)
+    _draw_bar(ax, len(bars), total, origin, record, style, upright=True)
 
     labels = [bar.label for bar in [*bars, total]]
-    if total.value is not None and not report._multiplies:
+    if total.value is not None and not record.ratio:
         for place, bar in enumerate(bars):
             if bar.value is not None and (share := style.share(bar.value, total.value)):
                 labels[place] += f"\n{share}"
@@ -88,47 +81,47 @@ def _waterfall(ax: Axes, report: Report[Any], group: Group) -> None:
     ax.set_xlim(-0.6, len(labels) - 0.4)
     ax.axhline(origin, color=DARK, linewidth=0.8)
     ax.margins(y=0.14)
-    ax.set_ylabel(_scale(report))
-    _finish(ax, f"Parts, for {group_name(report.roles, group)} ({EQUATIONS[group]})")
+    ax.set_ylabel(_scale(record))
+    _finish(ax, f"Parts, for {group_name(record.roles, group)} ({EQUATIONS[group]})")
 
 
-def _bars(ax: Axes, report: Report[Any], group: Group) -> None:
-    style = style_of(report)
+def _bars(ax: Axes, record: Record, group: Group) -> None:
+    style = style_of(record)
     classic = ["TE", "ETT(x0,x1)", "NDE(x0,x1)", "NIE(x0,x1)"]
     bars = [
-        _measure(report, "TV", DARK),
-        *(_measure(report, key, LIGHT) for key in classic),
-        *(_Bar(k, value, None, LIGHT) for k, value in report._other_measures().items()),
+        _measure(record, "TV", DARK),
+        *(_measure(record, key, LIGHT) for key in classic),
+        *(_Bar(k, value, None, LIGHT) for k, value in record.other_measures.items()),
         *(
-            part._replace(label=part_source(report, group, part.label))
-            for part in _parts(report, group)
+            part._replace(label=record.part_source(group, part.label))
+            for part in _parts(record, group)
         ),
     ]
-    origin = float(report._multiplies)
+    origin = float(bool(record.ratio))
     for place, bar in enumerate(bars):
-        _draw_bar(ax, place, bar, origin, report, style, upright=False)
+        _draw_bar(ax, place, bar, origin, record, style, upright=False)
     ax.set_yticks(range(len(bars)), [bar.label for bar in bars])
     ax.set_ylim(len(bars) - 0.4, -0.6)
     ax.axvline(origin, color=DARK, linewidth=0.8)
     ax.margins(x=0.26)
     ax.locator_params(axis="x", nbins=6)
-    ax.set_xlabel(_scale(report))
+    ax.set_xlabel(_scale(record))
     _finish(ax, "Measures")
 
 
-def _parts(report: Report[Any], group: Group) -> list[_Bar]:
-    known = known_parts(report, group)
+def _parts(record: Record, group: Group) -> list[_Bar]:
+    known = record.parts[group]
     return [
-        _Bar(name, known[name], report._part_interval(group, name), colour)
+        _Bar(name, known[name], record.part_interval(group, name), colour)
         if name in known
         else _Bar(name, None, None, colour)
         for name, colour in COLOURS.items()
     ]
 
 
-def _measure(report: Report[Any], key: str, colour: str) -> _Bar:
-    if key in report:
-        return _Bar(key, report[key], report._interval(key), colour)
+def _measure(record: Record, key: str, colour: str) -> _Bar:
+    if key in record.values:
+        return _Bar(key, record.values[key], record.intervals.get(key), colour)
     return _Bar(key, None, None, colour)
 
 
@@ -137,7 +130,7 @@ def _draw_bar(
     place: int,
     bar: _Bar,
     start: float,
-    report: Report[Any],
+    record: Record,
     style: Style,
     upright: bool,
 ) -> float:
@@ -145,7 +138,7 @@ def _draw_bar(
 
     def reached(value: Any) -> float:
         step = 0.0 if style.is_zero(value) else to_float(value)
-        return start * step if report._multiplies else start + step
+        return start * step if record.ratio else start + step
 
     def point(along: Any, across: Any) -> tuple[Any, Any]:
         return (across, along) if upright else (along, across)
@@ -159,7 +152,7 @@ def _draw_bar(
         line = point(whiskers, [place, place])
         ax.plot(*line, color="black", linewidth=1.2, marker="_" if upright else "|")
 
-    missing = "refused" if report.refused or report._multiplies else "left out"
+    missing = "refused" if record.refused or record.ratio else "left out"
     rises = end >= start
     tip = (max if rises else min)(filter(isfinite, [end, *whiskers]))
     sides = ("bottom", "top") if upright else ("left", "right")
@@ -176,10 +169,10 @@ def _draw_bar(
     return end
 
 
-def _scale(report: Report[Any]) -> str:
-    scale = getattr(report, "scale", "difference in means")
-    if any(map(report._interval, report)):
-        return f"{scale}, with {report._interval_label}"
+def _scale(record: Record) -> str:
+    scale = record.ratio or "difference in means"
+    if record.intervals:
+        return f"{scale}, with {INTERVAL}"
     return scale
 
 

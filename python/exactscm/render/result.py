@@ -1,0 +1,62 @@
+"""The one way in which a result prints, shows in a notebook and exports."""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from exactscm.errors import QueryError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from exactscm.render.summary import Summary
+
+
+class Result:
+    """A subclass gives `summary` and `to_dict`, and may give `picture`.
+
+    It holds no state, and loads nothing until it is shown. List it first among the
+    bases, ahead of `dict` or `Mapping`.
+    """
+
+    __slots__ = ()
+
+    def summary(self) -> "Summary":
+        """The title, tables and notes that people read."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content, for programs. It may hold fractions and arrays."""
+        raise NotImplementedError
+
+    def picture(self) -> "Figure | None":
+        """The figure on the page that `to_html` makes. It opens no window."""
+        return None
+
+    def to_json(self) -> str:
+        """`to_dict` as one JSON object."""
+        from exactscm.render.export import dumps
+
+        return dumps(self.to_dict())
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """One self-contained page, which is also written to `path` if that is given."""
+        from exactscm.files.disk import write_text
+        from exactscm.render.page import page
+
+        html = page(self.summary(), self.picture())
+        if path is not None:
+            write_text(path, html, QueryError)
+        return html
+
+    def __str__(self) -> str:
+        from exactscm.render.terminal import render
+
+        return render(self.summary())
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from exactscm.render.page import fragment
+
+        return fragment(self.summary())

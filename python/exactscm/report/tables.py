@@ -1,0 +1,122 @@
+"""A report's record, as tables of text."""
+
+from collections.abc import Sequence
+
+from exactscm.measures import KEYS, PARTS, Group, Roles
+from exactscm.render.numbers import Style
+from exactscm.render.summary import Grid, Note, Summary
+from exactscm.report.record import Record
+
+MEANINGS = {
+    "TV": "total variation",
+    "TE": "total effect",
+    "ETT": "effect on the treated",
+    "NDE": "natural direct",
+    "NIE": "natural indirect",
+    "DE": "direct",
+    "IE": "indirect",
+    "SE": "spurious",
+    "CDE": "controlled direct",
+    "QII": "input influence",
+}
+
+EQUATIONS: dict[Group, str] = {"x1": "Eq. 9", "x0": "Eq. 10"}
+
+INTERVAL = "95% interval"
+
+SOURCE = (
+    "The measures and equation numbers are those of Zhang and Bareinboim (AAAI 2018)."
+)
+
+
+def summarise(record: Record, notes: Sequence[Note]) -> Summary:
+    style = style_of(record)
+    grids = [
+        _disparity(record, style),
+        *(_parts(record, style, group) for group in PARTS),
+        _measures(record, style),
+    ]
+    shown = [grid.trimmed() for grid in grids if grid.rows]
+    return Summary(title(record.roles), shown, [*_refusals(record), *notes], SOURCE)
+
+
+def style_of(record: Record) -> Style:
+    return Style(record.values.values(), means=record.means, ratios=bool(record.ratio))
+
+
+def title(roles: Roles) -> str:
+    x1, x0 = group_name(roles, "x1"), group_name(roles, "x0")
+    return f"Disparity in {' '.join(roles.y.split())}: {x1} against {x0}"
+
+
+def group_name(roles: Roles, group: Group) -> str:
+    """A group in the user's own words, such as `Sex = Female`."""
+    if group == "x0":
+        return f"{roles.x} = {roles.x0}"
+    return f"{roles.x} != {roles.x0}" if roles.x1 is None else f"{roles.x} = {roles.x1}"
+
+
+def family(key: str) -> str:
+    """`DE` for `DE(x0,x1|x0)`."""
+    return key.replace(",", "(").partition("(")[0]
+
+
+def _disparity(record: Record, style: Style) -> Grid:
+    rows = [
+        [f"{group}: {group_name(record.roles, group)}", style.mean(mean), ""]
+        for group, mean in zip(sorted(PARTS), record.means, strict=False)
+    ]
+    if "TV" in record.values:
+        interval = style.effect(*record.intervals.get("TV", ()))
+        rows.append(["disparity (TV)", style.effect(record.values["TV"]), interval])
+    return Grid(["", "", INTERVAL], rows, "<>>")
+
+
+def _parts(record: Record, style: Style, group: Group) -> Grid:
+    known = record.parts[group]
+    adds_up = "TV" in record.values and not record.ratio
+    rows = []
+    for name, (_, key) in PARTS[group].items() if known else ():
+        source = record.part_source(group, name)
+        if name in known:
+            share = style.share(known[name], record.values["TV"]) if adds_up else ""
+            interval = style.effect(*record.part_interval(group, name) or ())
+            rows.append([name, style.effect(known[name]), interval, share, source])
+        elif key in record.refused or key in record.values:
+            rows.append([name, "refused", "", "", source])
+    heading = f"Parts, for {group_name(record.roles, group)}"
+    header = [heading, "", INTERVAL, "share", EQUATIONS[group]]
+    return Grid(header, rows, "<>>><")
+
+
+def _measures(record: Record, style: Style) -> Grid:
+    """Each measure beside its reverse, unless intervals need the room."""
+
+    def value(key: str) -> str:
+        if key in record.values:
+            return style.effect(record.values[key])
+        return "refused" if key in record.refused else ""
+
+    others = [
+        [label, style.effect(found), "", MEANINGS.get(family(label), "")]
+        for label, found in record.other_measures.items()
+    ]
+    if record.intervals:
+        header = ["Measure", "", INTERVAL, ""]
+        intervals = {key: style.effect(*ends) for key, ends in record.intervals.items()}
+        rows = [[k, value(k), intervals.get(k, ""), MEANINGS[family(k)]] for k in KEYS]
+    else:
+        header = ["Measure", "a,b = x0,x1", "a,b = x1,x0", ""]
+        rows = []
+        for key in (key for key in KEYS if "(x1,x0" not in key):
+            reverse = value(key.replace("(x0,x1", "(x1,x0")) if "(" in key else ""
+            label = key.replace("(x0,x1", "(a,b")
+            rows.append([label, value(key), reverse, MEANINGS[family(key)]])
+    return Grid(header, [row for row in rows + others if row[1] or row[2]], "<>><")
+
+
+def _refusals(record: Record) -> list[Note]:
+    keys: dict[str, list[str]] = {}
+    for key, refusal in record.refused.items():
+        keys.setdefault(str(refusal), []).append(key)
+    return [("Refused", f"{', '.join(each)}: {why}") for why, each in keys.items()]
