@@ -2,7 +2,22 @@
 
 
 class Error(Exception):
-    """The base of every refusal."""
+    """The base of every refusal.
+
+    One that comes from the engine also says what is wrong in attributes, which are
+    None where they do not apply.
+    """
+
+    kind: str | None = None
+    """A short name for the cause, such as `"DivisionByZero"` or `"MissingKey"`."""
+    variable: str | None = None
+    """The variable in whose equation it arose, or that it is about."""
+    text: str | None = None
+    """The expression at fault."""
+    span: tuple[int, int] | None = None
+    """The slice of `text` that is to blame."""
+    value: object = None
+    """The offending value, name or key."""
 
 
 class ModelError(Error):

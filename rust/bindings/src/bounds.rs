@@ -4,7 +4,8 @@ use exactscm_core::bounds::{self as core, Cell, Event};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::convert::{Text, refusal};
+use crate::convert::Text;
+use crate::errors::refusal;
 use crate::model::Model;
 use crate::options::Options;
 

@@ -1,34 +1,16 @@
-//! Values, tables and refusals, between Python and the core.
+//! Values and tables, between Python and the core.
 
-use exactscm_core::{self as core, Error, IBig, Numbers, Probability, RBig, TableSpec};
+use exactscm_core::{
+    self as core, Class, Error, IBig, Kind, Literal, Numbers, Probability, RBig, TableSpec,
+};
 use numpy::{IntoPyArray, PyArray1};
-use pyo3::exceptions::PyKeyboardInterrupt;
+
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
-use pyo3::{IntoPyObjectExt, import_exception, intern};
+use pyo3::{IntoPyObjectExt, intern};
 
-import_exception!(exactscm.errors, ModelError);
-import_exception!(exactscm.errors, QueryError);
-import_exception!(exactscm.errors, ImpossibleEvidence);
-import_exception!(exactscm.errors, NotIdentified);
-import_exception!(exactscm.errors, TooLarge);
-
-pub fn refusal(error: Error) -> PyErr {
-    match error {
-        Error::Model(message) => ModelError::new_err(message),
-        Error::Query(message) => QueryError::new_err(message),
-        Error::ImpossibleEvidence(message) => ImpossibleEvidence::new_err(message),
-        Error::NotIdentified(message) => NotIdentified::new_err(message),
-        Error::TooLarge(message) => TooLarge::new_err(message),
-        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-    }
-}
-
-/// An object as a message shows it.
-pub fn shown(object: &Bound<PyAny>) -> String {
-    object.repr().map_or("this".into(), |text| text.to_string_lossy().chars().take(80).collect())
-}
+use crate::errors::{refusal, shown};
 
 /// A name or an expression. Anything but a string is a `QueryError`.
 pub struct Text(pub String);
@@ -36,12 +18,7 @@ pub struct Text(pub String);
 impl FromPyObject<'_, '_> for Text {
     type Error = PyErr;
     fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
-        let refuse = |_| {
-            QueryError::new_err(format!(
-                "expected a name or an expression as a string, not {}",
-                shown(&object)
-            ))
-        };
+        let refuse = |_| refusal(Kind::NotText { shown: shown(&object) });
         object.extract().map(Self).map_err(refuse)
     }
 }
@@ -58,12 +35,12 @@ fn whole(number: &Bound<PyAny>) -> PyResult<IBig> {
         return Ok(small.into());
     }
     let digits = number.call_method1("__format__", ("x",))?.extract::<String>()?;
-    IBig::from_str_radix(&digits, 16).map_err(|error| QueryError::new_err(error.to_string()))
+    IBig::from_str_radix(&digits, 16).map_err(|_| refusal(Kind::NotAValue { shown: shown(number) }))
 }
 
-pub fn value_of(object: &Bound<PyAny>) -> Result<core::Value, String> {
+pub fn value_of(object: &Bound<PyAny>) -> core::Result<core::Value> {
     let py = object.py();
-    let wrong = |_| format!("{} is not a number or a string", shown(object));
+    let wrong = |_| Kind::NotAValue { shown: shown(object) };
     if let Ok(text) = object.cast::<PyString>() {
         return Ok(core::Value::Text(text.to_str().map_err(wrong)?.into()));
     }
@@ -92,7 +69,7 @@ pub fn value_of(object: &Bound<PyAny>) -> Result<core::Value, String> {
 impl FromPyObject<'_, '_> for Value {
     type Error = PyErr;
     fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
-        value_of(&object).map(Self).map_err(QueryError::new_err)
+        value_of(&object).map(Self).map_err(|error| refusal(error.blaming(Class::Query)))
     }
 }
 
@@ -115,15 +92,21 @@ impl<'py> IntoPyObject<'py> for Value {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        match &self.0 {
-            core::Value::Text(text) => text[..].into_bound_py_any(py),
-            core::Value::Small(n, 1) => n.into_bound_py_any(py),
-            core::Value::Big(number) if number.is_int() => integer(py, number.numerator()),
-            number => match number.decimal() {
-                Some(float) => float.into_bound_py_any(py),
-                None => fraction(py, &number.exact().unwrap_or_default()),
-            },
+        literal_into(py, &Literal::from(&self.0))
+    }
+}
+
+pub fn literal_into<'py>(py: Python<'py>, literal: &Literal) -> PyResult<Bound<'py, PyAny>> {
+    match literal {
+        Literal::Whole(number) => integer(py, number),
+        Literal::Decimal(number) => number.into_bound_py_any(py),
+        Literal::Fraction(number) => fraction(py, number),
+        Literal::Label(text) => text[..].into_bound_py_any(py),
+        Literal::Tuple(parts) => {
+            let parts = parts.iter().map(|part| literal_into(py, part));
+            Ok(PyTuple::new(py, parts.collect::<PyResult<Vec<_>>>()?)?.into_any())
         }
+        Literal::Undefined => Ok(py.None().into_bound(py)),
     }
 }
 
@@ -151,9 +134,9 @@ pub fn columns(py: Python<'_>, columns: Vec<core::Column>) -> Vec<Codes<'_>> {
 
 type Objects<'py> = Vec<Bound<'py, PyAny>>;
 
-pub fn table_from(table: &Bound<PyAny>) -> Result<TableSpec, String> {
+pub fn table_from(table: &Bound<PyAny>) -> core::Result<TableSpec> {
     let (parents, states, rows): (Vec<String>, Objects, Vec<(Objects, Objects)>) =
-        table.extract().map_err(|_| format!("{} is not an equation", shown(table)))?;
+        table.extract().map_err(|_| Kind::NotAnEquation { shown: shown(table) })?;
     let values = |objects: &Objects| objects.iter().map(value_of).collect::<Result<Vec<_>, _>>();
     let probability = |value| match value {
         core::Value::Text(text) => Probability::Text(text[..].into()),
@@ -165,7 +148,7 @@ pub fn table_from(table: &Bound<PyAny>) -> Result<TableSpec, String> {
     Ok(TableSpec {
         parents,
         states: values(&states)?,
-        rows: rows.iter().map(row).collect::<Result<_, String>>()?,
+        rows: rows.iter().map(row).collect::<Result<_, Error>>()?,
     })
 }
 

@@ -3,6 +3,7 @@
 
 mod bounds;
 mod convert;
+mod errors;
 mod model;
 mod options;
 mod question;
@@ -18,7 +19,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _core {
     #[pymodule_export]
     use super::bounds::{Expansion, Responses, expand};
-    use super::convert::{Text, Value, refusal};
+    use super::convert::{Text, Value};
+    use super::errors::refusal;
     #[pymodule_export]
     use super::model::{Model, Plan};
     #[pymodule_export]

@@ -1,14 +1,15 @@
 //! The model and its queries.
 
-use exactscm_core::{self as core, Definition, Format, Numbers, Question, Roles};
+use exactscm_core::{
+    self as core, Class, Definition, Format, Kind, Numbers, Question, Roles, Within,
+};
 use numpy::IntoPyArray;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
-use crate::convert::{
-    self, Codes, ModelError, QueryError, Text, Value, refusal, shown, texts, value_of, values,
-};
+use crate::convert::{self, Codes, Text, Value, texts, value_of, values};
+use crate::errors::{refusal, shown};
 use crate::options::{Failure, Options, method_name};
 
 #[pyclass(frozen, module = "exactscm._core")]
@@ -31,12 +32,9 @@ enum Equation {
 }
 
 impl Equation {
-    fn new(object: &Bound<PyAny>) -> Result<Self, String> {
+    fn new(object: &Bound<PyAny>) -> core::Result<Self> {
         if object.is_instance_of::<PyString>() {
-            return object
-                .extract()
-                .map(Self::Text)
-                .map_err(|_| "the text is not valid Unicode".into());
+            return object.extract().map(Self::Text).map_err(|_| Kind::NotUnicode.into());
         }
         match object.extract() {
             Ok((inputs, tabulate)) => Ok(Self::Function(inputs, tabulate)),
@@ -61,14 +59,13 @@ impl Equation {
 
 fn section<T>(
     section: &Bound<PyDict>,
-    read: impl Fn(&Bound<PyAny>) -> Result<T, String>,
+    read: impl Fn(&Bound<PyAny>) -> core::Result<T>,
 ) -> PyResult<Vec<(String, T)>> {
     let entry = |(name, object): (Bound<PyAny>, Bound<PyAny>)| {
-        let name: String = name.extract().map_err(|_| {
-            ModelError::new_err(format!("a name is a string, not {}", shown(&name)))
-        })?;
-        let item = read(&object).map_err(|reason| {
-            ModelError::new_err(format!("in the definition of {name}: {reason}"))
+        let name: String =
+            name.extract().map_err(|_| refusal(Kind::NotAName { shown: shown(&name) }))?;
+        let item = read(&object).map_err(|error| {
+            refusal(error.at(Within::Definition(name[..].into())).blaming(Class::Model))
         })?;
         Ok((name, item))
     };
@@ -116,7 +113,14 @@ impl Model {
             "bif" => Format::Bif,
             "xml" => Format::Xml,
             "net" => Format::Net,
-            _ => return Err(QueryError::new_err(format!("unknown format {format}"))),
+            _ => {
+                let choices = ["bif", "xml", "net"].into_iter().collect();
+                return Err(refusal(Kind::BadChoice {
+                    shown: format.into(),
+                    option: "the format",
+                    choices,
+                }));
+            }
         };
         py.detach(|| core::Model::read_network(text, format)).map(Self).map_err(refusal)
     }

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use exactscm_core::{
-    self as core, Backend, Context, Coupling, Distributed, Error, Method, Monitor, Packet, Role,
+    self as core, Backend, Context, Coupling, Distributed, Kind, Method, Monitor, Packet, Role,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
 
-use crate::convert::{QueryError, refusal, shown};
+use crate::errors::{refusal, shown};
 
 const MOST_THREADS: usize = 4096;
 
@@ -33,29 +33,29 @@ pub fn method_name(method: Method) -> &'static str {
 
 type Given<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
-fn choice<T: Copy>(option: &str, given: Given, choices: &[(&str, T)]) -> PyResult<Option<T>> {
+fn choice<T: Copy>(
+    option: &'static str,
+    given: Given,
+    choices: &[(&str, T)],
+) -> PyResult<Option<T>> {
     let Some(given) = given else { return Ok(None) };
     let word = given.extract::<String>().unwrap_or_default();
     let found = choices.iter().find(|(name, _)| *name == word).map(|&(_, choice)| Some(choice));
     found.ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
-        QueryError::new_err(format!(
-            "{option} is one of {}, not {}",
-            names.join(", "),
-            shown(given)
-        ))
+        let choices = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
+        refusal(Kind::BadChoice { shown: shown(given), option, choices })
     })
 }
 
 fn number<'py, T: FromPyObjectOwned<'py>>(
     given: Given<'_, 'py>,
-    rule: &str,
+    rule: &'static str,
     allowed: impl Fn(&T) -> bool,
 ) -> PyResult<Option<T>> {
     let Some(given) = given else { return Ok(None) };
     let number =
         given.extract().ok().filter(|number| allowed(number) && !given.is_instance_of::<PyBool>());
-    number.map(Some).ok_or_else(|| QueryError::new_err(format!("{rule}, not {}", shown(given))))
+    number.map(Some).ok_or_else(|| refusal(Kind::BadOption { shown: shown(given), rule }))
 }
 
 #[pymethods]
@@ -76,7 +76,7 @@ impl Options {
     ) -> PyResult<Self> {
         let exact = exact.map(|given| {
             given.extract().map_err(|_| {
-                QueryError::new_err(format!("exact is True or False, not {}", shown(given)))
+                refusal(Kind::BadOption { shown: shown(given), rule: "exact is True or False" })
             })
         });
         let methods = [Method::Enumerate, Method::Eliminate]
@@ -111,7 +111,7 @@ impl Failure {
     pub fn catch<T>(&self, call: impl FnOnce(Python) -> PyResult<T>) -> core::Result<T> {
         Python::attach(call).map_err(|error| {
             *self.0.lock().expect("nothing panics under this lock") = Some(error);
-            Error::Interrupted
+            Kind::Interrupted.into()
         })
     }
 }

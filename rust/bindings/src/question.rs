@@ -1,10 +1,11 @@
 //! A question that is to be swept or differentiated.
 
-use exactscm_core::{self as core, Contrast, Points, Roles};
+use exactscm_core::{self as core, Contrast, Kind, Points, Roles};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::convert::{QueryError, Text, Value, refusal, texts, values};
+use crate::convert::{Text, Value, texts, values};
+use crate::errors::refusal;
 use crate::model::{Model, text};
 use crate::options::{Options, method_name};
 
@@ -32,9 +33,7 @@ impl Question {
     fn check(&self, contrasts: &[Contrast]) -> PyResult<()> {
         match contrasts.iter().all(|&(plus, minus)| plus.max(minus.unwrap_or(0)) < self.numbers) {
             true => Ok(()),
-            false => {
-                Err(QueryError::new_err(format!("the question has only {} numbers", self.numbers)))
-            }
+            false => Err(refusal(Kind::NoSuchNumber { count: self.numbers })),
         }
     }
 }

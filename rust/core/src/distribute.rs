@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::job;
 use crate::runtime::halves;
 use crate::weight::{Encode, Weight};
@@ -45,7 +45,7 @@ impl<'a> Distributed<'a> {
         Self { role, history: Mutex::new((history, 0)) }
     }
 
-    /// A worker's sums, once its query has stopped with [`Error::Interrupted`].
+    /// A worker's sums, once its query has stopped with [`Kind::Interrupted`].
     pub fn into_branch(self) -> Option<Packet> {
         let (mut history, passed) = self.history.into_inner().ok()?;
         history.pop().filter(|_| passed > history.len() + 1)
@@ -82,7 +82,7 @@ impl<'a> Distributed<'a> {
         history.push(sums.iter().map(N::encode).collect());
         if matches!(self.role, Role::Worker(_)) {
             *passed += 1;
-            return Err(Error::Interrupted);
+            return Err(Kind::Interrupted.into());
         }
         Ok(sums)
     }

@@ -6,7 +6,7 @@
 use crate::context::Context;
 use crate::eliminate::Elimination;
 use crate::enumerate;
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::job::{Job, Tally};
 use crate::lower::Lowering;
 use crate::model::Model;
@@ -38,7 +38,7 @@ impl Question {
         context: Context,
     ) -> Result<Gradient> {
         if context.options.exact {
-            return Err(Error::Query("a gradient is in floats; leave exact=True out".into()));
+            return Err(Kind::ExactGradient.into());
         }
         let context = Context { distributed: None, ..context };
         let differentiate = |parameters: Vec<Value>| {
@@ -87,9 +87,7 @@ impl Slopes {
 
     fn of(&self, leaf: &Value) -> Result<f64> {
         let slope = if let &Value::Symbolic(place) = leaf { self.at(place).to_f64() } else { 0.0 };
-        let infinite = || {
-            Error::Query("a derivative is infinite at these values, as that of sqrt is at 0".into())
-        };
+        let infinite = || Kind::InfiniteDerivative.into();
         Some(slope).filter(|slope| slope.is_finite()).ok_or_else(infinite)
     }
 

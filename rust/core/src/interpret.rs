@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result, Within};
 use crate::graph::{Noise, Rows, normalise};
 use crate::lower::{bernoulli_row, find_key, range_of};
 use crate::model::{Equation, Model, Switch, Table};
@@ -71,8 +71,8 @@ pub fn evaluate(text: &str, switch: Switch, context: Context) -> Result<Vec<f64>
                     None,
                 );
                 let error = asked.and_then(|question| question.answer(model, context)).err();
-                error.map_or(Error::Interrupted, |error| {
-                    error.at(format_args!("where {name} is {value}"))
+                error.map_or(Kind::Interrupted.into(), |error| {
+                    error.at(Within::Point(vec![(name[..].into(), value.into())]))
                 })
             })
         };

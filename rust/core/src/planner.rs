@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::context::Context;
 use crate::eliminate::{Allowance, Elimination};
 use crate::enumerate::{self, Enumeration};
-use crate::error::{Error, Result, magnitude};
+use crate::error::{Error, Kind, Magnitude, Result};
 use crate::graph::noise;
 use crate::job::{Cost, Job, Machine, Tally};
 use crate::limits;
@@ -108,32 +108,33 @@ impl<'g> Run<'g> {
             return None;
         }
         let Cost { seconds, log_work, memory, .. } = self.cost;
-        let work = match (self.method, &self.elimination) {
-            (Method::Enumerate, _) => {
-                format!("enumerating has {} configurations to visit", magnitude(log_work))
-            }
-            (_, Some(_)) => format!("eliminating has {} products to sum", magnitude(log_work)),
-            (_, None) => format!("eliminating has {} products or more to sum", magnitude(log_work)),
-        };
-        let why = if self.is_timely() {
-            format!(
-                "needs {memory:.0} bytes at least, and memory= allows {:.0}",
-                context.memory(memory)
-            )
-        } else if seconds.is_finite() {
-            format!(
-                "would take some {seconds:.1e} s on one core, past the limit of {} s",
-                limits::SECONDS
-            )
-        } else {
-            "its tables would be past the limit on their size".into()
-        };
+        let (work, unit) = (
+            Magnitude(log_work),
+            match (self.method, &self.elimination) {
+                (Method::Enumerate, _) => "configurations to enumerate",
+                (_, Some(_)) => "products to sum",
+                (_, None) => "products or more to sum",
+            },
+        );
         let advice = match context.options.method {
             _ if context.options.memory.is_some() && self.is_timely() => "raise it",
             Some(_) => "try method=\"auto\"",
             None => "ask about fewer variables or worlds at once, or estimate it with sample()",
         };
-        Some(Error::TooLarge(format!("{work}, and {why}; {advice}")))
+        let kind = if self.is_timely() {
+            Kind::PlanPastMemory {
+                work,
+                unit,
+                bytes: memory,
+                allowed: context.memory(memory),
+                advice,
+            }
+        } else if seconds.is_finite() {
+            Kind::PlanPastTime { work, unit, seconds, advice }
+        } else {
+            Kind::PlanPastSize { work, unit, advice }
+        };
+        Some(kind.into())
     }
 
     fn run<N: Weight + Encode>(mut self, context: Context) -> Result<Vec<Tally<N>>> {
@@ -234,10 +235,7 @@ impl<'g> Plan<'g> {
         if seconds > limits::SECONDS
             || self.runs.iter().map(|run| run.job.targets.len()).sum::<usize>() < self.targets
         {
-            let (count, limit) = (self.targets, limits::SECONDS);
-            return Err(Error::TooLarge(format!(
-                "its {count} terms would take over {limit} s on one core, which is the limit"
-            )));
+            return Err(Kind::TooManyTerms { count: self.targets }.into());
         }
         let cells = |run: &Run| {
             run.job.targets.iter().map(|target| run.job.cells(target) as f64).sum::<f64>()
@@ -245,9 +243,7 @@ impl<'g> Plan<'g> {
         // Each weight is also converted, and then read into an answer.
         let bytes = self.runs.iter().map(cells).sum::<f64>() * (N::BYTES + 24.0);
         if bytes > context.result_memory(bytes) {
-            return Err(Error::TooLarge(format!(
-                "the answer's tables need {bytes:.1e} bytes, over half of the memory; ask about fewer variables"
-            )));
+            return Err(Kind::AnswerTooLarge { bytes }.into());
         }
         let mut tallies = Vec::new();
         for run in self.runs {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -66,7 +66,7 @@ impl<'a> Monitor<'a> {
             let share = self.done.load(Relaxed) as f64 / self.expected.load(Relaxed).max(1) as f64;
             self.stopped.store(!(self.observer)(share.min(1.0)), Relaxed);
         }
-        if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.stopped.load(Relaxed) { Err(Kind::Interrupted.into()) } else { Ok(()) }
     }
 
     /// Runs `work`, telling it whether it is on a thread pool. This thread keeps polling.
@@ -90,7 +90,7 @@ impl<'a> Monitor<'a> {
                     Ok(result) => return self.check().and(result),
                     Err(mpsc::RecvTimeoutError::Timeout) => drop(self.check()),
                     // The work panicked, and the scope passes that on.
-                    Err(_) => return Err(Error::Interrupted),
+                    Err(_) => return Err(Kind::Interrupted.into()),
                 }
             }
         })

@@ -5,7 +5,7 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use rayon::prelude::*;
 
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::graph::{Draw, Graph, Node, NodeId};
 use crate::lower::{FACTUAL, Lowering, Site, Term};
 use crate::model::Model;
@@ -30,9 +30,7 @@ pub fn sample(
 ) -> Result<Vec<Column>> {
     let bytes = 4.0 * rows as f64 * texts.len() as f64;
     if bytes > context.memory(bytes) {
-        return Err(Error::TooLarge(format!(
-            "{rows} rows need {bytes:.1e} bytes, which is more than memory= allows"
-        )));
+        return Err(Kind::SampleTooLarge { rows, bytes }.into());
     }
     let formulas =
         texts.iter().map(|text| model.parse_query(text, &[])).collect::<Result<Vec<_>>>()?;
@@ -49,7 +47,7 @@ pub fn sample(
     };
     let (_, graph, terms, nodes) = match (lower(Default::default())?, context.options.coupling) {
         ((tables, ..), None) if !tables.is_empty() => {
-            return Err(coupling::not_identified(model, &tables, "may depend"));
+            return Err(coupling::not_identified(model, &tables, false));
         }
         ((tables, ..), Some(Coupling::Independent)) if !tables.is_empty() => lower(tables)?,
         (lowered, _) => lowered,

@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use exactscm_core::{
-    Definition, Error, Method, Model, Monitor, Numbers, Options, Question, Result, Context, Value,
+    Class, Context, Definition, Method, Model, Monitor, Numbers, Options, Question, Result, Value,
     interpret,
 };
 
@@ -33,9 +33,9 @@ fn check(text: &str) -> Result<()> {
     let _: Result<Numbers> = by(None, false);
     let answers = [Method::Enumerate, Method::Eliminate].map(|method| by(Some(method), true));
     match answers {
-        [Err(Error::Interrupted | Error::TooLarge(_)), _]
-        | [_, Err(Error::Interrupted | Error::TooLarge(_))]
-        | [Err(_), Err(_)] => {}
+        [Err(_), Err(_)] => {}
+        [Err(error), _] | [_, Err(error)]
+            if matches!(error.class(), Class::Interrupted | Class::TooLarge) => {}
         [enumerated, eliminated] => {
             assert_eq!(enumerated, eliminated);
             if given.is_none()

@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::limits;
 use crate::runtime::Monitor;
 use crate::syntax::deeper;
@@ -63,15 +63,12 @@ pub fn compile(problem: &Problem, monitor: &Monitor) -> Result<Option<Nodes>> {
             };
             match search.root() {
                 Ok(root) => return Ok(root.map(|root| inlined(search.nodes, root))),
-                Err(Error::TooLarge(_)) => {}
+                Err(error) if *error.kind() == Kind::MergingTooLong => {}
                 Err(error) => return Err(error),
             }
         }
         if budget == limits::MERGING {
-            return Err(Error::TooLarge(format!(
-                "their response functions take over {budget} steps to merge, which is the limit; \
-                 merge rare values, or give them fewer parents"
-            )));
+            return Err(Kind::MergingTooLong.into());
         }
         budget = (8 * budget).min(limits::MERGING);
     }
@@ -103,7 +100,7 @@ impl Search<'_> {
 
     fn spend(&mut self, steps: usize) -> Result<()> {
         let before = self.budget;
-        self.budget = before.checked_sub(steps).ok_or(Error::TooLarge(String::new()))?;
+        self.budget = before.checked_sub(steps).ok_or(Kind::MergingTooLong)?;
         if before >> 18 == self.budget >> 18 { Ok(()) } else { self.monitor.check() }
     }
 

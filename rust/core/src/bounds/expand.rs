@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Event;
 use crate::context::Context;
-use crate::error::{Error, Result, listing, magnitude};
+use crate::error::{Error, Kind, Magnitude, Result, listing};
 use crate::graph::{Draw, Graph, Node, NodeId, Noise, Rows, Scope, UNIT};
 use crate::job::{Job, Target};
 use crate::limits;
@@ -76,8 +76,7 @@ pub fn expand(
         monomials: IndexMap::default(),
     };
     if sums.add(&Value::ONE.into(), 1, |one| one)?.is_none() {
-        let message = "the evidence has probability 0, so nothing can be conditioned on it";
-        return Err(Error::ImpossibleEvidence(message.into()));
+        return Err(Kind::ImpossibleEvidence.into());
     }
     let mut range = [0.0; 2];
     for (k, term) in request.terms.iter().enumerate() {
@@ -91,7 +90,7 @@ pub fn expand(
     }
     let coefficients: Vec<_> = sums.monomials.values().copied().collect();
     if !coefficients.as_flattened().iter().chain(&range).all(|x| x.is_finite()) {
-        return Err(Error::Query("the query's values are too large for a float".into()));
+        return Err(Kind::BoundsOverflow.into());
     }
     Ok(Expansion {
         crossed,
@@ -207,13 +206,7 @@ impl Sums<'_> {
         let bits = axes.iter().map(|&node| (self.graph.size(node) as f64).log2()).sum();
         let mut names = Vec::from_iter(draws.iter().map(|d| self.model.name(d.1.noise.variable)));
         names.dedup();
-        Err(Error::TooLarge(format!(
-            "bounds on this query need {} cases of {} and their parents, and the limit is {}; \
-             merge rare values, or ask about fewer worlds",
-            magnitude(bits),
-            listing(names),
-            limits::CASES
-        )))
+        Err(Kind::TooManyCases { cases: Magnitude(bits), variables: listing(names) }.into())
     }
 }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::compile::{Choice, Problem, compile};
 use super::{Cell, Event};
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::limits;
 use crate::runtime::Monitor;
 
@@ -167,8 +167,7 @@ impl Responses {
             }
             let start = found.states.len();
             if start + self.cells.len() > limits::TABLE {
-                let limit = limits::TABLE;
-                return Err(Error::TooLarge(format!("a witness needs over {limit} entries")));
+                return Err(Kind::WitnessTooLarge.into());
             }
             found.weights.push(weight);
             found.states.resize(start + self.cells.len(), 0);

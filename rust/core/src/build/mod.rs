@@ -5,7 +5,7 @@ mod network;
 use indexmap::IndexMap;
 use typed_index_collections::{TiSlice, TiVec};
 
-use crate::error::{Error, Result, listing};
+use crate::error::{Class, Error, Kind, Result, Within, listing};
 use crate::lower::Lowering;
 use crate::model::{
     Definition, Equation, Model, Table, Tabulator, Variable, Vocabulary, vocabulary,
@@ -31,8 +31,9 @@ impl Model {
         for (var, (_, definition)) in exogenous.into_iter().chain(endogenous).enumerate() {
             monitor.tick(var)?;
             let var = VarId::new(var);
-            let (parents, tabulator) =
-                model.define(var, definition).map_err(|e| model.within(var, e))?;
+            let (parents, tabulator) = model
+                .define(var, definition)
+                .map_err(|e| model.within(var, e.blaming(Class::Model)))?;
             model.variables[var].parents = parents;
             functions.extend(tabulator.map(|tabulator| (var, tabulator)));
         }
@@ -48,10 +49,11 @@ impl Model {
                 let text = tabulator(domains.collect::<Result<_>>()?)?;
                 model
                     .define(var, Definition::Text(text))
-                    .map_err(|error| model.within(var, error))?;
+                    .map_err(|error| model.within(var, error.blaming(Class::Model)))?;
             }
-            let words =
-                model.check_words(var).map_err(|slip| model.within(var, Error::Model(slip)))?;
+            let words = model
+                .check_words(var)
+                .map_err(|slip| model.within(var, slip.blaming(Class::Model)))?;
             variable.vocabulary.get_or_init(|| words);
             if let Some(states) = factual.listed_values(var)? {
                 variable.states.get_or_init(|| states);
@@ -79,14 +81,14 @@ impl Model {
             (_, None) => Ok(()),
             (at, _) => {
                 let name = model.names.get_index(at).map_or("", |(name, _)| name);
-                Err(Error::Model(format!("{name} is defined twice; give each its own name")))
+                Err(Error::from(Kind::DefinedTwice { variable: name.into() }))
             }
         };
         for (parameter, value) in parameters {
             if !value.is_rational() {
-                return Err(Error::Model(format!(
-                    "the parameter {parameter} is {value}, not a number"
-                )));
+                return Err(
+                    Kind::ParameterNotANumber { value: (&value).into(), name: parameter }.into()
+                );
             }
             name(parameter, Symbol::Parameter(model.parameters.len()))?;
             model.parameters.push(value);
@@ -99,7 +101,7 @@ impl Model {
     }
 
     pub(crate) fn within(&self, var: VarId, error: Error) -> Error {
-        error.at(format_args!("in the equation of {}", self.name(var)))
+        error.at(Within::Equation(self.name(var).into()))
     }
 
     /// Sets an equation, and gives its parents. A function has to wait for their values.
@@ -108,12 +110,12 @@ impl Model {
         var: VarId,
         definition: Definition<'a>,
     ) -> Result<(Vec<VarId>, Option<Tabulator<'a>>)> {
-        let resolve = |name: &str, only_parameters: Option<&str>| match (
+        let resolve = |name: &str, only_parameters: Option<&'static str>| match (
             self.resolve(name)?,
             only_parameters,
         ) {
-            (Symbol::Variable(_), Some(what)) => {
-                Err(format!("{what} reads only parameters, and {name} is a variable"))
+            (Symbol::Variable(_), Some(reader)) => {
+                Err(Error::from(Kind::ReadsVariable { name: name.into(), reader }))
             }
             (symbol, _) => Ok(symbol),
         };
@@ -121,15 +123,13 @@ impl Model {
         let inputs = |names: &[String]| {
             let mut parents = Vec::new();
             for name in names {
-                match resolve(name, limit).map_err(Error::Model)? {
+                match resolve(name, limit)? {
                     Symbol::Variable(parent) if !parents.contains(&parent) => parents.push(parent),
                     Symbol::Variable(_) => {
-                        return Err(Error::Model(format!("the input {name} stands twice")));
+                        return Err(Error::from(Kind::InputTwice { name: name.clone() }));
                     }
                     _ => {
-                        return Err(Error::Model(format!(
-                            "the input {name} is a parameter, not a variable"
-                        )));
+                        return Err(Kind::InputIsParameter { name: name.clone() }.into());
                     }
                 }
             }
@@ -157,7 +157,7 @@ impl Model {
         Ok((parents, None))
     }
 
-    fn check_words(&self, var: VarId) -> Result<Vocabulary, String> {
+    fn check_words(&self, var: VarId) -> Result<Vocabulary> {
         Ok(match self.variables[var].equation() {
             Equation::Table(table) => Vocabulary::of_values(&table.states),
             Equation::Formula(formula) => {
@@ -206,13 +206,11 @@ impl Model {
             .iter()
             .enumerate()
             .map(|(k, &var)| format!("{} reads {}", self.name(var), self.name(after(k))));
-        let mut message =
-            format!("the equations form a cycle: {}; remove one of these", listing(reads));
+        let mut error = Error::from(Kind::Cycle { reads: listing(reads) });
         if let Some(Equation::Formula(formula)) = self.variables[cycle[0]].equation.get() {
             let read = |expr: &_| matches!(formula[*expr], crate::syntax::Expr::Name(Symbol::Variable(var)) if var == after(0));
-            message =
-                formula.point(formula.exprs.keys().find(read).unwrap_or(formula.root), &message);
+            error = formula.point(formula.exprs.keys().find(read).unwrap_or(formula.root), error);
         }
-        Error::Model(message)
+        error
     }
 }

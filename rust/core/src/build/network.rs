@@ -2,7 +2,7 @@
 
 use exactscm_formats::{self as formats, Format};
 
-use crate::error::{Error, Result, listing};
+use crate::error::{Error, Kind, Result, listing};
 use crate::graph::Rows;
 use crate::grid;
 use crate::lower::Lowering;
@@ -14,10 +14,10 @@ use crate::value::Values;
 
 impl From<formats::Error> for Error {
     fn from(error: formats::Error) -> Self {
-        if error.is_too_large() {
-            Self::TooLarge(error.to_string())
-        } else {
-            Self::Model(error.to_string())
+        let reason = error.to_string();
+        match error.is_too_large() {
+            true => Kind::FileTooLarge { reason }.into(),
+            false => Kind::MalformedFile { reason }.into(),
         }
     }
 }
@@ -56,14 +56,12 @@ impl Model {
         let mut nodes = Vec::new();
         for (var, variable) in self.variables.iter_enumerated() {
             let name = self.name(var);
-            let refuse = |why: &str| {
-                Error::Model(format!("{name} {why}, which BIF cannot hold; save as TOML"))
-            };
+
             let Equation::Table(table) = variable.equation() else {
-                return Err(refuse("has an equation"));
+                return Err(Kind::EquationInBif { variable: name.into() }.into());
             };
             if variable.exogenous {
-                return Err(refuse("is exogenous"));
+                return Err(Kind::ExogenousInBif { variable: name.into() }.into());
             }
             let mut axes = Vec::new();
             for (parent, &id) in variable.parents.iter().enumerate() {
@@ -74,10 +72,8 @@ impl Model {
                 axes.push(states.iter().map(level).collect::<Option<Vec<_>>>());
             }
             let missing = || {
-                refuse(&format!(
-                    "lacks a row for some values of {}",
-                    listing(self.parents(name).unwrap_or_default())
-                ))
+                let parents = listing(self.parents(name).unwrap_or_default());
+                Error::from(Kind::MissingRowInBif { variable: name.into(), parents })
             };
             let axes: Vec<_> = axes.into_iter().collect::<Option<_>>().ok_or_else(missing)?;
             if axes

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::{Draw, Graph, NodeId, Rows, Scope};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 use crate::runtime::Monitor;
 use crate::value::{Comparison, Operator, Outcome, Value};
@@ -57,7 +57,7 @@ fn picked_cuts(copies: &Copies, monitor: &Monitor) -> Result<Picked> {
     for (_, draw) in copies {
         let pick = |setting| {
             monitor.tick(setting)?;
-            Ok(distinct.insert_full(draw.rows.cuts(draw.row(setting)).map_err(Error::Model)?).0)
+            Ok(distinct.insert_full(draw.rows.cuts(draw.row(setting))?).0)
         };
         picks.push((0..draw.settings()).map(pick).collect::<Result<_>>()?);
     }
@@ -76,7 +76,7 @@ impl Cells {
     pub fn new(copies: &Copies, monitor: &Monitor) -> Result<Self> {
         let (cuts, picks) = picked_cuts(copies, monitor)?;
         let rows: Vec<_> = cuts.iter().map(Vec::as_slice).collect();
-        let (lengths, below) = overlay(&rows).map_err(Error::Model)?;
+        let (lengths, below) = overlay(&rows)?;
         Ok(Self { lengths: Rows::new(lengths.len(), lengths).into(), below, picks })
     }
 
@@ -127,7 +127,7 @@ pub fn joint(
     let mut values = vec![Value::ZERO; lists.len() * states];
     for (turn, (row, list)) in values.chunks_mut(states).zip(lists).enumerate() {
         monitor.tick(turn)?;
-        let (lengths, below) = overlay(&list).map_err(Error::Model)?;
+        let (lengths, below) = overlay(&list)?;
         for (cell, length) in lengths.into_iter().enumerate() {
             row[below.iter().fold(0, |at, below| at * (below.len() + 1) + state(below, cell))] =
                 length;

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use dashu_ratio::RBig;
 
-use crate::error::listing;
+use crate::error::{Kind, listing};
 use crate::value::{Comparison, Operator, Outcome, Value, symbolic};
 use crate::wide::Wide;
 
@@ -135,7 +135,7 @@ pub fn normalise(row: &mut [Value]) -> Outcome<()> {
     for p in row.iter() {
         sum = Operator::Add.apply(&sum, p)?;
         if !symbolic::is_probability(p) && Comparison::Less.holds(p, &Value::ZERO)? {
-            return Err(format!("the probability {p} is negative"));
+            return Err(Kind::NegativeProbability { value: p.into() }.into());
         }
     }
     let sum = symbolic::constant_value(&sum).unwrap_or(sum);
@@ -144,7 +144,7 @@ pub fn normalise(row: &mut [Value]) -> Outcome<()> {
     }
     let [low, high] = [-1, 1].map(|off| Value::Small(1_000_000_000 + off, 1_000_000_000));
     if Comparison::Less.holds(&sum, &low)? || Comparison::Greater.holds(&sum, &high)? {
-        return Err(format!("the probabilities {} sum to {sum}, not to 1", listing(row.iter())));
+        return Err(Kind::WrongSum { sum: (&sum).into(), row: listing(row.iter()) }.into());
     }
     row.iter_mut().try_for_each(|p| Operator::Divide.apply(p, &sum).map(|share| *p = share))
 }

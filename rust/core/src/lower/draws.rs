@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::{Lowering, Place, Site, Term, Values};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::graph::{self, Node, Noise, Rows, Scope, normalise};
 use crate::limits;
 use crate::syntax::Draw;
@@ -17,7 +17,7 @@ pub fn bernoulli_row(p: &Value) -> Outcome<[Value; 2]> {
         && (Comparison::Less.holds(p, &Value::ZERO)?
             || Comparison::Less.holds(&complement, &Value::ZERO)?)
     {
-        return Err(format!("a probability must lie in [0, 1], and this one is {p}"));
+        return Err(Kind::NotAProbability { value: p.into() }.into());
     }
     Ok([p.clone(), complement])
 }
@@ -25,12 +25,12 @@ pub fn bernoulli_row(p: &Value) -> Outcome<[Value; 2]> {
 /// The first value of a range, its step, and its length.
 pub fn range_of(ends: [&Value; 3]) -> Outcome<(i64, i64, usize)> {
     let whole = |end: &Value| {
-        end.whole()?.integer().ok_or_else(|| format!("{end} is too large for a range"))
+        end.whole()?.integer().ok_or_else(|| Error::from(Kind::RangeTooWide { end: end.into() }))
     };
     let (start, stop, step) = (whole(ends[0])?, whole(ends[1])?, whole(ends[2])?);
     let span = (i128::from(stop) - i128::from(start)) * i128::from(step.signum());
     if span <= 0 {
-        return Err(format!("range({start}, {stop}, {step}) is empty"));
+        return Err(Kind::EmptyRange { ends: ends.into_iter().collect() }.into());
     }
     let length = (span as u128).div_ceil(step.unsigned_abs().into());
     Ok((start, step, length.min(limits::TABLE as u128 * (1 << 40)) as usize))

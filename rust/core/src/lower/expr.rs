@@ -5,8 +5,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::term::union;
 use super::{Lowering, Place, Term, WorldId};
-use crate::error::{Result, listing};
-use crate::syntax::{Expr, ExprId, Formula, Key, Lookup, Symbol, VarId, deeper};
+use crate::error::{Error, Kind, Result, listing};
+use crate::syntax::{Expr, ExprId, Formula, Key, Lookup, Symbol, VarId, deeper, key_literal};
 use crate::value::{Comparison, Function, Value};
 
 /// A choice among terms is one table up to this many cells, and beyond it a chain of steps.
@@ -129,7 +129,7 @@ impl Lowering<'_> {
                     return Ok(if x.is_fault() { x } else { truth }.clone());
                 }
             }
-            Err(format!("an event must be 0 or 1, so compare this with something: it can be {x}"))
+            Err(Kind::NotAnEvent { value: x.into() }.into())
         })
     }
 
@@ -229,7 +229,7 @@ impl Lowering<'_> {
 }
 
 /// The entry of a look-up for a key that holds no fault.
-pub fn find_key(lookup: &Lookup, key: &Key) -> Result<usize, String> {
+pub fn find_key(lookup: &Lookup, key: &Key) -> Result<usize> {
     if let Some(entry) = lookup.keys.get_index_of(key) {
         return Ok(entry);
     }
@@ -241,17 +241,12 @@ pub fn find_key(lookup: &Lookup, key: &Key) -> Result<usize, String> {
         }
         // Otherwise only comparing can tell.
         for (entry, listed) in lookup.keys.iter().enumerate() {
-            let same = |all, (a, b)| Ok::<_, String>(all && Value::matches_key(a, b)?);
+            let same = |all, (a, b)| Ok::<_, Error>(all && Value::matches_key(a, b)?);
             if key.iter().zip(listed).try_fold(true, same)? {
                 return Ok(entry);
             }
         }
     }
-    let show =
-        |key: &Key| if key.len() == 1 { listing(key) } else { format!("({})", listing(key)) };
-    Err(format!(
-        "the look-up has no key {} (it has {})",
-        show(key),
-        listing(lookup.keys.iter().map(show))
-    ))
+    let keys = listing(lookup.keys.iter().map(|key| key_literal(key)));
+    Err(Kind::MissingKey { key: key_literal(key), keys }.into())
 }

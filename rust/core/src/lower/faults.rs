@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Held, Lowering, WorldId};
-use crate::error::{Error, listing};
+use crate::error::{Class, Error, Kind, Name};
 use crate::graph::NodeId;
 use crate::grid;
+use crate::literal::Literal;
 use crate::syntax::{ExprId, Formula, VarId};
 use crate::value::Value;
 
@@ -28,9 +29,11 @@ impl Place<'_> {
 }
 
 impl Lowering<'_> {
-    pub(super) fn locate(&self, place: Place, message: &str, kind: fn(String) -> Error) -> Error {
-        let error =
-            kind(place.text.map_or(message.into(), |(formula, expr)| formula.point(expr, message)));
+    pub(super) fn locate(&self, place: Place, error: impl Into<Error>) -> Error {
+        let error = match place.text {
+            Some((formula, expr)) => formula.point(expr, error),
+            None => error.into(),
+        };
         match place.owner {
             Some(var) => self.model.within(var, error),
             None => error,
@@ -41,17 +44,15 @@ impl Lowering<'_> {
     pub(super) fn fault(
         &self,
         place: Place,
-        why: &str,
+        why: Error,
         cell: (&[NodeId], usize),
         count: &mut usize,
     ) -> Value {
         *count += 1;
-        let mut message = why.to_owned();
-        if *count > DESCRIBED {
-            message = "this is undefined or out of range for some values of its inputs".into();
-        } else if let Some(inputs) = self.circumstances(place, cell) {
-            message += &format!(", where {inputs}");
-        }
+        let error = match *count > DESCRIBED {
+            true => Kind::UndefinedSomewhere.into(),
+            false => why.with_inputs(self.circumstances(place, cell)),
+        };
         // An equation is not to blame for a value that a query made up.
         let is_new = |(var, to): &(VarId, Held)| {
             let Held::Whole(term) = to else { return false };
@@ -61,19 +62,21 @@ impl Lowering<'_> {
         let settings =
             self.worlds.get_index(place.world.index()).map_or(&[][..], |(settings, _)| settings);
         let by_query = place.owner.is_none() || settings.iter().any(is_new);
-        Value::Fault(Arc::new(self.locate(
-            place,
-            &message,
-            if by_query { Error::Query } else { Error::Model },
-        )))
+        let blamed = if by_query { Class::Query } else { Class::Model };
+        Value::Fault(Arc::new(self.locate(place, error.blaming(blamed))))
     }
 
     /// The values, in one cell, of the variables that are read at `place`.
-    fn circumstances(&self, place: Place, (scope, cell): (&[NodeId], usize)) -> Option<String> {
+    fn circumstances(
+        &self,
+        place: Place,
+        (scope, cell): (&[NodeId], usize),
+    ) -> Vec<(Name, Literal)> {
         let read = match (place.owner, place.text) {
             (Some(var), _) => self.model.variables[var].parents.clone(),
             (_, text) => {
-                text?.0.variables().collect::<indexmap::IndexSet<_>>().into_iter().collect()
+                let variables = text.into_iter().flat_map(|(formula, _)| formula.variables());
+                variables.collect::<indexmap::IndexSet<_>>().into_iter().collect()
             }
         };
         let known = read.into_iter().filter_map(|var| {
@@ -85,8 +88,8 @@ impl Lowering<'_> {
                 0 => return None,
                 stride => cell / stride % term.values.len(),
             };
-            Some(format!("{} is {}", self.model.name(var), term.values[state]))
+            Some((self.model.name(var).into(), (&term.values[state]).into()))
         });
-        Some(listing(known)).filter(|known| !known.is_empty())
+        known.collect()
     }
 }

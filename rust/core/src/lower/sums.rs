@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::term::union;
 use super::{Held, Lowering, Place, Site, Term};
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::graph::{Node, Scope, Sum};
 use crate::limits;
 use crate::syntax::{Expr, ExprId, Symbol, deeper};
@@ -141,13 +141,8 @@ impl Lowering<'_> {
 
     /// The sum of parts, as one term.
     pub(super) fn total(&mut self, parts: Vec<Term>, place: Place) -> Result<Term> {
-        self.total_within(parts, limits::TABLE, place)?.ok_or_else(|| {
-            let message = format!(
-                "this sum has over {} values; use fewer digits, or compare it at once",
-                limits::TABLE
-            );
-            self.locate(place, &message, Error::TooLarge)
-        })
+        self.total_within(parts, limits::TABLE, place)?
+            .ok_or_else(|| self.locate(place, Kind::SumTooLarge))
     }
 
     /// The sum of parts, unless it has more than `most` values.

@@ -6,9 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{FACTUAL, Lowering, Place, Site, Term, Values, WorldId};
-use crate::error::{Error, Result, listing};
+use crate::error::{Error, Kind, Result, Within, listing};
 use crate::graph::{Draw, Noise, Rows, Scope, normalise};
 use crate::grid;
+use crate::literal::Literal;
 use crate::model::Table;
 use crate::syntax::VarId;
 use crate::value::{Operator, Outcome, Value, symbolic};
@@ -30,10 +31,8 @@ impl Lowering<'_> {
         let (mut values, states) = (table.rows.values().to_vec(), table.states.len());
         for formulas in table.formulas.chunk_by(|a, b| a.0 / states == b.0 / states) {
             let row = formulas[0].0 / states;
-            let refuse = |why: String| {
-                let error =
-                    Error::Model(why).at(format_args!("the row for ({})", listing(table.key(row))));
-                self.model.within(var, error)
+            let refuse = |why: Error| {
+                self.model.within(var, why.at(Within::Row(table.key(row).iter().collect())))
             };
             for (entry, formula) in formulas {
                 values[*entry] = match self
@@ -42,7 +41,7 @@ impl Lowering<'_> {
                 {
                     Some(Value::Fault(error)) => return Err(Error::clone(error)),
                     Some(p) => p.clone(),
-                    None => return Err(refuse("an entry cannot draw".into())),
+                    None => return Err(refuse(Kind::DrawInTable.into())),
                 };
             }
             normalise(&mut values[row * states..][..states]).map_err(refuse)?;
@@ -114,9 +113,8 @@ impl Lowering<'_> {
         let mut pick = cells.iter().map(|cell| row(cell).unwrap_or(0) as u32).collect();
         let mut faults = Term::from(Value::ZERO);
         if cells.iter().any(|cell| row(cell).is_none()) {
-            let keys = (0..table.rows.count()).map(|row| format!("({})", listing(table.key(row))));
-            let no_row =
-                format!("the table has no row for these values (it has {})", listing(keys));
+            let keys = (0..table.rows.count()).map(|row| Literal::from_iter(&table.key(row)));
+            let no_row = Error::from(Kind::MissingRow { keys: listing(keys) });
             let aligned = self.align(parents, place)?;
             let own = grid::project(&aligned.scope, &draw.inputs, |node| self.graph.size(node));
             faults = self.tabulate(&aligned, place, |cell| {
@@ -152,7 +150,7 @@ impl Lowering<'_> {
         self.choose(Term { scope, values }, place, |lowering, row| {
             let mut entries = draw.rows.values()[row * states.len()..][..states.len()].to_vec();
             if !inputs.is_empty() {
-                entries = tilted(&entries, (draw.noise.variable, row)).map_err(Error::Model)?;
+                entries = tilted(&entries, (draw.noise.variable, row))?;
             }
             let rows = Rows::new(states.len(), entries).into();
             let draw = Draw { noise: own_noise(1 + row), inputs: inputs.clone(), rows, pick: None };

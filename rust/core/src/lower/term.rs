@@ -5,7 +5,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::{Lowering, Place};
-use crate::error::{Error, Result, magnitude};
+use crate::error::{Kind, Magnitude, Result};
 use crate::graph::{Node, NodeId, Scope, UNIT};
 use crate::value::{Outcome, Value, Values};
 use crate::{grid, limits, runtime};
@@ -83,12 +83,8 @@ impl Lowering<'_> {
             false => (self.spent, self.most_spent()),
         };
         if size > limit {
-            let size = magnitude((size as f64).log2());
-            let message = format!(
-                "this needs tables of {size} entries or more, and the limit is {limit}; \
-                 use fewer distinct values, for example by rounding"
-            );
-            return Err(self.locate(place, &message, Error::TooLarge));
+            let entries = Magnitude((size as f64).log2());
+            return Err(self.locate(place, Kind::TablesTooLarge { entries, limit }));
         }
         if before >> 14 == self.spent >> 14 { Ok(()) } else { self.monitor.check() }
     }
@@ -177,7 +173,7 @@ impl Lowering<'_> {
                 return Value::ZERO;
             }
             operation(cell)
-                .unwrap_or_else(|why| self.fault(place, &why, (&aligned.scope, cell), &mut faults))
+                .unwrap_or_else(|why| self.fault(place, why, (&aligned.scope, cell), &mut faults))
         });
         let values = values.collect();
         stopped.map(|()| Term { scope: aligned.scope.clone(), values })

@@ -15,8 +15,8 @@ pub(crate) use table::Table;
 pub use table::{Probability, TableSpec};
 pub(crate) use vocabulary::Vocabulary;
 
-use crate::error::{Error, Result, listing, nearest};
-use crate::limits;
+use crate::error::{Kind, Result, listing, nearest};
+
 use crate::syntax::{Formula, Mode, Symbol, VarId};
 use crate::value::Value;
 use crate::value::Values;
@@ -84,16 +84,16 @@ impl Model {
         self.variables.keys().filter(of_kind).map(|var| self.name(var))
     }
 
-    pub(crate) fn resolve(&self, name: &str) -> Result<Symbol, String> {
+    pub(crate) fn resolve(&self, name: &str) -> Result<Symbol> {
         self.names.get(name).copied().ok_or_else(|| {
             let all = || self.names.keys().map(String::as_str);
             let is_word = |word: &&str| all().any(|name| self.may_be(name, word));
             match (Some(name).filter(is_word), nearest(name, all())) {
-                (Some(_), _) => format!("unknown name {name}; for the string, write \"{name}\""),
-                (_, Some(near)) => format!("unknown name {name}; did you mean {near}?"),
-                _ if self.names.is_empty() => format!("unknown name {name}"),
-                _ => format!("unknown name {name}; the model has {}", listing(all())),
+                (Some(_), _) => Kind::UnquotedLabel { name: name.into() },
+                (_, Some(near)) => Kind::MisspeltName { name: name.into(), near: near.into() },
+                _ => Kind::UnknownName { name: name.into(), known: listing(all()) },
             }
+            .into()
         })
     }
 
@@ -104,16 +104,16 @@ impl Model {
     }
 
     pub(crate) fn variable(&self, name: &str) -> Result<VarId> {
-        match self.resolve(name).map_err(Error::Query)? {
+        match self.resolve(name)? {
             Symbol::Variable(var) => Ok(var),
-            _ => Err(Error::Query(format!("{name} is a parameter, not a variable"))),
+            _ => Err(Kind::NotAVariable { name: name.into() }.into()),
         }
     }
 
     pub(crate) fn parameter(&self, name: &str) -> Result<usize> {
-        match self.resolve(name).map_err(Error::Query)? {
+        match self.resolve(name)? {
             Symbol::Parameter(number) => Ok(number),
-            _ => Err(Error::Query(format!("{name} is a variable, not a parameter"))),
+            _ => Err(Kind::NotAParameter { variable: name.into() }.into()),
         }
     }
 
@@ -124,7 +124,7 @@ impl Model {
 
     /// The values that a variable may take. Some may have probability 0.
     pub fn states(&self, name: &str) -> Result<Vec<Value>> {
-        let too_many = || Error::TooLarge(format!("{name} has over {} values", limits::LISTED));
+        let too_many = || Kind::TooManyStates { variable: name.into() };
         let states = self.variables[self.variable(name)?].states().ok_or_else(too_many)?;
         let mut states: Vec<_> = states.iter().filter(|state| !state.is_fault()).cloned().collect();
         if !self.variables[self.variable(name)?].is_table() {
@@ -137,7 +137,7 @@ impl Model {
     pub fn definition(&self, name: &str) -> Result<Definition<'static>> {
         let variable = &self.variables[self.variable(name)?];
         Ok(match variable.equation() {
-            Equation::Formula(formula) => Definition::Text(formula.text.clone()),
+            Equation::Formula(formula) => Definition::Text(formula.text.to_string()),
             Equation::Table(table) => Definition::Table(
                 table.spec(self.parents(name)?.into_iter().map(Into::into).collect()),
             ),
@@ -178,7 +178,7 @@ impl Model {
             switch.map_or_else(|| self.resolve(name), |number| Ok(Symbol::Switch(number)))
         };
         let formula = Formula::parse(text, Mode::Query, &mut resolve)?;
-        vocabulary::check(self, &formula, switches).map_err(Error::Query)?;
+        vocabulary::check(self, &formula, switches)?;
         Ok(formula)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::error::{Error, Result, listing};
+use crate::error::{Kind, Result, Within, listing};
 use crate::graph::{Rows, normalise};
 use crate::syntax::{Formula, Mode, Resolver};
 use crate::value::Value;
@@ -45,25 +45,24 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn new(spec: TableSpec, resolve: &mut Resolver) -> Result<Self> {
-        let refuse = |message: String| Err(Error::Model(message));
         let TableSpec { parents, states, rows } = spec;
         if states.is_empty() || rows.is_empty() {
-            return refuse("a table needs at least one row and one state".into());
+            return Err(Kind::EmptyTable.into());
         }
         if states.iter().collect::<FxHashSet<_>>().len() < states.len() {
-            return refuse(format!("a state stands twice among {}", listing(&states)));
+            return Err(Kind::StateTwice { states: listing(&states) }.into());
         }
         let mut levels = vec![IndexSet::<_, FxBuildHasher>::default(); parents.len()];
         let (mut values, mut formulas) =
             (Vec::with_capacity(rows.len() * states.len()), Vec::new());
         for (key, row) in &rows {
-            let place = || format!("the row for ({})", listing(key));
+            let place = || Within::Row(key.iter().collect());
             if key.len() != parents.len() || row.len() != states.len() {
-                return refuse(format!(
-                    "{} does not fit the parents ({})",
-                    place(),
-                    listing(&parents)
-                ));
+                return Err(Kind::RowShape {
+                    key: key.iter().collect(),
+                    parents: listing(&parents),
+                }
+                .into());
             }
             levels.iter_mut().zip(key).for_each(|(levels, value)| _ = levels.insert(value));
             let (start, earlier) = (values.len(), formulas.len());
@@ -78,13 +77,12 @@ impl Table {
                 });
             }
             if formulas.len() == earlier {
-                normalise(&mut values[start..])
-                    .map_err(|reason| Error::Model(reason).at(place()))?;
+                normalise(&mut values[start..]).map_err(|error| error.at(place()))?;
             }
         }
         let Some(grid) = levels.iter().try_fold(1usize, |cells, l| cells.checked_mul(l.len()))
         else {
-            return Err(Error::TooLarge("the parents have over 2^64 settings".into()));
+            return Err(Kind::TooManySettings.into());
         };
         let mut cells = IndexSet::default();
         for (key, _) in &rows {
@@ -93,7 +91,7 @@ impl Table {
             let cell =
                 levels.iter().zip(key).map(level).fold(0, |at, (n, k)| at * n + k.unwrap_or(0));
             if !cells.insert(cell) {
-                return refuse(format!("the row for ({}) stands twice", listing(key)));
+                return Err(Kind::RowTwice { key: key.iter().collect() }.into());
             }
         }
         Ok(Self {
@@ -127,7 +125,7 @@ impl Table {
         let mut entries: Vec<_> =
             self.rows.values().iter().cloned().map(Probability::Number).collect();
         for (entry, formula) in &self.formulas {
-            entries[*entry] = Probability::Text(formula.text.clone());
+            entries[*entry] = Probability::Text(formula.text.to_string());
         }
         let rows = entries.chunks(self.states.len()).enumerate();
         let rows = rows.map(|(row, entries)| (self.key(row), entries.to_vec())).collect();

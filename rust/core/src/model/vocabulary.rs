@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::{Equation, Model, Switch};
-use crate::error::listing;
+use crate::error::{Error, Kind, Result, listing};
 use crate::syntax::{Draw, Expr, ExprId, Formula, Symbol, VarId, deeper};
 use crate::value::Values;
 use crate::value::{Comparison, Operator, Value};
@@ -49,13 +49,15 @@ impl Vocabulary {
         if value.text().is_some() { self.words().contains(value) } else { self.numeric }
     }
 
-    fn slip(&self, subject: &str, value: &Value) -> String {
-        let states = match (self.words(), self.numeric) {
-            ([], _) => "numbers".into(),
-            (words, true) => format!("numbers and {}", listing(words)),
-            (words, false) => listing(words),
-        };
-        format!("{subject} is never {value}: its states are {states}")
+    /// The refusal of a value that is not among these, of a variable or of an expression.
+    fn slip(&self, variable: Option<&str>, value: &Value) -> Error {
+        let numbers = self.numeric.then(|| "numbers".to_string());
+        let states = listing(numbers.into_iter().chain(self.words().iter().map(Value::to_string)));
+        match variable {
+            Some(name) => Kind::NeverTakes { variable: name.into(), value: value.into(), states },
+            None => Kind::NeverGives { value: value.into(), states },
+        }
+        .into()
     }
 }
 
@@ -118,7 +120,7 @@ impl<'a> Gathered<'a> {
 }
 
 /// Refuses a comparison with, or a setting to, a literal that can only be a slip.
-pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Result<(), String> {
+pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Result<()> {
     // `X in [...]` compares one subject many times.
     let mut last: Option<(ExprId, Vocabulary)> = None;
     for (expr, _) in &formula.exprs {
@@ -137,11 +139,13 @@ pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Re
                 });
                 if !known.has(value) {
                     let subject = match formula[subject] {
-                        Expr::Name(Symbol::Variable(var)) | Expr::World(var, _) => model.name(var),
-                        Expr::Name(Symbol::Switch(number)) => &switches[number].0,
-                        _ => "this expression",
+                        Expr::Name(Symbol::Variable(var)) | Expr::World(var, _) => {
+                            Some(model.name(var))
+                        }
+                        Expr::Name(Symbol::Switch(number)) => Some(&switches[number].0[..]),
+                        _ => None,
                     };
-                    return Err(formula.point(literal, &known.slip(subject, value)));
+                    return Err(formula.point(literal, known.slip(subject, value)));
                 }
             }
             Expr::World(_, ref settings) => {
@@ -152,7 +156,7 @@ pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Re
                         _ => continue,
                     };
                     let check = |value| model.check_setting(var, value);
-                    values.iter().try_for_each(check).map_err(|slip| formula.point(to, &slip))?;
+                    values.iter().try_for_each(check).map_err(|slip| formula.point(to, slip))?;
                 }
             }
             _ => {}
@@ -167,14 +171,14 @@ impl Model {
     }
 
     /// Refuses a value that a variable can never take, of itself.
-    pub(crate) fn check_state(&self, var: VarId, value: &Value) -> Result<(), String> {
+    pub(crate) fn check_state(&self, var: VarId, value: &Value) -> Result<()> {
         let known = self.vocabulary(var);
-        if known.has(value) { Ok(()) } else { Err(known.slip(self.name(var), value)) }
+        if known.has(value) { Ok(()) } else { Err(known.slip(Some(self.name(var)), value)) }
     }
 
     /// A variable may be set to a new value, but not to one of the wrong kind or to a near
     /// miss of a state, unless a child has an entry for it.
-    fn check_setting(&self, var: VarId, value: &Value) -> Result<(), String> {
+    fn check_setting(&self, var: VarId, value: &Value) -> Result<()> {
         let Err(slip) = self.check_state(var, value) else { return Ok(()) };
         let mentions = |&child: &VarId| {
             match self.variables[child].equation() {

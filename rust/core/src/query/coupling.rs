@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reading::{Column, Reading};
 use super::request::Request;
-use crate::error::{Error, listing};
+use crate::error::{Error, Kind, listing};
 use crate::graph::{NodeId, noise};
 use crate::job::Job;
 use crate::lower::Lowering;
@@ -40,15 +40,11 @@ pub(crate) fn crossed(lowering: &Lowering, request: &Request) -> FxHashSet<VarId
         .collect()
 }
 
-pub(crate) fn not_identified(model: &Model, tables: &FxHashSet<VarId>, verb: &str) -> Error {
+pub(crate) fn not_identified(model: &Model, tables: &FxHashSet<VarId>, is_certain: bool) -> Error {
     let mut tables: Vec<_> = tables.iter().copied().collect();
     tables.sort_unstable();
-    Error::NotIdentified(format!(
-        "the answer {verb} on how the rows of the table of {} are coupled across worlds, which a table does not say; \
-         pass coupling=\"monotone\" or coupling=\"independent\", or get the range over all couplings from \
-         xs.bounds or m.bounds(query, given=...)",
-        listing(tables.into_iter().map(|var| model.name(var)))
-    ))
+    let tables = listing(tables.into_iter().map(|var| model.name(var)));
+    Kind::DependsOnCoupling { tables, is_certain }.into()
 }
 
 /// How much cancellation there can be in a request's numbers: 0 where nothing is negative.

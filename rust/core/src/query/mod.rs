@@ -17,7 +17,7 @@ pub use request::{Question, Roles};
 pub(crate) use solve::Solve;
 
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Kind, Result};
 use crate::job::{Cost, Tally};
 use crate::lower::{FACTUAL, Lowering, Uncoupled};
 use crate::model::Model;
@@ -150,7 +150,7 @@ impl Question {
                 by_entries,
                 context,
             ),
-            None => Err(coupling::not_identified(model, &tables, "may depend")),
+            None => Err(coupling::not_identified(model, &tables, false)),
         }
     }
 
@@ -172,7 +172,7 @@ impl Question {
         let Some(same) = S::SAME.filter(|_| is_open) else {
             return solve(&self.couple(monotone, tables, parameters, context)?);
         };
-        let doubt = || coupling::not_identified(model, &tables, "may depend");
+        let doubt = || coupling::not_identified(model, &tables, false);
         let seconds = |(lowering, request): &(Lowering, Request)| {
             Ok::<_, Error>(Plan::new::<f64>(request.job(lowering), context)?.summary().1.seconds)
         };
@@ -188,8 +188,7 @@ impl Question {
             if seconds(&lowered)? > affordable { Err(doubt()) } else { solve(&lowered) }
         };
         let unless_large = |result: Result<_>| {
-            result
-                .map_err(|error| if matches!(error, Error::TooLarge(_)) { doubt() } else { error })
+            result.map_err(|error| if error.class() == Class::TooLarge { doubt() } else { error })
         };
         // The costlier goes first, so that a refusal is quick.
         let mut other = unless_large(uncoupled(false))?.0;
@@ -205,7 +204,7 @@ impl Question {
                 (first, other) => first == other,
             };
             if !agrees {
-                return Err(coupling::not_identified(model, &tables, "depends"));
+                return Err(coupling::not_identified(model, &tables, true));
             }
         }
         Ok((first, method))
@@ -231,20 +230,14 @@ impl Question {
         let Some(&(_, group)) = reading.divisors.iter().find(|(mass, _)| mass.is_nothing()) else {
             return Ok(());
         };
-        Err(Error::ImpossibleEvidence(match (&self.form, group, &self.given) {
+        Err(match (&self.form, group, &self.given) {
             (Form::Nested { x, levels, .. }, Some(group), _) => {
-                format!(
-                    "the group x{group} is empty: {} == {} has probability 0; choose a value that occurs",
-                    model.name(*x),
-                    levels[group]
-                )
+                let (variable, value) = (model.name(*x).into(), (&levels[group]).into());
+                Kind::EmptyGroup { variable, value, group }.into()
             }
-            (.., Some(given)) => given.point(
-                given.root,
-                "the evidence has probability 0, so nothing can be conditioned on it",
-            ),
-            _ => "the evidence has probability 0".into(),
-        }))
+            (.., Some(given)) => given.point(given.root, Kind::ImpossibleEvidence),
+            _ => Kind::ImpossibleEvidence.into(),
+        })
     }
 }
 
@@ -252,9 +245,7 @@ pub(crate) fn floats(numbers: Vec<Wide>) -> Result<Numbers> {
     let floats: Vec<_> = numbers.into_iter().map(Wide::to_f64).collect();
     match floats.iter().all(|x| x.is_finite()) {
         true => Ok(Numbers::Floats(floats)),
-        false => {
-            Err(Error::Query("the answer is too large for a float; ask with exact=True".into()))
-        }
+        false => Err(Kind::AnswerOverflows.into()),
     }
 }
 

@@ -1,7 +1,7 @@
 //! From the engines' tallies to the numbers that were asked for.
 
 use super::request::{Form, Question, Request};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::graph::Graph;
 use crate::grid;
 use crate::job::Tally;
@@ -119,13 +119,10 @@ fn means<'a, S: Scalar + 'a>(
 ) -> Result<Vec<S>> {
     let mut means = Vec::new();
     for (term, Tally { mass, weights }) in terms {
-        let number = |value: &Value| {
-            match value {
+        let number = |value: &Value| match value {
             Value::Fault(_) => Ok(S::nothing()),
-            _ => S::from_value(value).ok_or_else(|| {
-                Error::Query(format!("exact=True needs rational values, and the query can be {value}, which is irrational"))
-            }),
-        }
+            _ => S::from_value(value)
+                .ok_or_else(|| Error::from(Kind::IrrationalValue { value: value.into() })),
         };
         let values = term.values.iter().map(number).collect::<Result<Vec<S>>>()?;
         let cells = || (0..mass.len()).filter(|&cell| within(cell));

@@ -1,14 +1,14 @@
 //! Questions, and what they ask of the engines.
 
-use crate::error::{Error, Result, listing};
+use crate::error::{Error, Kind, Magnitude, Result, Within, listing};
 use crate::graph::NodeId;
 use crate::job::{Job, Target};
+use crate::limits;
 use crate::lower::{FACTUAL, Held, Lowering, Site, Term};
 use crate::model::{Model, Switch};
 use crate::syntax::{Expr, ExprId, Formula, Symbol, VarId};
 use crate::value::Value;
 use crate::value::Values;
-use crate::{error, limits};
 
 /// Who is compared, on what, and through which mediators.
 pub struct Roles<'a> {
@@ -49,7 +49,7 @@ pub(super) enum Form {
 impl Question {
     fn new(model: &Model, form: Form, given: Option<&str>) -> Result<Self> {
         let given = given
-            .map(|text| model.parse_query(text, &[]).map_err(|error| error.at("in the evidence")));
+            .map(|text| model.parse_query(text, &[]).map_err(|error| error.at(Within::Evidence)));
         Ok(Self { form, given: given.transpose()? })
     }
 
@@ -63,7 +63,7 @@ impl Question {
         given: Option<&str>,
     ) -> Result<Self> {
         if let Some((name, _)) = switches.iter().find(|(_, values)| values.is_empty()) {
-            return Err(Error::Query(format!("{name} has no values to run over")));
+            return Err(Kind::EmptySwitch { name: name.clone() }.into());
         }
         Self::new(
             model,
@@ -92,23 +92,23 @@ impl Question {
     /// Twelve means of `y(X=a, W=W(X=b))`: overall, and then where X is each level; within
     /// those by a, and then by b.
     pub fn nested(model: &Model, roles: Roles) -> Result<Self> {
-        let refuse = |message: String| Err(Error::Query(message));
-        let endogenous = |name: &str, role: &str| match model
+        let refuse = |kind: Kind| Err(kind.into());
+        let endogenous = |name: &str, role: &'static str| match model
             .variable(name)
-            .map_err(|error| error.at(format_args!("in {role}")))?
+            .map_err(|error| error.at(Within::Role(role)))?
         {
             var if model.variables[var].exogenous => {
-                Err(Error::Query(format!("{role} must be endogenous, and {name} is exogenous")))
+                Err(Error::from(Kind::ExogenousRole { variable: name.into(), role }))
             }
             var => Ok(var),
         };
         let Roles { levels, .. } = roles;
         let x = endogenous(roles.x, "x")?;
-        levels.iter().try_for_each(|level| model.check_state(x, level)).map_err(Error::Query)?;
+        levels.iter().try_for_each(|level| model.check_state(x, level))?;
         if levels[0] == levels[1] {
-            return refuse(format!("x0 and x1 are both {}; name two different groups", levels[0]));
+            return refuse(Kind::SameGroups { value: (&levels[0]).into() });
         }
-        let y = model.parse_query(roles.y, &[]).map_err(|error| error.at("in y"))?;
+        let y = model.parse_query(roles.y, &[]).map_err(|error| error.at(Within::Role("y")))?;
         let mut read: Vec<_> = y.variables().collect();
         read.sort_unstable();
         read.dedup();
@@ -118,23 +118,19 @@ impl Question {
             .any(|(expr, _)| matches!(expr, Expr::World(_, settings) if !settings.is_empty()));
         let outcome = match read[..] {
             _ if names_world => {
-                return refuse("y cannot name a world; the measures choose those".into());
+                return refuse(Kind::WorldInOutcome);
             }
             [one] if one == x => {
-                return refuse(format!("x and y are both {}; y must be another variable", roles.x));
+                return refuse(Kind::OutcomeIsTreatment { variable: roles.x.into() });
             }
             [one] => endogenous(model.name(one), "y")?,
             [] => {
-                return refuse(
-                    "y must read one endogenous variable, as \"Y == 1\" does, and reads none"
-                        .into(),
-                );
+                return refuse(Kind::OutcomeReadsNone);
             }
             _ => {
-                return refuse(format!(
-                    "y must read one endogenous variable, and reads {}",
-                    listing(read.iter().map(|&var| model.name(var)))
-                ));
+                return refuse(Kind::OutcomeReadsSeveral {
+                    variables: listing(read.iter().map(|&var| model.name(var))),
+                });
             }
         };
         let w = match roles.w {
@@ -150,7 +146,7 @@ impl Question {
             }
         };
         if let Some(&both) = w.iter().find(|&&var| var == x || var == outcome) {
-            return refuse(format!("{} cannot be a mediator and also x or y", model.name(both)));
+            return refuse(Kind::MediatorHasRole { variable: model.name(both).into() });
         }
         Ok(Self { form: Form::Nested { x, levels, y, w }, given: None })
     }
@@ -196,7 +192,7 @@ impl Question {
                 let settings =
                     held.chain([Ok((*x, Held::Whole(direct)))]).collect::<Result<_>>()?;
                 let site = &mut Site::query(y, lowering.world(settings));
-                lowering.numeric_parts(site, y.root).map_err(|error| error.at("in y"))?
+                lowering.numeric_parts(site, y.root).map_err(|error| error.at(Within::Role("y")))?
             }
             Form::Joint(formulas) => {
                 for formula in formulas {
@@ -315,10 +311,7 @@ impl Request {
         if let Some(target) = self.targets.iter().find(|target| job.cells(target) > limits::JOINT) {
             let bits =
                 self.cells.iter().chain(&self.switches).chain([&target.node]).map(bits).sum();
-            let (cells, limit) = (error::magnitude(bits), limits::JOINT);
-            return Err(Error::TooLarge(format!(
-                "the joint table has {cells} cells, and the limit is {limit}; ask about fewer variables"
-            )));
+            return Err(Kind::JointTooLarge { cells: Magnitude(bits) }.into());
         }
         if self.targets.is_empty() {
             self.check(Value::ZERO.into());

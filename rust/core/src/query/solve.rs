@@ -4,7 +4,7 @@ use dashu_int::UBig;
 use dashu_ratio::RBig;
 
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Kind, Result};
 use crate::graph::Node;
 use crate::graph::noise::{self, Copies};
 use crate::job::{Job, Tally, Target};
@@ -95,9 +95,7 @@ impl Solve for RBig {
                 && !draw.rows.is_rational()
             {
                 let name = model.name(draw.noise.variable);
-                return Err(Error::Query(format!(
-                    "exact=True needs rational probabilities, and those of {name} are irrational; leave it out, or round them"
-                )));
+                return Err(Kind::IrrationalProbabilities { variable: name.into() }.into());
             }
         }
         let plan = Plan::new::<UBig>(job, context)?;

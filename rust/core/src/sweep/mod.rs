@@ -25,7 +25,7 @@ use recording::Recording;
 use runner::Runner;
 
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Class, Kind, Result};
 use crate::limits;
 use crate::model::Model;
 use crate::options::Method;
@@ -75,9 +75,7 @@ impl Question {
         context: Context,
     ) -> Result<Swept> {
         if context.options.exact {
-            return Err(Error::Query(
-                "a sweep is in floats; for fractions, ask at each point with at()".into(),
-            ));
+            return Err(Kind::ExactSweep.into());
         }
         let swept = points.names.iter().map(|name| model.parameter(name)).collect::<Result<_>>()?;
         // As whole numbers, the bits of sizes keep their order, and NaN comes above infinity.
@@ -94,9 +92,7 @@ impl Question {
             .collect();
         for (name, largest) in points.names.iter().zip(&largest) {
             if !largest.is_finite() {
-                return Err(Error::Query(format!(
-                    "{name} needs at least one value to sweep over, and each must be a finite number"
-                )));
+                return Err(Kind::NothingToSweep { name: name.clone() }.into());
             }
         }
         let context = Context { distributed: None, ..context };
@@ -157,10 +153,7 @@ impl Sweep<'_> {
         if bytes <= self.context.result_memory(bytes) {
             return Ok(());
         }
-        let count = self.points.count();
-        Err(Error::TooLarge(format!(
-            "the results at {count} points need {bytes:.1e} bytes, over half of the memory; sweep in parts, or fewer measures"
-        )))
+        Err(Kind::ResultsTooLarge { points: self.points.count(), bytes }.into())
     }
 
     /// Records at the middle point, so that steps along one axis halve the points left.
@@ -177,7 +170,7 @@ impl Sweep<'_> {
             self.context,
         );
         let recording = recording.map_err(|error| {
-            if matches!(error, Error::Model(_)) {
+            if error.class() == Class::Model {
                 error.at(self.points.describe(chosen))
             } else {
                 error
@@ -229,10 +222,7 @@ impl Sweep<'_> {
             Runner::new(self.points, &program, recording, subset.len(), *chosen, self.context);
         let seconds = OPERAND * runner.length() as f64;
         if seconds * self.points.count() as f64 > limits::SECONDS {
-            let (count, limit) = (self.points.count(), limits::SECONDS);
-            return Err(Error::TooLarge(format!(
-                "{count} points at {seconds:.1e} s each are past the limit of {limit} s on one core"
-            )));
+            return Err(Kind::SweepTooLong { points: self.points.count(), seconds }.into());
         }
         // Each task gets the stretch of every output that its points lie in.
         let mut all: Vec<_> =

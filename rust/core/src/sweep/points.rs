@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use super::lanes::TILE;
+use crate::error::Within;
+use crate::literal::Literal;
 
 /// Values for some parameters.
 pub struct Points<'a> {
@@ -71,13 +73,11 @@ impl Points<'_> {
         values[point / self.stride(parameter) % values.len()]
     }
 
-    pub(super) fn describe(&self, point: usize) -> String {
-        let settings = self
-            .names
-            .iter()
-            .enumerate()
-            .map(|(k, name)| format!("{name} = {}", self.value(k, point)));
-        format!("at {}", crate::error::listing(settings))
+    pub(super) fn describe(&self, point: usize) -> Within {
+        let value = |k| Literal::Decimal(self.value(k, point));
+        Within::Point(
+            self.names.iter().enumerate().map(|(k, name)| (name[..].into(), value(k))).collect(),
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Kind, Result};
 use crate::graph::UNIT;
 use crate::job::{Job, Tally, Target};
 use crate::limits;
@@ -66,7 +66,7 @@ impl Recording {
             .iter()
             .map(|&x| Value::from_f64(x))
             .collect::<Outcome<Vec<_>>>()
-            .map_err(Error::Query)?;
+            .map_err(|error| error.blaming(Class::Query))?;
         let (recording, tape) = symbolic::record(&point, |symbols| {
             let mut parameters = model.parameters.clone();
             swept.iter().zip(symbols).for_each(|(&number, symbol)| parameters[number] = symbol);
@@ -77,9 +77,7 @@ impl Recording {
                 .flat_map(|column| &column.values)
                 .any(|value| matches!(value, Value::Symbolic(_)))
             {
-                return Err(Error::Query(
-                    "the values of this distribution move with a swept parameter; sweep the probability of an event, or a mean".into(),
-                ));
+                return Err(Error::from(Kind::MovingValues));
             }
             let all: Vec<_> = (0..reading.numbers.len()).map(|number| (number, None)).collect();
             let contrasts = contrasts.unwrap_or(&all);
@@ -112,10 +110,7 @@ impl Recording {
             })
         });
         if tape.steps.len() >= limits::TAPE {
-            let limit = limits::TAPE;
-            return Err(Error::TooLarge(format!(
-                "the sweep's program has over {limit} steps; sweep fewer parameters, or loop over at()"
-            )));
+            return Err(Kind::ProgramTooLong.into());
         }
         Ok(Self { tape, ..recording? })
     }
@@ -172,7 +167,7 @@ impl Recording {
     /// The outputs at a point where floats are not to be trusted. `places` are the ancestors
     /// of the outputs and the faults. An output whose evidence is impossible is NaN.
     pub fn outputs_at(&self, places: &[u32], point: &dyn Fn(usize) -> f64) -> Result<Vec<f64>> {
-        let values = self.carefully(places, point).map_err(Error::Model)?;
+        let values = self.carefully(places, point)?;
         let at = |place: u32| values[places.partition_point(|&other| other < place)].1;
         if let Some((error, _)) = self.faults.iter().find(|(_, weight)| at(*weight).signed() != 0.0)
         {
@@ -180,7 +175,7 @@ impl Recording {
         }
         let outputs: Vec<_> = self.outputs.iter().map(|&output| at(output).to_f64()).collect();
         match outputs.iter().any(|x| x.is_infinite()) {
-            true => Err(Error::Query("the answer is too large for a float".into())),
+            true => Err(Kind::SweepOverflows.into()),
             false => Ok(outputs),
         }
     }

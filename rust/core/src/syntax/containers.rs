@@ -5,14 +5,14 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::parser::Parser;
-use super::{Draw, Expr, ExprId, Key, Lookup, deeper};
-use crate::error::{Error, Result, listing};
+use super::{Draw, Expr, ExprId, Key, Lookup, deeper, key_literal};
+use crate::error::{Error, Kind, Result};
 use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
 
 impl Parser<'_, '_> {
-    fn refuse<T>(&self, expr: ExprId, message: &str) -> Result<T> {
-        Err(self.fault(&self.exprs[expr].1, message))
+    fn refuse<T>(&self, expr: ExprId, error: impl Into<Error>) -> Result<T> {
+        Err(self.fault(&self.exprs[expr].1, error))
     }
 
     /// `expr`, if it is a single value whichever way its look-ups and conditions go.
@@ -20,7 +20,7 @@ impl Parser<'_, '_> {
         let check = |&result: &ExprId| deeper(|| self.scalar(result)).map(drop);
         match &self.exprs[expr].0 {
             Expr::List(_) | Expr::Dict(_) | Expr::Range(_) => {
-                self.refuse(expr, "expected a single value here; index it, as in [0.2, 0.7][X]")?
+                self.refuse(expr, Kind::ExpectedSingleValue)?
             }
             Expr::Lookup(lookup) => lookup.entries.iter().try_for_each(check)?,
             Expr::Cases(arms, last) => {
@@ -50,11 +50,7 @@ impl Parser<'_, '_> {
             return rewrite(self, expr);
         }
         if self.exprs.len() > limits::REWRITTEN + 2 * self.text.len() {
-            let message = format!(
-                "nested look-ups expand to over {} entries; index each with one tuple",
-                limits::REWRITTEN
-            );
-            return Err(Error::TooLarge(message));
+            return Err(Kind::LookupsExpand.into());
         }
         self.shares = true;
         let mut choice = self.exprs[expr].0.clone();
@@ -84,9 +80,9 @@ impl Parser<'_, '_> {
                 let lookup = Lookup { index: index.clone(), keys, entries: entries.clone() };
                 Ok(parser.add(Expr::Lookup(lookup.into()), start))
             }
-            Expr::List(_) => parser.refuse(container, "a list takes one index, as in [..][X][W]"),
+            Expr::List(_) => parser.refuse(container, Kind::ListIndexedByTuple),
             Expr::Dict(pairs) => parser.look_up(&pairs.clone(), &index, start),
-            _ => parser.refuse(container, "only a list or a dictionary can be indexed"),
+            _ => parser.refuse(container, Kind::NotIndexable),
         })
     }
 
@@ -103,14 +99,13 @@ impl Parser<'_, '_> {
             let parts = self.components(key)?;
             if parts.len() != index.len() {
                 let (has, needs) = (parts.len(), index.len());
-                return self
-                    .refuse(key, &format!("this key has {has} parts, and the index {needs}"));
+                return self.refuse(key, Kind::KeyLength { has, needs });
             }
             match parts.iter().map(|&part| self.literal(part).cloned()).collect::<Option<Key>>() {
                 Some(values) if computed.is_empty() => {
                     if let (place, false) = lookup.keys.insert_full(values) {
-                        let repeated = listing(&lookup.keys[place]);
-                        return self.refuse(key, &format!("the key {repeated} stands twice"));
+                        let repeated = key_literal(&lookup.keys[place]);
+                        return self.refuse(key, Kind::KeyTwice { key: repeated });
                     }
                     lookup.entries.push(entry);
                 }
@@ -149,7 +144,7 @@ impl Parser<'_, '_> {
         }
         let (ours, theirs) = (self.components(left)?, self.components(right)?);
         if ours.len() != theirs.len() {
-            return self.refuse(right, "the two tuples differ in length");
+            return self.refuse(right, Kind::TupleLengths);
         }
         let same = self.all_equal(&ours, &theirs, start);
         Ok(if comparison == Comparison::Equal {
@@ -171,8 +166,7 @@ impl Parser<'_, '_> {
                 Expr::Dict(pairs) => pairs.iter().map(|&(key, _)| key).collect(),
                 Expr::Range(ends) => return parser.in_range(parser.scalar(item)?, ends, start),
                 _ => {
-                    return parser
-                        .refuse(container, "'in' needs a list, a tuple, a set or a range");
+                    return parser.refuse(container, Kind::NotAContainer);
                 }
             };
             let literals = options
@@ -212,7 +206,7 @@ impl Parser<'_, '_> {
         let (zero, mut ends) = (self.add(Expr::Literal(Value::ZERO), start), Vec::new());
         for &end in arguments {
             if let Some(Err(reason)) = self.literal(end).map(Value::whole) {
-                return self.refuse(end, &reason);
+                return self.refuse(end, reason);
             }
             // Only a whole number has bits, so this is a fault wherever the end is not one.
             ends.push(self.folded(self.scalar(end)?, vec![(Operator::BitOr, zero)], start));
@@ -238,7 +232,7 @@ impl Parser<'_, '_> {
             _ => arguments.iter().map(|&a| self.scalar(a)).collect::<Result<_>>()?,
         };
         match &values[..] {
-            [] => Err(self.fault(&(start..start), "min and max need at least one value")),
+            [] => Err(self.fault(&(start..start), Kind::NothingToChoose)),
             &[one] => Ok(one),
             [first, rest @ ..] => {
                 Ok(self.folded(*first, rest.iter().map(|&next| (operator, next)).collect(), start))
@@ -260,7 +254,7 @@ impl Parser<'_, '_> {
                     for &(value, p) in &pairs {
                         parser.scalar(value).and(parser.scalar(p))?;
                         if parser.literal(value).is_some_and(|value| !seen.insert(value)) {
-                            return parser.refuse(value, "this value stands twice in the draw");
+                            return parser.refuse(value, Kind::DrawnTwice);
                         }
                     }
                     Draw::Categorical(pairs)
@@ -276,10 +270,22 @@ impl Parser<'_, '_> {
                 }
                 ("uniform", Expr::Range(ends)) => Draw::Range(ends),
                 ("uniform", _) => {
-                    return parser.refuse(container, "uniform needs a list of values, or a range");
+                    return parser.refuse(
+                        container,
+                        Kind::DrawArguments {
+                            draw: "uniform",
+                            needs: "a list of values, or a range",
+                        },
+                    );
                 }
                 _ => {
-                    return parser.refuse(container, "categorical needs {value: probability, ...}");
+                    return parser.refuse(
+                        container,
+                        Kind::DrawArguments {
+                            draw: "categorical",
+                            needs: "{value: probability, ...}",
+                        },
+                    );
                 }
             };
             Ok(parser.add(Expr::Draw(noise, draw), start))

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::Span;
+use crate::error::Kind;
 use crate::value::{Outcome, Value};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,11 +91,14 @@ impl<'t> Lexer<'t> {
                 })
             }
             _ => Err(match self.take(self.rest().chars().next().map_or(0, char::len_utf8)) {
-                mark @ ("~" | "!") => format!("'{mark}' is not an operator; write 'not'"),
-                mark @ ("≥" | "≤" | "≠" | "−" | "–" | "×" | "“" | "”" | "‘" | "’") => format!("'{mark}' is typographic; write it in plain ASCII"),
-                "." => "unexpected '.'; a function needs no module, and a name with a dot goes in backticks".into(),
-                mark => format!("unexpected {mark:?}; a name with such a mark goes in backticks"),
-            }),
+                mark @ ("~" | "!") => Kind::NotAnOperator { mark: mark.into() },
+                mark @ ("≥" | "≤" | "≠" | "−" | "–" | "×" | "“" | "”" | "‘" | "’") => {
+                    Kind::Typographic { mark: mark.into() }
+                }
+                "." => Kind::StrayDot,
+                mark => Kind::StrayMark { mark: mark.into() },
+            }
+            .into()),
         }
     }
 
@@ -118,7 +122,7 @@ impl<'t> Lexer<'t> {
         let mut pieces = Vec::new();
         while self.rest().starts_with('`') {
             self.take(1);
-            let length = self.rest().find('`').ok_or("this backtick is never closed")?;
+            let length = self.rest().find('`').ok_or(Kind::Unclosed { what: "backtick" })?;
             pieces.push(&self.take(length + 1)[..length]);
         }
         Ok(Token::Name(pieces.join("`").into(), true))
@@ -130,7 +134,7 @@ impl<'t> Lexer<'t> {
         loop {
             text += self.take_while(|c| c != '\\' && !quote.starts_with(c));
             if self.rest().is_empty() {
-                return Err("this string is never closed".into());
+                return Err(Kind::Unclosed { what: "string" }.into());
             }
             if self.take(1) == quote {
                 return Ok(Token::Literal(Value::Text(text.into())));
@@ -155,7 +159,7 @@ impl<'t> Lexer<'t> {
             0 => Some(plain.into()),
             _ => self.rest().get(1..=digits).and_then(|hex| u32::from_str_radix(hex, 16).ok()),
         };
-        let c = code.and_then(char::from_u32).ok_or("this string has a malformed escape")?;
+        let c = code.and_then(char::from_u32).ok_or(Kind::MalformedEscape)?;
         self.take(1 + digits);
         Ok(c)
     }

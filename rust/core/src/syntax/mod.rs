@@ -6,6 +6,7 @@ mod parser;
 mod spelling;
 
 use std::ops::{Index, Range};
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -13,10 +14,10 @@ use smallvec::SmallVec;
 use typed_index_collections::TiVec;
 
 pub use spelling::quote_name;
-pub(crate) use spelling::quote_text;
 
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::index::typed_index;
+use crate::literal::Literal;
 use crate::value::{Comparison, Function, Operator, Value};
 
 typed_index! {
@@ -34,6 +35,11 @@ pub(crate) type Span = Range<usize>;
 
 /// One key of a look-up: a value, or a tuple of them.
 pub(crate) type Key = SmallVec<[Value; 3]>;
+
+/// A key as users write it: a tuple only where it has several parts.
+pub(crate) fn key_literal(key: &[Value]) -> Literal {
+    if let [one] = key { one.into() } else { key.iter().collect() }
+}
 
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,7 +123,7 @@ impl Expr {
 /// A parsed text, with its names resolved.
 #[derive(Clone, Debug)]
 pub(crate) struct Formula {
-    pub text: String,
+    pub text: Arc<str>,
     pub exprs: TiVec<ExprId, (Expr, Span)>,
     pub root: ExprId,
     /// Whether an expression may be an operand of several, as the middle of `a < b < c` is.
@@ -132,25 +138,26 @@ pub(crate) enum Mode {
 }
 
 impl Mode {
-    pub fn refuse(self, message: String) -> Error {
+    /// Where a fault in such a text is laid.
+    fn class(self) -> Class {
         match self {
-            Self::Equation => Error::Model(message),
-            Self::Query => Error::Query(message),
+            Self::Equation => Class::Model,
+            Self::Query => Class::Query,
         }
     }
 }
 
 /// Says what a name stands for, or why it cannot be used so.
-pub(crate) type Resolver<'a> = dyn FnMut(&str, Use) -> Result<Symbol, String> + 'a;
+pub(crate) type Resolver<'a> = dyn FnMut(&str, Use) -> Result<Symbol> + 'a;
 
 impl Formula {
     pub fn parse(text: &str, mode: Mode, resolve: &mut Resolver) -> Result<Self> {
         parser::Parser::new(text, mode, resolve).formula()
     }
 
-    /// `message`, and under it the text with `expr` marked.
-    pub fn point(&self, expr: ExprId, message: &str) -> String {
-        spelling::point(&self.text, &self.exprs[expr].1, message)
+    /// A refusal that points at `expr`.
+    pub fn point(&self, expr: ExprId, error: impl Into<Error>) -> Error {
+        error.into().pointing(self.text.clone(), self.exprs[expr].1.clone())
     }
 
     /// The variables that the formula reads, with repeats.

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 use typed_index_collections::TiVec;
 
 use super::lexer::{Lexer, Token};
-use super::{Expr, ExprId, Formula, Mode, Resolver, Span, Symbol, Use, VarId, deeper, spelling};
-use crate::error::{Error, Result, nearest};
+use super::{Expr, ExprId, Formula, Mode, Resolver, Span, Symbol, Use, VarId, deeper};
+use crate::error::{Error, Kind, Result, listing, nearest};
 use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
 
@@ -79,25 +79,20 @@ impl<'t, 'r> Parser<'t, 'r> {
             Token::End => {
                 Ok(Formula { text: self.text.into(), exprs: self.exprs, root, shares: self.shares })
             }
-            Token::Mark("=") => Err(self.fault(&self.span, "unexpected '='; compare with '=='")),
-            Token::Mark(",") => {
-                Err(self.fault(&self.span, "unexpected ','; join conditions with 'and'"))
-            }
-            Token::Name(..) => Err(self.fault(
-                &self.span,
-                "expected an operator here; a name with spaces goes in backticks",
-            )),
-            _ => Err(self.fault(&self.span, "expected an operator or the end here")),
+            Token::Mark("=") => Err(self.fault(&self.span, Kind::StrayEquals)),
+            Token::Mark(",") => Err(self.fault(&self.span, Kind::StrayComma)),
+            Token::Name(..) => Err(self.fault(&self.span, Kind::StrayName)),
+            _ => Err(self.fault(&self.span, Kind::ExpectedOperator)),
         }
     }
 
-    pub(super) fn fault(&self, span: &Span, message: &str) -> Error {
-        self.mode.refuse(spelling::point(self.text, span, message))
+    pub(super) fn fault(&self, span: &Span, error: impl Into<Error>) -> Error {
+        error.into().pointing(self.text.into(), span.clone()).blaming(self.mode.class())
     }
 
     fn advance(&mut self) -> Result<Token<'t>> {
         let (token, span) = self.lexer.next();
-        let token = token.map_err(|reason| self.fault(&span, &reason))?;
+        let token = token.map_err(|reason| self.fault(&span, reason))?;
         self.end = std::mem::replace(&mut self.span, span).end;
         Ok(std::mem::replace(&mut self.token, token))
     }
@@ -112,11 +107,11 @@ impl<'t, 'r> Parser<'t, 'r> {
         if self.sees(mark) { self.advance().map(|_| true) } else { Ok(false) }
     }
 
-    fn expect(&mut self, mark: &str) -> Result<()> {
+    fn expect(&mut self, mark: &'static str) -> Result<()> {
         if self.accept(mark)? {
             Ok(())
         } else {
-            Err(self.fault(&self.span, &format!("expected '{mark}' here")))
+            Err(self.fault(&self.span, Kind::ExpectedMark { mark }))
         }
     }
 
@@ -134,8 +129,7 @@ impl<'t, 'r> Parser<'t, 'r> {
     fn expression(&mut self, level: Level) -> Result<ExprId> {
         self.depth += 1;
         if self.depth > limits::NESTING {
-            let message = format!("the expression nests over {} levels deep", limits::NESTING);
-            return Err(Error::TooLarge(message));
+            return Err(Kind::NestsTooDeep.into());
         }
         let expr = deeper(|| self.climb(level));
         self.depth -= 1;
@@ -301,17 +295,13 @@ impl<'t, 'r> Parser<'t, 'r> {
             || is_comparison(*first) != is_comparison(rest[rest.len() - 1].1);
         let bracketed = span.start < self.exprs[*first].1.start;
         if suspect && !bracketed {
-            let message = format!(
-                "'&', '|' and '^' bind tighter than a comparison; join comparisons with '{word}', \
-                 or put each in brackets"
-            );
-            return Err(self.fault(span, &message));
+            return Err(self.fault(span, Kind::LooseBits { word }));
         }
         Ok(())
     }
 
     /// Expressions up to `close`, and whether any comma stood among them.
-    fn items(&mut self, close: &str) -> Result<(Vec<ExprId>, bool)> {
+    fn items(&mut self, close: &'static str) -> Result<(Vec<ExprId>, bool)> {
         let (mut items, mut comma) = (Vec::new(), false);
         while !self.sees(close) {
             items.push(self.expression(Level::Cases)?);
@@ -344,8 +334,8 @@ impl<'t, 'r> Parser<'t, 'r> {
             },
             Token::Mark("[") => Expr::List(self.items("]")?.0),
             Token::Mark("{") => self.braces()?,
-            Token::End => return Err(self.fault(&span, "the text ends where a value is needed")),
-            Token::Mark(_) => return Err(self.fault(&span, "expected a value here")),
+            Token::End => return Err(self.fault(&span, Kind::EndsEarly)),
+            Token::Mark(_) => return Err(self.fault(&span, Kind::ExpectedValue)),
         };
         Ok(self.add(expr, span.start))
     }
@@ -358,7 +348,7 @@ impl<'t, 'r> Parser<'t, 'r> {
                 let more = if self.accept(",")? || self.sees("}") {
                     self.items("}")?.0
                 } else {
-                    return Err(self.fault(&self.span, "expected ':' here"));
+                    return Err(self.fault(&self.span, Kind::ExpectedMark { mark: ":" }));
                 };
                 return Ok(Expr::List([vec![key], more].concat()));
             }
@@ -372,16 +362,13 @@ impl<'t, 'r> Parser<'t, 'r> {
     }
 
     fn symbol(&mut self, name: &str, usage: Use, span: &Span) -> Result<Symbol> {
-        (self.resolve)(name, usage).map_err(|reason| self.fault(span, &reason))
+        (self.resolve)(name, usage).map_err(|reason| self.fault(span, reason))
     }
 
     fn variable(&mut self, name: &str, usage: Use, span: &Span) -> Result<VarId> {
         match self.symbol(name, usage, span)? {
             Symbol::Variable(var) => Ok(var),
-            _ => {
-                Err(self
-                    .fault(span, &format!("{name} is a parameter, and worlds are about variables")))
-            }
+            _ => Err(self.fault(span, Kind::WorldOfParameter { name: name.into() })),
         }
     }
 
@@ -392,23 +379,23 @@ impl<'t, 'r> Parser<'t, 'r> {
 
     fn world(&mut self, name: &str, span: &Span) -> Result<Expr> {
         if self.mode == Mode::Equation {
-            let message = if FUNCTIONS.contains(&name) {
-                format!("{name} takes its arguments by position")
+            let kind = if FUNCTIONS.contains(&name) {
+                Kind::NamedArguments { function: name.into() }
             } else {
-                "an equation cannot name a world; only a query can".into()
+                Kind::WorldInEquation
             };
-            return Err(self.fault(span, &message));
+            return Err(self.fault(span, kind));
         }
         let var = self.variable(name, Use::InWorld, span)?;
         let (mut settings, mut seen) = (Vec::new(), FxHashSet::default());
         while !self.sees(")") {
             let span = self.span.clone();
             let Token::Name(name, _) = self.advance()? else {
-                return Err(self.fault(&span, "expected a setting here, as in Y(X=1)"));
+                return Err(self.fault(&span, Kind::ExpectedSetting));
             };
             let set = self.variable(&name, Use::Set, &span)?;
             if !seen.insert(set) {
-                return Err(self.fault(&span, &format!("{name} is set twice in one world")));
+                return Err(self.fault(&span, Kind::SetTwice { variable: name[..].into() }));
             }
             self.expect("=")?;
             settings.push((set, self.value(Level::Cases)?));
@@ -422,12 +409,12 @@ impl<'t, 'r> Parser<'t, 'r> {
     fn call(&mut self, name: &str, span: &Span) -> Result<ExprId> {
         if !FUNCTIONS.contains(&name) {
             let is_variable = (self.resolve)(name, Use::Read).is_ok();
-            let message = match nearest(name, FUNCTIONS.into_iter()) {
-                _ if is_variable => format!("a world names what it sets, as in {name}(X=1)"),
-                Some(near) => format!("unknown function {name}; did you mean {near}?"),
-                None => format!("unknown function {name}; there are {}", FUNCTIONS.join(", ")),
+            let kind = match nearest(name, FUNCTIONS.into_iter()) {
+                _ if is_variable => Kind::UnnamedSetting { variable: name.into() },
+                Some(near) => Kind::MisspeltFunction { name: name.into(), near },
+                None => Kind::UnknownFunction { name: name.into(), known: listing(FUNCTIONS) },
             };
-            return Err(self.fault(span, &message));
+            return Err(self.fault(span, kind));
         }
         let (arguments, _) = self.items(")")?;
         let start = span.start;
@@ -444,13 +431,13 @@ impl<'t, 'r> Parser<'t, 'r> {
             ("range", [_] | [_, _] | [_, _, _]) => return self.range(&arguments, start),
             ("bernoulli" | "categorical" | "uniform", &[argument]) => {
                 if self.mode == Mode::Query {
-                    return Err(self.fault(span, "a query cannot draw; only an equation can"));
+                    return Err(self.fault(span, Kind::DrawInQuery));
                 }
                 return self.draw(name, argument, start);
             }
             _ => {
-                let message = format!("{name} does not take {} arguments", arguments.len());
-                return Err(self.fault(&(start..self.end), &message));
+                let kind = Kind::ArgumentCount { function: name.into(), count: arguments.len() };
+                return Err(self.fault(&(start..self.end), kind));
             }
         };
         let argument = self.scalar(arguments[0])?;

@@ -7,6 +7,7 @@ use dashu_int::UBig;
 use dashu_ratio::RBig;
 
 use super::{Outcome, Real, Value, symbolic};
+use crate::error::Kind;
 use crate::limits;
 use crate::wide::Wide;
 
@@ -109,13 +110,11 @@ impl Operator {
             return Ok(if first { a } else { b }.clone());
         }
         if let Some(text) = [a, b].into_iter().find(|v| v.text().is_some()) {
-            return Err(format!(
-                "{text} is a string, where a number is needed; compare it, as in ... == {text}"
-            ));
+            return Err(Kind::LabelAsNumber { label: text.into() }.into());
         }
         let (zero, one) = (&Value::ZERO, &Value::ONE);
         match self {
-            Self::Divide if Comparison::Equal.holds(b, zero)? => Err("division by zero".into()),
+            Self::Divide if Comparison::Equal.holds(b, zero)? => Err(Kind::DivisionByZero.into()),
             Self::Multiply | Self::Divide if a == zero || b == zero => Ok(Value::ZERO),
             Self::Add | Self::Subtract if b == zero => Ok(a.clone()),
             Self::Multiply | Self::Divide | Self::Power if b == one => Ok(a.clone()),
@@ -161,7 +160,8 @@ fn power(base: &Value, exponent: &Value, symbolic: bool) -> Outcome {
     }
     if exponent.integer().is_none() && Comparison::Less.holds(base, &Value::ZERO)? {
         let whole = exponent.whole().ok().filter(|whole| whole.integer().is_some());
-        let whole = whole.ok_or_else(|| format!("{base} to the power {exponent} is not real"))?;
+        let whole =
+            whole.ok_or_else(|| Kind::NotReal { base: base.into(), exponent: exponent.into() })?;
         return Operator::Power.apply(base, &whole);
     }
     if exponent == &Value::ZERO || base == &Value::ONE {
@@ -175,7 +175,7 @@ fn power(base: &Value, exponent: &Value, symbolic: bool) -> Outcome {
     {
         let bits = root.numerator().unsigned_abs().bit_len().max(root.denominator().bit_len());
         if (bits - 1).saturating_mul(times as usize) > limits::NUMBER_BITS {
-            return Err(super::too_many_digits());
+            return Err(Kind::TooManyDigits.into());
         }
         let numerator = root.numerator().pow(times as usize);
         return Value::rational(RBig::from_parts(
@@ -222,7 +222,7 @@ impl Comparison {
             (Value::Text(a), Value::Text(b)) => a.cmp(b),
             (Value::Text(_), _) | (_, Value::Text(_)) => match self {
                 Self::Equal | Self::NotEqual => Ordering::Less,
-                _ => return Err(format!("{a} and {b} have no order: only one is a string")),
+                _ => return Err(Kind::LabelBesideNumber { left: a.into(), right: b.into() }.into()),
             },
             (Value::Symbolic(_), _) | (_, Value::Symbolic(_)) => {
                 return symbolic::decide(self, a, b);

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Comparison, Operator, Outcome, Real, Value, symbolic};
+use crate::error::Kind;
 use crate::wide::Wide;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,15 +25,13 @@ impl Function {
         let zero = &Value::ZERO;
         match (self, x) {
             (_, Value::Fault(_)) => Ok(x.clone()),
-            (_, Value::Text(_)) => {
-                Err(format!("{x} is a string, where a number or a condition is needed"))
-            }
+            (_, Value::Text(_)) => Err(Kind::LabelAsCondition { label: x.into() }.into()),
             (Self::Not, _) => Comparison::Equal.apply(x, zero),
             (Self::Truth, _) => Comparison::NotEqual.apply(x, zero),
             (Self::Round, _) => x.round(),
             (Self::Sqrt, _) => Operator::Power.apply(x, &Value::Small(1, 2)),
             (Self::Log, _) if Comparison::AtMost.holds(x, zero)? => {
-                Err(format!("{x} has no logarithm"))
+                Err(Kind::NoLogarithm { value: x.into() }.into())
             }
             (_, Value::Symbolic(_)) => symbolic::call(self, x),
             (Self::Abs, _) => Operator::Max.apply(x, &x.negated()?),
@@ -79,7 +78,7 @@ impl Value {
     pub(crate) fn floor(&self) -> Outcome {
         let here = self.concrete();
         let exact = here.exact().or_else(|| here.wide().map(Wide::to_exact));
-        let exact = exact.ok_or_else(|| format!("{self} is not a number"))?;
+        let exact = exact.ok_or_else(|| Kind::NotANumber { value: self.into() })?;
         let floor = Self::rational(exact.floor().into())?;
         if !self.is_rational() {
             // These comparisons refuse a near tie, and tell a sweep where this floor holds.
@@ -113,7 +112,7 @@ impl Value {
         if Comparison::Equal.holds(self, &floor)? {
             Ok(floor)
         } else {
-            Err(format!("{self} is not a whole number"))
+            Err(Kind::NotWhole { value: self.into() }.into())
         }
     }
 }

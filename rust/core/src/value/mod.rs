@@ -21,13 +21,13 @@ pub(crate) use list::Values;
 pub(crate) use real::Real;
 pub(crate) use residue::Residue;
 
-use crate::error::Error;
+use crate::error::{Error, Kind, Result};
 use crate::limits;
-use crate::syntax::quote_text;
+use crate::literal::Literal;
 use crate::wide::Wide;
 
 /// What an operation gives: a value, or the reason why it is undefined.
-pub(crate) type Outcome<T = Value> = Result<T, String>;
+pub(crate) type Outcome<T = Value> = Result<T>;
 
 /// A value. A rational has one form only, so `==` on rationals and strings is equality.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +54,7 @@ impl Value {
 
     /// A decimal such as `0.1` or `2.5e-9`, exactly.
     pub fn parse_decimal(text: &str) -> Outcome {
-        let malformed = || format!("{text} is not a number");
+        let malformed = || Kind::MalformedNumber { text: text.into() };
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         let exponent = exponent.parse::<i32>().map_err(|_| malformed())?;
@@ -69,7 +69,7 @@ impl Value {
             return Ok(Self::reduced(numerator, 10i64.pow(places as u32)));
         }
         if count.max(places.unsigned_abs() as usize) > limits::NUMBER_BITS / 4 {
-            return Err(too_many_digits());
+            return Err(Kind::TooManyDigits.into());
         }
         let numerator: IBig = format!("{whole}{fraction}").parse().map_err(|_| malformed())?;
         let scale = UBig::from(10u8).pow(places.unsigned_abs() as usize);
@@ -83,7 +83,7 @@ impl Value {
     /// The decimal that a float prints as: `0.1` is 1/10.
     pub fn from_f64(x: f64) -> Outcome {
         if !x.is_finite() {
-            return Err(format!("{x} is not a finite number"));
+            return Err(Kind::NotFinite { value: Literal::Decimal(x) }.into());
         }
         // A decimal of under 16 digits is the only one so short that rounds to its float.
         let scaled = (x * 1e6).round();
@@ -96,7 +96,7 @@ impl Value {
     /// A rational, unless it is past the limit on digits.
     pub fn rational(x: RBig) -> Outcome {
         if x.numerator().bit_len().max(x.denominator().bit_len()) > limits::NUMBER_BITS {
-            return Err(too_many_digits());
+            return Err(Kind::TooManyDigits.into());
         }
         Ok(Self::unbounded(x))
     }
@@ -180,10 +180,6 @@ impl Value {
     }
 }
 
-fn too_many_digits() -> String {
-    format!("a number has more than {} binary digits", limits::NUMBER_BITS)
-}
-
 impl From<i64> for Value {
     fn from(n: i64) -> Self {
         Self::Small(n, 1)
@@ -196,18 +192,24 @@ impl From<bool> for Value {
     }
 }
 
+impl From<&Value> for Literal {
+    fn from(value: &Value) -> Self {
+        match value {
+            &Value::Small(n, 1) => Self::Whole(n.into()),
+            Value::Big(x) if x.is_int() => Self::Whole(x.numerator().clone()),
+            Value::Text(text) => Self::Label(text.clone()),
+            Value::Symbolic(_) => Self::from(&value.concrete()),
+            Value::Fault(_) => Self::Undefined,
+            _ => value
+                .decimal()
+                .map_or_else(|| Self::Fraction(value.exact().unwrap_or_default()), Self::Decimal),
+        }
+    }
+}
+
 /// The value as the language writes it.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Small(n, 1) => write!(f, "{n}"),
-            Self::Text(text) => f.write_str(&quote_text(text)),
-            Self::Symbolic(place) => symbolic::value_at(*place).fmt(f),
-            Self::Fault(_) => f.write_str("undefined"),
-            _ => match (self.decimal(), self.exact()) {
-                (Some(x), _) => write!(f, "{x:?}"),
-                (_, exact) => write!(f, "{}", exact.unwrap_or_default()),
-            },
-        }
+        Literal::from(self).fmt(f)
     }
 }

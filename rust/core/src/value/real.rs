@@ -5,7 +5,9 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{Function, Operator, Outcome, Residue, Value};
+use crate::error::Kind;
 use crate::limits;
+use crate::literal::Literal;
 use crate::wide::Wide;
 
 /// A generous bound on the relative error of one operation.
@@ -53,7 +55,7 @@ impl Real {
         if let Value::Real(real) = number {
             return Ok(**real);
         }
-        let value = number.wide().ok_or_else(|| format!("{number} is not a number"))?;
+        let value = number.wide().ok_or_else(|| Kind::NotANumber { value: number.into() })?;
         let complement = Operator::Subtract.apply(&Value::ONE, number)?.wide();
         Ok(Self::new(value, complement, Wide::default(), number.residue().unwrap_or_default()))
     }
@@ -68,11 +70,9 @@ impl Real {
             * ACCURACY.into();
         let is_in_range = |x: Wide| x.signed() == 0.0 || x.abs().ln().abs() < limits::LOGARITHM;
         match is_in_range(self.value) && is_in_range(self.complement) {
-            true if (self.error - allowed).signed() > 0.0 => {
-                Err("irrational numbers cancel here, and too few digits are left".into())
-            }
+            true if (self.error - allowed).signed() > 0.0 => Err(Kind::Cancellation.into()),
             true => Ok(Value::Real(Arc::new(self))),
-            false => Err(format!("a number is beyond exp(±{})", limits::LOGARITHM)),
+            false => Err(Kind::BeyondRange.into()),
         }
     }
 
@@ -214,10 +214,8 @@ impl Real {
         if self.fingerprint == other.fingerprint {
             return Ok(Ordering::Equal);
         }
-        let (a, b) = (self.value.to_f64(), other.value.to_f64());
-        Err(format!(
-            "{a} and {b} are too close to compare, as they come from irrational numbers; round them first"
-        ))
+        let [left, right] = [self, other].map(|side| Literal::Decimal(side.value.to_f64()));
+        Err(Kind::TooClose { left, right }.into())
     }
 }
 
