@@ -7,6 +7,8 @@ import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
 
+pytest_plugins = ["data_fixtures"]
+
 _CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))

@@ -10,7 +10,7 @@ from exactscm.bounding.result import Bounds
 from exactscm.bounding.search import Search
 from exactscm.bounding.source import Source
 from exactscm.errors import QueryError
-from exactscm.estimation.study import level_of
+from exactscm.estimation.sample import level_of
 from exactscm.measures import CONTRASTS, EVERYONE, Roles, term
 from exactscm.model import SCM
 from exactscm.tabular.columns import Column

@@ -11,8 +11,8 @@ from threadpoolctl import ThreadpoolController
 from exactscm.arguments import checked_seed
 from exactscm.errors import QueryError
 from exactscm.estimation.influence import Findings
-from exactscm.estimation.learners import check_learner
 from exactscm.estimation.linear import linear
+from exactscm.estimation.nuisance.learners import check_learner
 from exactscm.estimation.plugin import (
     WELL_FILLED,
     is_well_filled,
@@ -22,7 +22,7 @@ from exactscm.estimation.plugin import (
 from exactscm.estimation.quantities import for_regression
 from exactscm.estimation.result import Estimate
 from exactscm.estimation.robust import FEWEST_ROWS, doubly_robust
-from exactscm.estimation.study import Study, read_study
+from exactscm.estimation.sample import Sample, read_sample
 from exactscm.measures import Roles
 from exactscm.tabular.records import Missing, names_of
 from exactscm.values import Value, brief, listing
@@ -103,29 +103,29 @@ def estimate(
     if graph is not None or knowledge:
         name = next(iter(knowledge), "graph")
         raise QueryError(f'{name} serves method="bounds", not method="{method}"')
-    study, _ = read_study(df, roles, confounders, names_of("w", w), weights, missing)
+    sample, _ = read_sample(df, roles, confounders, names_of("w", w), weights, missing)
 
     reason = ""
     if method == "auto":
-        method, reason = _choose(study)
+        method, reason = _choose(sample)
     if method == "plugin":
-        study = two_point_cells(study)
-        found = plugin(study)
+        sample = two_point_cells(sample)
+        found = plugin(sample)
         if not reason:
-            _require_more_than_tv(study, found)
+            _require_more_than_tv(sample, found)
     else:
-        study = replace(
-            study,
-            z=list(map(for_regression, study.z)),
-            w=list(map(for_regression, study.w)),
+        sample = replace(
+            sample,
+            z=list(map(for_regression, sample.z)),
+            w=list(map(for_regression, sample.w)),
         )
         # These products are small. On a busy machine, BLAS's threads spend a hundred
         # times as long waiting for each other, and they change the last digits.
         with _thread_pools().limit(limits=1, user_api="blas"):
             if method == "linear":
-                found = linear(study)
+                found = linear(sample)
             else:
-                found = doubly_robust(study, seed, regressor, classifier)
+                found = doubly_robust(sample, seed, regressor, classifier)
     learners = [
         type(each).__name__ for each in (regressor, classifier) if each is not None
     ]
@@ -134,30 +134,30 @@ def estimate(
     )
     notes = [
         ("Method", f"{method} ({how}){reason}."),
-        ("Assumes", _assumptions(study, method)),
+        ("Assumes", _assumptions(sample, method)),
     ]
-    return Estimate(study, found, method, notes)
+    return Estimate(sample, found, method, notes)
 
 
-def _choose(study: Study) -> tuple[Method, str]:
+def _choose(sample: Sample) -> tuple[Method, str]:
     filled = f"every cell has {WELL_FILLED} rows of each group"
-    if study.sizes()[:2].min() < FEWEST_ROWS:
+    if sample.sizes()[:2].min() < FEWEST_ROWS:
         return "plugin", ", since a group is too small to split into folds"
-    if is_well_filled(study):
+    if is_well_filled(sample):
         return "plugin", f", since {filled}"
     return "dr", f", since not {filled}"
 
 
-def _require_more_than_tv(study: Study, found: Findings) -> None:
+def _require_more_than_tv(sample: Sample, found: Findings) -> None:
     """Refuse the whole call where empty cells leave neither decomposition."""
     keys = ("DE(x0,x1|x0)", "DE(x1,x0|x1)")
     if all(key in found.refused for key in keys):
         raise found.refused[keys[0]]
 
 
-def _assumptions(study: Study, method: str) -> str:
-    x = study.roles.x
-    z, w = (", ".join(column.name for column in each) for each in (study.z, study.w))
+def _assumptions(sample: Sample, method: str) -> str:
+    x = sample.roles.x
+    z, w = (", ".join(column.name for column in each) for each in (sample.z, sample.w))
     claims = [
         f"The confounders ({z}) are not caused by {x}"
         if z

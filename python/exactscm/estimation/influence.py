@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from exactscm.errors import Error, NotIdentified
-from exactscm.estimation.study import Study
+from exactscm.estimation.sample import Sample
 from exactscm.measures import CONTRASTS, EVERYONE, term
 from exactscm.tabular.columns import Floats, total
 
 _FEW_EVENTS = 10
 
 
-class Term(NamedTuple):
+class Linearised(NamedTuple):
     """An estimate, and how far one unit of each row's count moves it.
 
     Its variance is the sum of count × influence².
@@ -41,7 +41,7 @@ class Findings:
     notes: list[tuple[str, str]] = field(default_factory=list)
 
 
-NestedMean = Callable[[int, int, int], Term]
+NestedMean = Callable[[int, int, int], Linearised]
 """T(a, b | g) for a group g. It raises an `xs.Error` where the data do not give it."""
 
 _PLACES = {
@@ -49,34 +49,34 @@ _PLACES = {
 }
 
 
-def simplified(study: Study, nested: NestedMean) -> NestedMean:
+def simplified(sample: Sample, nested: NestedMean) -> NestedMean:
     """Make the means that an empty z or w equates the very same, with no rounding."""
     once = cache(nested)
 
-    def mean(a: int, b: int, g: int) -> Term:
-        b = b if study.w else a
-        return once(a, b, g if study.z else b)
+    def mean(a: int, b: int, g: int) -> Linearised:
+        b = b if sample.w else a
+        return once(a, b, g if sample.z else b)
 
     return mean
 
 
 def contrast(
-    study: Study, nested: NestedMean, rounding: float, steady: bool = False
+    sample: Sample, nested: NestedMean, rounding: float, steady: bool = False
 ) -> Findings:
-    """The measures. Row i of each influence belongs to row i of the study.
+    """The measures. Row i of each influence belongs to row i of the sample.
 
     `rounding` is the arithmetic's error, which no interval may be narrower than.
     With `steady`, squared influences are variances already, not single squares.
     """
-    terms: dict[int, Term | Error] = {}
+    terms: dict[int, Linearised | Error] = {}
     for place, (a, b, g) in _PLACES.items():
         try:
             terms[place] = (
-                _overall(study, nested, a, b) if g is None else nested(a, b, g)
+                _overall(sample, nested, a, b) if g is None else nested(a, b, g)
             )
         except NotIdentified as refusal:
             terms[place] = refusal
-    allowance = _allowance(study)
+    allowance = _allowance(sample)
     found = Findings()
     for key, (plus, minus) in CONTRASTS.items():
         first, second = terms[plus], terms[minus]
@@ -84,42 +84,42 @@ def contrast(
             found.refused[key] = first if isinstance(first, Error) else second  # type: ignore[assignment]
             continue
         squares = np.square(first.influence - second.influence)
-        variance = float(study.counts @ squares)
+        variance = float(sample.counts @ squares)
         # Satterthwaite: a variance that a few rows make up is itself unsure.
-        spread = float((study.counts * squares) @ squares)
+        spread = float((sample.counts * squares) @ squares)
         freedom = (1 if steady else 2) * variance**2 / spread if spread else np.inf
         if _PLACES[plus][0] != _PLACES[minus][0]:
             variance += allowance
         if first is not second:
             variance += rounding**2
-        value = study.unit * (first.value - second.value)
+        value = sample.unit * (first.value - second.value)
         found.measures[key] = Measure(
-            value, study.unit * variance**0.5, max(freedom, 2)
+            value, sample.unit * variance**0.5, max(freedom, 2)
         )
     return found
 
 
-def _overall(study: Study, nested: NestedMean, a: int, b: int) -> Term:
+def _overall(sample: Sample, nested: NestedMean, a: int, b: int) -> Linearised:
     """T(a, b): the groups' means, weighed by shares that are themselves estimates."""
-    sizes = study.sizes()
+    sizes = sample.sizes()
     terms = {g: nested(a, b, g) for g in range(3) if sizes[g]}
     if all(each is terms[0] for each in terms.values()):
         return terms[0]
     shares = sizes / sizes.sum()
     values = np.array([terms[g].value if g in terms else 0 for g in range(3)])
     value = float(shares @ values)
-    influence = ((values - value) / sizes.sum())[study.group]
+    influence = ((values - value) / sizes.sum())[sample.group]
     for g, each in terms.items():
         influence += shares[g] * each.influence
-    return Term(value, influence)
+    return Linearised(value, influence)
 
 
-def _allowance(study: Study) -> float:
+def _allowance(sample: Sample) -> float:
     """Variance for one more event, in a group that has too few to show its own.
 
     Without it, no hires among twenty would pass for a rate of exactly 0.
     """
-    sizes = study.sizes()[:2]
-    events = total(study.group, study.counts * study.y, 3)[:2]
+    sizes = sample.sizes()[:2]
+    events = total(sample.group, sample.counts * sample.y, 3)[:2]
     few = np.minimum(events, sizes - events) < _FEW_EVENTS
-    return float((few / sizes**2).sum()) if study.binary else 0.0
+    return float((few / sizes**2).sum()) if sample.binary else 0.0

@@ -11,57 +11,61 @@ from dataclasses import replace
 import numpy as np
 
 from exactscm.errors import DataError
-from exactscm.estimation.design import CHUNK
-from exactscm.estimation.features import check_width
-from exactscm.estimation.influence import Findings, Term, contrast, simplified
-from exactscm.estimation.overlap import NoOverlap, Overlap
-from exactscm.estimation.regressions import MOST_ROWS, Regressions
-from exactscm.estimation.study import OTHERS, Study
+from exactscm.estimation.influence import Findings, Linearised, contrast, simplified
+from exactscm.estimation.nuisance.design_matrix import CHUNK
+from exactscm.estimation.nuisance.features import check_width
+from exactscm.estimation.nuisance.regressions import MOST_ROWS, Regressions
+from exactscm.estimation.positivity import NoOverlap, Positivity
+from exactscm.estimation.sample import OTHERS, Sample
 from exactscm.tabular.columns import MISSING, Column, Floats
 from exactscm.values import listing
 
 _COLLINEAR = 1e-11
 
 
-def linear(rows: Study) -> Findings:
+def linear(rows: Sample) -> Findings:
     # Each effect is the same at every z, so a third group's z would change nothing.
     compared = rows.group != OTHERS
-    study = rows.take(compared)
-    study = replace(
-        study, z=[c.compact() for c in study.z], w=[c.compact() for c in study.w]
+    sample = rows.take(compared)
+    sample = replace(
+        sample, z=[c.compact() for c in sample.z], w=[c.compact() for c in sample.w]
     )
-    if study.sizes()[:2].min() < 2:
+    if sample.sizes()[:2].min() < 2:
         raise DataError("a group has one row, which shows nothing of its variance")
-    slopes: dict[int, Term] = {}
+    slopes: dict[int, Linearised] = {}
 
-    def slope(columns: list[Column]) -> Term:
+    def slope(columns: list[Column]) -> Linearised:
         if len(columns) not in slopes:
-            value, own = _slope(study, columns)
+            value, own = _slope(sample, columns)
             influence = np.zeros(len(compared))
             influence[compared] = own
-            slopes[len(columns)] = Term(value, influence)
+            slopes[len(columns)] = Linearised(value, influence)
         return slopes[len(columns)]
 
     # Overlap is a matter of shares, which smaller counts keep.
     scaled = replace(rows, counts=rows.counts * min(MOST_ROWS / rows.counts.sum(), 1))
-    overlap = Overlap(scaled, Regressions(scaled).log_density)
+    overlap = Positivity(scaled, Regressions(scaled).log_density)
 
-    def nested(a: int, b: int, g: int) -> Term:
+    def nested(a: int, b: int, g: int) -> Linearised:
         """g × spurious + b × indirect + a × direct: the common constant cancels."""
-        steps = zip((g, b - g, a - b), ([], study.z, [*study.z, *study.w]), strict=True)
+        steps = zip(
+            (g, b - g, a - b), ([], sample.z, [*sample.z, *sample.w]), strict=True
+        )
         terms = [(times, slope(columns)) for times, columns in steps if times]
         overlap.check(a, b, g)
         value = sum(times * term.value for times, term in terms)
-        return Term(value, sum((t * term.influence for t, term in terms), 0 * rows.y))
+        return Linearised(
+            value, sum((t * term.influence for t, term in terms), 0 * rows.y)
+        )
 
     found = contrast(rows, simplified(rows, nested), 1e-11)
     found.notes += overlap.summary()
     return found
 
 
-def _slope(study: Study, columns: Sequence[Column]) -> Term:
+def _slope(sample: Sample, columns: Sequence[Column]) -> Linearised:
     """The coefficient of x, with the influence that MacKinnon and White call HC2."""
-    counts = study.counts
+    counts = sample.counts
     spans = [_span(column) for column in columns]
     width = 2 + sum(len(span) for span in spans)
     check_width(width, columns)
@@ -69,7 +73,7 @@ def _slope(study: Study, columns: Sequence[Column]) -> Term:
     scaled = [_scaled(column) for column in columns]
 
     def features(rows: slice) -> Floats:
-        group = study.group[rows]
+        group = sample.group[rows]
         blocks = [np.array([group, np.ones(len(group))])]
         for column, span, numbers in zip(columns, spans, scaled, strict=True):
             codes = column.codes[rows]
@@ -83,7 +87,7 @@ def _slope(study: Study, columns: Sequence[Column]) -> Term:
         lines = features(rows)
         weighted = lines * counts[rows]
         gram += weighted @ lines.T
-        moments += weighted @ study.y[rows]
+        moments += weighted @ sample.y[rows]
     roots = np.sqrt(np.diag(gram)) + 1e-300
     sizes, axes = np.linalg.eigh(gram / roots / roots[:, None])
     kept = sizes > _COLLINEAR * sizes[-1]
@@ -91,7 +95,7 @@ def _slope(study: Study, columns: Sequence[Column]) -> Term:
         tied = np.abs(axes[:, ~kept] @ axes[0, ~kept])[2:] > 1e-6
         names = np.repeat([column.name for column in columns], [len(s) for s in spans])
         raise NoOverlap(
-            f"{study.roles.x!r} is a linear function of "
+            f"{sample.roles.x!r} is a linear function of "
             f"{listing(dict.fromkeys(names[tied].tolist()))}, so no regression can "
             "tell their effects apart"
         )
@@ -108,9 +112,9 @@ def _slope(study: Study, columns: Sequence[Column]) -> Term:
         lines = features(rows)
         whitened = root.T @ lines
         slack = 1 - np.square(whitened).sum(0)
-        residuals = study.y[rows] - coefficients @ lines
+        residuals = sample.y[rows] - coefficients @ lines
         influence[rows] = root[0] @ whitened * residuals / np.sqrt(slack.clip(1e-6))
-    return Term(float(coefficients[0]), influence)
+    return Linearised(float(coefficients[0]), influence)
 
 
 def _span(column: Column) -> np.ndarray:

@@ -1,9 +1,12 @@
-"""Theorem 2's nested means, with their influence functions.
+"""One-step estimates of the nested means, by their efficient influence functions.
 
 With the outcome regression m_a(z, w) = E[y | a, z, w] and the nested regression
 n_ab(z) = E[m_a | b, z], T(a, b | g) is the mean of n_ab over the group g. Two weighted
 means of residuals correct it, so that an error in the regressions or in the weights
 alone does no harm. On a table of counts both are 0, and only their influence remains.
+
+See Tchetgen Tchetgen and Shpitser (2012), "Semiparametric theory for causal mediation
+analysis".
 """
 
 from collections.abc import Callable
@@ -11,14 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.estimation.influence import Term
-from exactscm.estimation.study import Study
+from exactscm.estimation.influence import Linearised
+from exactscm.estimation.sample import Sample
 from exactscm.tabular.columns import Floats
 
 
 class Regression(NamedTuple):
     values: Floats
-    pull: Callable[[Floats], Floats] | None = None
+    sensitivity: Callable[[Floats], Floats] | None = None
     """From a weight for each row's value, how far each residual moves their sum.
 
     Right weights leave no such sum in an estimate. Wrong or capped ones do, and then
@@ -34,7 +37,7 @@ class Means(NamedTuple):
 
 
 class Nuisances(NamedTuple):
-    """Fitted values, for each row of a study that is sorted by group."""
+    """Fitted values, for each row of a sample that is sorted by group."""
 
     means: Means
     z_density: dict[int, Floats]
@@ -44,9 +47,9 @@ class Nuisances(NamedTuple):
     most_weight: float = np.inf
 
 
-def spans(study: Study) -> list[slice]:
+def spans(sample: Sample) -> list[slice]:
     """The rows of each group."""
-    ends = np.searchsorted(study.group, range(4)).tolist()
+    ends = np.searchsorted(sample.group, range(4)).tolist()
     return [slice(*ends[g : g + 2]) for g in range(3)]
 
 
@@ -58,9 +61,11 @@ def ratio(density: dict[int, Floats], top: int, bottom: int, rows: slice) -> Flo
     return np.divide(above, below, out=np.zeros(len(above)), where=below > 0)
 
 
-def nested_mean(study: Study, fitted: Nuisances, a: int, b: int, g: int) -> Term:
+def nested_mean(
+    sample: Sample, fitted: Nuisances, a: int, b: int, g: int
+) -> Linearised:
     """T(a, b | g): a mean over the group g, corrected over b and then over a."""
-    rows = spans(study)
+    rows = spans(sample)
     steps = []
     if g != b:
         weights = ratio(fitted.z_density, g, b, rows[b])
@@ -70,24 +75,24 @@ def nested_mean(study: Study, fitted: Nuisances, a: int, b: int, g: int) -> Term
         if g != b:
             weights *= ratio(fitted.z_density, g, b, rows[a])
         steps.append((fitted.means.outcome[a], a, weights))
-    targets = [*(regression.values for regression, _, _ in steps), study.y]
+    targets = [*(regression.values for regression, _, _ in steps), sample.y]
 
-    counts = study.counts[rows[g]]
+    counts = sample.counts[rows[g]]
     value = float(counts @ targets[0][rows[g]] / counts.sum())
-    influence, mass = np.zeros((2, len(study.y)))
+    influence, mass = np.zeros((2, len(sample.y)))
     influence[rows[g]] = (targets[0][rows[g]] - value) / counts.sum()
     mass[rows[g]] = counts / counts.sum()  # The weight of each row's fitted value.
     for (regression, group, weights), target in zip(steps, targets[1:], strict=True):
-        own, counts = rows[group], study.counts[rows[group]]
+        own, counts = rows[group], sample.counts[rows[group]]
         residuals = target[own] - regression.values[own]
         weights = np.minimum(weights, fitted.most_weight)
         weights /= counts @ weights
         correction = float((counts * weights) @ residuals)
-        if regression.pull:
+        if regression.sensitivity:
             mass[own] -= counts * weights
-            weights += regression.pull(mass)[own]
+            weights += regression.sensitivity(mass)[own]
         value += correction
         influence[own] += weights * (residuals - correction)
         mass[:] = 0
         mass[own] = counts * weights
-    return Term(value, influence)
+    return Linearised(value, influence)

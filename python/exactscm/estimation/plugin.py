@@ -5,40 +5,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from exactscm.estimation.influence import Findings, Term, contrast, simplified
+from exactscm.estimation.influence import Findings, Linearised, contrast, simplified
 from exactscm.estimation.onestep import Means, Nuisances, Regression, nested_mean
-from exactscm.estimation.overlap import NoOverlap, Overlap, name_of
-from exactscm.estimation.study import Study
+from exactscm.estimation.positivity import NoOverlap, Positivity, name_of
+from exactscm.estimation.sample import Sample
 from exactscm.tabular.columns import Column, Floats, Ints, cells, summed, total
 
 WELL_FILLED = 5
 """The count of each group in each cell from which "auto" trusts the plug-in."""
 
 
-def is_well_filled(study: Study) -> bool:
-    columns = [*study.z, *study.w]
+def is_well_filled(sample: Sample) -> bool:
+    columns = [*sample.z, *sample.w]
     if not columns:
         return True
-    if max(len(c.levels) for c in columns) * WELL_FILLED > study.sizes()[:2].min():
+    if max(len(c.levels) for c in columns) * WELL_FILLED > sample.sizes()[:2].min():
         return False
-    return bool(_table(study, columns)[1][:2].min() >= WELL_FILLED)
+    return bool(_table(sample, columns)[1][:2].min() >= WELL_FILLED)
 
 
-def plugin(study: Study) -> Findings:
-    """The estimates from a study's `two_point_cells`."""
-    z, z_counts = _table(study, study.z)
-    zw, zw_counts = _table(study, [*study.z, *study.w])
+def plugin(sample: Sample) -> Findings:
+    """The estimates from a sample's `two_point_cells`."""
+    z, z_counts = _table(sample, sample.z)
+    zw, zw_counts = _table(sample, [*sample.z, *sample.w])
 
     def means(ids: Ints, counts: Floats, group: int, values: Floats) -> Regression:
-        mass = study.counts * (study.group == group) * values
+        mass = sample.counts * (sample.group == group) * values
         sums = total(ids, mass, counts.shape[1])
         return Regression((sums / np.maximum(counts[group], 1))[ids])
 
-    outcome = {a: means(zw, zw_counts, a, study.y) for a in (0, 1)}
+    outcome = {a: means(zw, zw_counts, a, sample.y) for a in (0, 1)}
     outer = {
         (a, b): means(z, z_counts, b, outcome[a].values) for a in (0, 1) for b in (0, 1)
     }
-    sizes = np.maximum(study.sizes(), 1)
+    sizes = np.maximum(sample.sizes(), 1)
     fitted = Nuisances(
         Means(outcome, outer),
         {g: z_counts[g][z] / sizes[g] for g in range(3)},
@@ -46,24 +46,26 @@ def plugin(study: Study) -> Findings:
     )
 
     def log_density(columns: Sequence[Column], group: int) -> Floats:
-        ids, counts = _table(study, columns)
+        ids, counts = _table(sample, columns)
         return np.log(np.maximum(counts[group] / sizes[group], 1e-300))[ids]  # type: ignore[no-any-return]
 
-    overlap = Overlap(study, log_density)
+    overlap = Positivity(sample, log_density)
 
-    def nested(a: int, b: int, g: int) -> Term:
-        _require(study, study.z, (study.group == g) & (z_counts[b][z] == 0), z, b)
-        needed = (study.group == b) & (z_counts[g][z] > 0)
-        _require(study, [*study.z, *study.w], needed & (zw_counts[a][zw] == 0), zw, a)
+    def nested(a: int, b: int, g: int) -> Linearised:
+        _require(sample, sample.z, (sample.group == g) & (z_counts[b][z] == 0), z, b)
+        needed = (sample.group == b) & (z_counts[g][z] > 0)
+        _require(
+            sample, [*sample.z, *sample.w], needed & (zw_counts[a][zw] == 0), zw, a
+        )
         overlap.check(a, b, g)
-        return nested_mean(study, fitted, a, b, g)
+        return nested_mean(sample, fitted, a, b, g)
 
-    found = contrast(study, simplified(study, nested), 1e-13, steady=True)
+    found = contrast(sample, simplified(sample, nested), 1e-13, steady=True)
     found.notes += overlap.summary()
     return found
 
 
-def two_point_cells(study: Study) -> Study:
+def two_point_cells(sample: Sample) -> Sample:
     """Two rows for each cell of (group, z, w), with its count, mean and variance.
 
     A cell's variance is drawn toward the pooled one by the weight of one row, so that
@@ -71,10 +73,10 @@ def two_point_cells(study: Study) -> Study:
     """
 
     def powers(rows: slice) -> list[Floats]:
-        mass = study.counts[rows] * study.y[rows]
-        return [study.counts[rows], mass, mass * study.y[rows]]
+        mass = sample.counts[rows] * sample.y[rows]
+        return [sample.counts[rows], mass, mass * sample.y[rows]]
 
-    columns = [study.group_column(), *study.z, *study.w]
+    columns = [sample.group_column(), *sample.z, *sample.w]
     columns, (counts, sums, squares) = summed(columns, powers)
     means = sums / counts
     squares = np.maximum(squares - means * sums, 0)
@@ -82,30 +84,34 @@ def two_point_cells(study: Study) -> Study:
     deviation = np.sqrt((squares + pooled) / counts)
     group, *twice = (c.take(np.arange(2 * len(counts)) // 2) for c in columns)
     return replace(
-        study,
+        sample,
         group=group.codes,
-        z=twice[: len(study.z)],
-        w=twice[len(study.z) :],
+        z=twice[: len(sample.z)],
+        w=twice[len(sample.z) :],
         y=np.column_stack([means - deviation, means + deviation]).ravel(),
         counts=np.repeat(counts / 2, 2),
     )
 
 
-def _table(study: Study, columns: Sequence[Column]) -> tuple[Ints, Floats]:
+def _table(sample: Sample, columns: Sequence[Column]) -> tuple[Ints, Floats]:
     """Each row's cell, and each group's count in each cell."""
-    ids, count = cells(columns, len(study.y))
-    return ids, total(3 * ids + study.group, study.counts, 3 * count).reshape(-1, 3).T
+    ids, count = cells(columns, len(sample.y))
+    return ids, total(3 * ids + sample.group, sample.counts, 3 * count).reshape(-1, 3).T
 
 
 def _require(
-    study: Study, columns: Sequence[Column], lacking: np.ndarray, ids: Ints, group: int
+    sample: Sample,
+    columns: Sequence[Column],
+    lacking: np.ndarray,
+    ids: Ints,
+    group: int,
 ) -> None:
     if lacking.any():
         cell = ", ".join(column.show(int(lacking.argmax())) for column in columns)
         more = len(np.unique(ids[lacking])) - 1
         raise NoOverlap(
             f"the plug-in needs a cell that is empty: "
-            f"no row with {name_of(study, group)} has {cell}"
+            f"no row with {name_of(sample, group)} has {cell}"
             + (f", and {more:,} more cells are empty" if more else "")
             + '. method="dr" smooths over sparse cells, where the groups overlap'
         )

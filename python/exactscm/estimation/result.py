@@ -6,8 +6,8 @@ from scipy.special import stdtrit
 
 from exactscm.arguments import LEVEL, checked_level
 from exactscm.estimation.influence import Findings, Measure
-from exactscm.estimation.overlap import name_of
-from exactscm.estimation.study import Study
+from exactscm.estimation.positivity import name_of
+from exactscm.estimation.sample import Sample
 from exactscm.measures import PARTS, Group, Interval, checked_group
 from exactscm.report.record import Record
 from exactscm.report.report import Report
@@ -25,25 +25,27 @@ class Estimate(Report[float]):
 
     def __init__(
         self,
-        study: Study,
+        sample: Sample,
         found: Findings,
         method: str,
         notes: list[tuple[str, str]],
         means: tuple[float, float] | None = None,
     ) -> None:
         values = {key: measure.value for key, measure in found.measures.items()}
-        super().__init__(values, study.roles, found.refused)
-        self.method, self._unit = method, study.unit
-        self.z = tuple(column.name for column in study.z)
-        self.w = tuple(column.name for column in study.w)
-        sizes = study.sizes()
+        super().__init__(values, sample.roles, found.refused)
+        self.method, self._unit = method, sample.unit
+        self.z = tuple(column.name for column in sample.z)
+        self.w = tuple(column.name for column in sample.w)
+        sizes = sample.sizes()
         self.rows = dict(zip(("x0", "x1", "others"), map(round, sizes), strict=True))
-        self.rows["dropped"] = study.dropped
+        self.rows["dropped"] = sample.dropped
         self._measures = found.measures
-        self._footnotes = [("Rows", _rows(study)), *notes, *found.notes]
+        self._footnotes = [("Rows", _rows(sample)), *notes, *found.notes]
         if means is None:
-            means = tuple(total(study.group, study.counts * study.y, 3)[:2] / sizes[:2])
-        low, high = (float(study.origin + study.unit * mean) for mean in means)
+            means = tuple(
+                total(sample.group, sample.counts * sample.y, 3)[:2] / sizes[:2]
+            )
+        low, high = (float(sample.origin + sample.unit * mean) for mean in means)
         self.means = low, high
 
     def se(self, key: str, group: Group = "x1") -> float:
@@ -91,9 +93,9 @@ class Estimate(Report[float]):
         return super().to_dict() | used
 
 
-def _rows(study: Study) -> str:
-    sizes = enumerate(study.sizes())
-    counts = [f"{size:,.0f} with {name_of(study, g)}" for g, size in sizes if size]
-    if study.dropped:
-        counts.append(f"{study.dropped:,} left out for missing values")
+def _rows(sample: Sample) -> str:
+    sizes = enumerate(sample.sizes())
+    counts = [f"{size:,.0f} with {name_of(sample, g)}" for g, size in sizes if size]
+    if sample.dropped:
+        counts.append(f"{sample.dropped:,} left out for missing values")
     return f"{'; '.join(counts)}."

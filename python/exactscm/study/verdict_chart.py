@@ -14,7 +14,10 @@ _FAILED = COLOURS["direct"]
 
 
 def draw(
-    rows: Mapping[tuple[int, str], Row], sizes: Sequence[int], level: float
+    rows: Mapping[tuple[int, str], Row],
+    sizes: Sequence[int],
+    level: float,
+    detached: bool = False,
 ) -> Figure:
     last = {
         key: row
@@ -23,7 +26,7 @@ def draw(
     }
     has_intervals = any(row.coverage == row.coverage for row in last.values())
     panels = 1 + has_intervals + (len(sizes) > 1)
-    figure = new_figure(1.2 + 3.4 * panels, max(3, 1.2 + 0.26 * len(last)))
+    figure = new_figure(1.2 + 3.4 * panels, max(3, 1.2 + 0.26 * len(last)), detached)
     axes = list(figure.subplots(1, panels, squeeze=False)[0])
     for place, row in enumerate(last.values()):
         spread = np.sqrt(max(row.rmse**2 - row.bias**2, 0))

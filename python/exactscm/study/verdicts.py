@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from math import nan, sqrt
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, stdtr
 
+from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
-from exactscm.render.terminal import render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ class Row(NamedTuple):
     verdict: str = "refused"
 
 
-class Crosscheck:
+class Crosscheck(Result):
     """How an estimator did. `ok` says that no key failed, at any size."""
 
     def __init__(
@@ -82,7 +82,20 @@ class Crosscheck:
 
         return draw(self._rows, self.sizes, self.level)
 
-    def __repr__(self) -> str:
+    def picture(self) -> "Figure":
+        from exactscm.study.verdict_chart import draw
+
+        return draw(self._rows, self.sizes, self.level, detached=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [
+            {"n": n, "measure": key, **row._asdict()}
+            for (n, key), row in self._rows.items()
+        ]
+        settings = {"repeats": self.repeats, "level": self.level}
+        return {"ok": self.ok, **settings, "rows": rows}
+
+    def summary(self) -> Summary:
         def number(value: float, style: str) -> str:
             return "" if value != value else format(value, style)
 
@@ -109,7 +122,7 @@ class Crosscheck:
         title = (
             f"Cross-check on {self.repeats:,} samples: {'ok' if self.ok else 'FAILED'}"
         )
-        return render(Summary(title, grids, []))
+        return Summary(title, grids)
 
 
 def _judge(

@@ -1,4 +1,7 @@
-"""A design matrix: dense features, and one-hot factors that stay as codes."""
+"""A design matrix: dense features, and one-hot factors that stay as codes.
+
+A term is a group of features that share a penalty, such as one column's splines.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -10,7 +13,7 @@ from numpy.typing import NDArray
 
 from exactscm.tabular.columns import Floats, Ints, total
 
-Singles = NDArray[np.float32]
+Floats32 = NDArray[np.float32]
 """Single precision halves the time and the memory, and nuisances need no more."""
 
 CHUNK = 1 << 12
@@ -20,7 +23,7 @@ CHUNK = 1 << 12
 class Dense(NamedTuple):
     """Features, one a line, and the term that each belongs to, counted from 0."""
 
-    lines: Singles
+    lines: Floats32
     terms: list[int]
     smooth: list[bool]
     """By term: whether the data choose its ridge."""
@@ -41,7 +44,7 @@ class Factor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignMatrix:
     """The first feature is the constant 1. Products take one line for each fit."""
 
     blocks: list[Dense | Factor] = field(default_factory=list)
@@ -75,7 +78,7 @@ class Design:
             yield slice(start, start + width), block
             start += width
 
-    def times(self, coefficients: Floats) -> Singles:
+    def times(self, coefficients: Floats) -> Floats32:
         singles = coefficients.astype(np.float32)
         parts = (
             singles[:, span] @ block.lines
@@ -83,7 +86,7 @@ class Design:
             else singles[:, span].take(block.codes, axis=1)
             for span, block in self._spans()
         )
-        found: Singles = next(parts)
+        found: Floats32 = next(parts)
         for part in parts:
             found += part
         return found

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from exactscm.errors import QueryError
-from exactscm.estimation.folds import Folds
-from exactscm.estimation.matrices import Matrix, matrix_for
+from exactscm.estimation.nuisance.folds import Folds
+from exactscm.estimation.nuisance.matrices import Matrix, matrix_for
 from exactscm.estimation.onestep import Means, Regression
-from exactscm.estimation.study import Study
+from exactscm.estimation.sample import Sample
 from exactscm.tabular.columns import Floats, Ints
 from exactscm.values import brief
 
@@ -33,42 +33,42 @@ def check_learner(role: str, learner: object) -> None:
 class Learners:
     """Learners get a row for each count."""
 
-    def __init__(self, study: Study, folds: Folds, seed: int) -> None:
-        self._study, self._folds, self._seed = study, folds, seed
+    def __init__(self, sample: Sample, folds: Folds, seed: int) -> None:
+        self._sample, self._folds, self._seed = sample, folds, seed
 
     def logits(self, classifier: Any, with_w: bool) -> dict[int, Floats]:
-        study = self._study
-        features = matrix_for(classifier, study, with_w)
-        groups = [1, 2] if study.sizes()[2] and not with_w else [1]
+        sample = self._sample
+        features = matrix_for(classifier, sample, with_w)
+        groups = [1, 2] if sample.sizes()[2] and not with_w else [1]
         found = {g: np.empty(len(self._folds.rows)) for g in groups}
         for held, tested, trained in self._splits():
             for g in groups:
-                rows = trained[study.group[trained] <= g]
-                model = self._fit(classifier, features, rows, study.group[rows] == g)
+                rows = trained[sample.group[trained] <= g]
+                model = self._fit(classifier, features, rows, sample.group[rows] == g)
                 p = _predict(model, features, tested).clip(1e-9, 1 - 1e-9)
                 found[g][held] = np.log(p / (1 - p))
         return found
 
     def means(self, regressor: Any) -> Means:
-        study, size = self._study, len(self._folds.rows)
-        y = study.origin + study.unit * study.y
-        z, zw = (matrix_for(regressor, study, with_w) for with_w in (False, True))
+        sample, size = self._sample, len(self._folds.rows)
+        y = sample.origin + sample.unit * sample.y
+        z, zw = (matrix_for(regressor, sample, with_w) for with_w in (False, True))
         outcome = {a: np.zeros(size) for a in (0, 1)}
         nested = {(a, b): np.zeros(size) for a in (0, 1) for b in (0, 1)}
         for held, tested, trained in self._splits():
             for a, b in (0, 1), (1, 0):
-                own, other = (trained[study.group[trained] == g] for g in (a, b))
+                own, other = (trained[sample.group[trained] == g] for g in (a, b))
                 targets = {a: (own, y[own])}
-                if study.w:
+                if sample.w:
                     model = self._fit(regressor, zw, own, y[own])
                     outcome[a][held] = _predict(model, zw, tested)
                     targets[b] = other, _predict(model, zw, other)
-                for g, (rows, target) in targets.items() if study.z else ():
+                for g, (rows, target) in targets.items() if sample.z else ():
                     model = self._fit(regressor, z, rows, target)
                     nested[a, g][held] = _predict(model, z, tested)
         for predictions in [*outcome.values(), *nested.values()]:
-            predictions -= study.origin
-            predictions /= study.unit
+            predictions -= sample.origin
+            predictions /= sample.unit
         return Means(
             {a: Regression(values) for a, values in outcome.items()},
             {ab: Regression(values) for ab, values in nested.items()},
@@ -79,8 +79,8 @@ class Learners:
         folds, random = self._folds, np.random.default_rng(self._seed)
         for fit in range(folds.fits):
             held = folds.fit == fit
-            counts = self._study.counts.copy()
-            counts[folds.rows[held]] -= folds.shuffles * folds.study.counts[held]
+            counts = self._sample.counts.copy()
+            counts[folds.rows[held]] -= folds.shuffles * folds.sample.counts[held]
             trained = np.repeat(np.arange(len(counts)), counts.round().astype(np.int64))
             if held.any():  # Shuffled, as some learners split their rows in order.
                 yield held, folds.rows[held], random.permutation(trained)

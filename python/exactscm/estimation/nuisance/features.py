@@ -1,4 +1,7 @@
-"""Raw columns as features: splines for numbers, and one-hot codes for labels."""
+"""Raw columns as features: splines for numbers, and one-hot codes for labels.
+
+The splines are those of Wood (2017), "Generalized Additive Models", chapter 5.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from exactscm.errors import TooLarge
-from exactscm.estimation.design import CHUNK, Dense, Design, Factor, Singles
+from exactscm.estimation.nuisance.design_matrix import (
+    CHUNK,
+    Dense,
+    DesignMatrix,
+    Factor,
+    Floats32,
+)
 from exactscm.tabular.columns import MISSING, Column, Floats, total
 
 MOST_FEATURES = 3000
@@ -32,7 +41,7 @@ class Piece(NamedTuple):
     smooth: bool
 
 
-def design_of(columns: Sequence[Column], counts: Floats) -> Design:
+def design_of(columns: Sequence[Column], counts: Floats) -> DesignMatrix:
     """The additive design: a constant, and the features of each column."""
     widths = [
         min(len(c.levels), _KNOTS + 3) if c.numeric else len(c.levels) for c in columns
@@ -44,7 +53,7 @@ def design_of(columns: Sequence[Column], counts: Floats) -> Design:
             f"{len(counts):,} distinct rows of {dense:,} features are over the limit "
             f"of {MOST_NUMBERS:,} numbers: use fewer columns, or a random sample"
         )
-    pieces: list[tuple[Column, Singles]] = []
+    pieces: list[tuple[Column, Floats32]] = []
     terms, smooth, factors = [0], [False], []
     for column in columns:
         shares = level_shares(column, counts)
@@ -61,7 +70,7 @@ def design_of(columns: Sequence[Column], counts: Floats) -> Design:
         column, table = pieces.pop(0)
         table.take(column.codes, 1, lines[start : start + len(table)], mode="wrap")
         start += len(table)
-    return Design([Dense(lines, terms, smooth), *factors])
+    return DesignMatrix([Dense(lines, terms, smooth), *factors])
 
 
 def factor_of(column: Column) -> Factor:
@@ -100,7 +109,7 @@ def trend(column: Column, shares: Floats) -> Floats:
     """The levels on a scale that is linear in the bulk and logarithmic in the tails.
 
     A row far out, such as one with 20 offences where most have none, then has no more
-    pull on a fit than the rows around it bear out. A missing value gets the median.
+    leverage on a fit than the rows around it bear out. A missing value gets the median.
     """
     values = column.levels.astype(np.float64)
     values /= np.abs(values).max() or 1

@@ -3,6 +3,9 @@
 One fit on all the rows, by Newton's method, settles the penalties. The folds' fits lie
 near it, so they start there and take conjugate-gradient steps under its Hessian. A step
 is then two matrix products for all of them together.
+
+The penalties maximise the marginal likelihood, by the fixed point of MacKay (1992),
+"Bayesian interpolation".
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from exactscm.estimation.design import Design, Singles
+from exactscm.estimation.nuisance.design_matrix import DesignMatrix, Floats32
 from exactscm.tabular.columns import Floats
 
 LIGHT = 0.1
@@ -65,7 +68,7 @@ def slope_of(mean: NDArray[Any], logistic: bool) -> Any:
     return mean * (1 - mean) if logistic else 1.0
 
 
-def tune(design: Design, target: Target, start: Fit | None = None) -> Fit:
+def tune(design: DesignMatrix, target: Target, start: Fit | None = None) -> Fit:
     """Fit all the rows, and find each smooth term's ridge by MacKay's fixed point.
 
     `start` is a fit on the first of the design's coefficients.
@@ -116,7 +119,7 @@ def tune(design: Design, target: Target, start: Fit | None = None) -> Fit:
     return fit
 
 
-def undersmoothed(design: Design, fit: Fit, share: float) -> Fit:
+def undersmoothed(design: DesignMatrix, fit: Fit, share: float) -> Fit:
     """The fit with a share of its smooth terms' ridges, as a start for `refit`."""
     ridge = np.where(design.smooth[design.terms], fit.ridge * share, fit.ridge)
     return fit._replace(ridge=ridge, inverse=design.inverse(fit.gram, ridge))
@@ -134,7 +137,7 @@ def _dispersion(target: Target, mean: Floats, freedom: float) -> float:
 def _safe_share(
     target: Target,
     linear: Floats,
-    shift: Singles,
+    shift: Floats32,
     beta: Floats,
     move: Floats,
     ridge: Floats,
@@ -155,7 +158,7 @@ def _safe_share(
     return share
 
 
-def refit(design: Design, fit: Fit, counts: Singles, sums: Singles) -> Floats:
+def refit(design: DesignMatrix, fit: Fit, counts: Floats32, sums: Floats32) -> Floats:
     """The coefficients for each line of `counts` and `sums`, under the fit's ridges."""
     beta = np.tile(fit.coefficients, (len(counts), 1))
     linear = np.tile(design.times(beta[:1]), (len(counts), 1))

@@ -30,7 +30,7 @@ _LARGEST_OUTCOME = 1e150
 
 
 @dataclass(frozen=True)
-class Study:
+class Sample:
     """`y` is the outcome less `origin`, in steps of `unit`: it runs from 0 to 1."""
 
     roles: Roles
@@ -74,15 +74,15 @@ class Study:
         )
 
 
-def read_study(
+def read_sample(
     df: object,
     roles: Roles,
     z: Mapping[str, Sequence[str]],
     w: Sequence[str],
     weights: object,
     missing: object,
-) -> tuple[Study, Column]:
-    """The study, and the column x. `z` has its columns under their arguments' names."""
+) -> tuple[Sample, Column]:
+    """The sample, and the column x. `z` lists its columns by argument."""
     if not isinstance(roles.x, str):
         raise QueryError(f"x is the name of a column, not {brief(roles.x)}")
     name = outcome_column(roles.y)
@@ -104,7 +104,7 @@ def read_study(
         )
     y -= low
     y /= high - low
-    study = Study(
+    sample = Sample(
         roles,
         group,
         y,
@@ -116,7 +116,7 @@ def read_study(
         bool(((y == 0) | (y == 1)).all()),
         records.dropped,
     )
-    return study, x
+    return sample, x
 
 
 def _groups(x: Column, roles: Roles) -> tuple[Roles, Ints]:

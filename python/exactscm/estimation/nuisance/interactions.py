@@ -9,9 +9,20 @@ from functools import cached_property
 
 import numpy as np
 
-from exactscm.estimation.design import CHUNK, Dense, Design, Factor, Singles
-from exactscm.estimation.features import factor_of, level_shares, standardised, trend
-from exactscm.estimation.glm import Fit, Target, mean_of, slope_of, tune
+from exactscm.estimation.nuisance.design_matrix import (
+    CHUNK,
+    Dense,
+    DesignMatrix,
+    Factor,
+    Floats32,
+)
+from exactscm.estimation.nuisance.features import (
+    factor_of,
+    level_shares,
+    standardised,
+    trend,
+)
+from exactscm.estimation.nuisance.glm import Fit, Target, mean_of, slope_of, tune
 from exactscm.tabular.columns import Column, Floats, cells, total
 
 _ROUNDS = 2
@@ -29,8 +40,8 @@ class Interactions:
         self._counts = counts
 
     def fit(
-        self, design: Design, rows: slice, target: Target, least_gain: float
-    ) -> tuple[Design, Fit]:
+        self, design: DesignMatrix, rows: slice, target: Target, least_gain: float
+    ) -> tuple[DesignMatrix, Fit]:
         """Fit some of the design's rows, and widen it with what they call for.
 
         A product must also lower the deviance by `least_gain` a row.
@@ -55,7 +66,7 @@ class Interactions:
                     blocks.append(groupings.pop(k))
             if not blocks:
                 break
-            design = Design([*design.blocks, *blocks])
+            design = DesignMatrix([*design.blocks, *blocks])
             fit = tune(design.take(rows), target, fit)
         return design, fit
 
@@ -75,7 +86,7 @@ class Interactions:
         return found
 
     @cached_property
-    def _sketch(self) -> tuple[Singles, np.ndarray]:
+    def _sketch(self) -> tuple[Floats32, np.ndarray]:
         """A few standardised features of each column, and the column of each."""
         lines, owners = [], []
         for owner, column in enumerate(self._columns):
@@ -93,13 +104,13 @@ class Interactions:
                 owners.append(owner)
         return np.array(lines), np.array(owners)
 
-    def _multiply(self, pairs: Sequence[tuple[int, int]], rows: slice) -> Singles:
+    def _multiply(self, pairs: Sequence[tuple[int, int]], rows: slice) -> Floats32:
         lines = self._sketch[0][:, rows]
         return np.array([lines[i] * lines[j] for i, j in pairs])
 
     def _products(
         self,
-        design: Design,
+        design: DesignMatrix,
         rows: slice,
         fit: Fit,
         residuals: Floats,

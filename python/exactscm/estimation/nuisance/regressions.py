@@ -6,13 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.estimation.design import Design, Singles
-from exactscm.estimation.features import design_of
-from exactscm.estimation.folds import Folds
-from exactscm.estimation.glm import Fit, Target, mean_of, refit, slope_of, undersmoothed
-from exactscm.estimation.interactions import Interactions
+from exactscm.estimation.nuisance.design_matrix import DesignMatrix, Floats32
+from exactscm.estimation.nuisance.features import design_of
+from exactscm.estimation.nuisance.folds import Folds
+from exactscm.estimation.nuisance.glm import (
+    Fit,
+    Target,
+    mean_of,
+    refit,
+    slope_of,
+    undersmoothed,
+)
+from exactscm.estimation.nuisance.interactions import Interactions
 from exactscm.estimation.onestep import Means, Regression
-from exactscm.estimation.study import OTHERS, Study
+from exactscm.estimation.sample import OTHERS, Sample
 from exactscm.tabular.columns import Column, Floats, cells, examples, total
 
 MOST_ROWS = 10**10
@@ -32,12 +39,12 @@ _OVERLAP_RIDGES = 1 / 8
 class Patterns:
     """The distinct settings of the group and some columns: the rows of a design."""
 
-    def __init__(self, study: Study, columns: Sequence[Column]) -> None:
-        self.ids, self.count = cells([study.group_column(), *columns], len(study.y))
+    def __init__(self, sample: Sample, columns: Sequence[Column]) -> None:
+        self.ids, self.count = cells([sample.group_column(), *columns], len(sample.y))
         self.examples = examples(self.ids, self.count)
-        self.group = study.group[self.examples]
-        self.counts = total(self.ids, study.counts, self.count)
-        self.sizes = study.sizes()
+        self.group = sample.group[self.examples]
+        self.counts = total(self.ids, sample.counts, self.count)
+        self.sizes = sample.sizes()
         own = [column.take(self.examples) for column in columns]
         self._design = design_of(own, self.counts)
         self._interactions = Interactions(own, self.counts)
@@ -92,13 +99,13 @@ class Model(NamedTuple):
     """A regression on some patterns, which predicts for all."""
 
     rows: slice
-    design: Design
+    design: DesignMatrix
     fit: Fit
 
-    def linear(self) -> Singles:
+    def linear(self) -> Floats32:
         return self.design.times(self.fit.coefficients[None])[0]  # type: ignore[no-any-return]
 
-    def linear_by_fit(self, counts: Singles, sums: Singles) -> Singles:
+    def linear_by_fit(self, counts: Floats32, sums: Floats32) -> Floats32:
         """A line of predictions for each line of training counts and sums."""
         own = self.design.take(self.rows)
         training = counts[:, self.rows], sums[:, self.rows]
@@ -114,24 +121,24 @@ def log_densities(logits: dict[int, Floats], sizes: Floats) -> dict[int, Floats]
 
 
 class Regressions:
-    """The models of a study, tuned on all its rows and refitted for each fold."""
+    """The models of a sample, tuned on all its rows and refitted for each fold."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
-        self._z = Patterns(study, study.z)
-        self._zw = Patterns(study, [*study.z, *study.w]) if study.w else self._z
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+        self._z = Patterns(sample, sample.z)
+        self._zw = Patterns(sample, [*sample.z, *sample.w]) if sample.w else self._z
         self._logs: dict[tuple[str, ...], dict[int, Floats]] = {}
 
     def log_density(self, columns: Sequence[Column], group: int) -> Floats:
         """As `overlap.LogDensity`. Without folds, no refusal depends on the seed."""
-        study, names = self._study, tuple(column.name for column in columns)
+        sample, names = self._sample, tuple(column.name for column in columns)
         if names not in self._logs:
-            if names == tuple(column.name for column in study.z):
+            if names == tuple(column.name for column in sample.z):
                 patterns = self._z
-            elif len(names) == len(study.z) + len(study.w):
+            elif len(names) == len(sample.z) + len(sample.w):
                 patterns = self._zw
             else:
-                patterns = Patterns(study, columns)
+                patterns = Patterns(sample, columns)
             logits = {
                 g: patterns.overlap_logits(g)[patterns.ids]
                 for g in patterns.propensities
@@ -155,15 +162,15 @@ class Regressions:
 
     def means(self, folds: Folds) -> Means:
         """The regressions, for each held-out row."""
-        study, z, zw = self._study, self._z, self._zw
+        sample, z, zw = self._sample, self._z, self._zw
         found = Means({}, {})
-        if study.z:
+        if sample.z:
             z_counts = _training(z, folds, 1.0)
             for a in (0, 1):
                 found.nested[a, a] = _held_out(
                     z, folds, *self._of_y(z, folds, z_counts, a)
                 )
-        if not study.w:
+        if not sample.w:
             return found
         counts = _training(zw, folds, 1.0)
         within = z.ids[zw.examples]
@@ -171,54 +178,54 @@ class Regressions:
         for a, b in (0, 1), (1, 0):
             model, by_fit = self._of_y(zw, folds, counts, a)
             found.outcome[a] = _held_out(zw, folds, model, by_fit)
-            if study.z:
-                mean = mean_of(model.linear().astype(np.float64), study.binary)
+            if sample.z:
+                mean = mean_of(model.linear().astype(np.float64), sample.binary)
                 mass = zw.counts * mean * (zw.group == b)
                 sums = total(within, mass, z.count)
-                outer = z.regression(b, sums, float(mass @ mean), study.binary)
+                outer = z.regression(b, sums, float(mass @ mean), sample.binary)
                 training = np.add.reduceat(
-                    counts * mean_of(by_fit, study.binary), starts, 1
+                    counts * mean_of(by_fit, sample.binary), starts, 1
                 )
                 by_fit = outer.linear_by_fit(z_counts, training)
                 found.nested[a, b] = _held_out(z, folds, outer, by_fit)
         return found
 
     def _of_y(
-        self, patterns: Patterns, folds: Folds, counts: Singles, group: int
-    ) -> tuple[Model, Singles]:
+        self, patterns: Patterns, folds: Folds, counts: Floats32, group: int
+    ) -> tuple[Model, Floats32]:
         """The regression of y in one group, and each fit's linear predictions."""
-        study = self._study
-        mass = study.counts * study.y * (study.group == group)
+        sample = self._sample
+        mass = sample.counts * sample.y * (sample.group == group)
         sums = total(patterns.ids, mass, patterns.count)
-        model = patterns.regression(group, sums, float(mass @ study.y), study.binary)
+        model = patterns.regression(group, sums, float(mass @ sample.y), sample.binary)
         return model, model.linear_by_fit(
-            counts, _training(patterns, folds, folds.study.y)
+            counts, _training(patterns, folds, folds.sample.y)
         )
 
 
 def _held_out(
-    patterns: Patterns, folds: Folds, model: Model, by_fit: Singles
+    patterns: Patterns, folds: Folds, model: Model, by_fit: Floats32
 ) -> Regression:
     ids, logistic = patterns.ids[folds.rows], model.fit.logistic
     slope = slope_of(mean_of(model.linear(), logistic), logistic)
 
-    def pull(weights: Floats) -> Floats:
+    def sensitivity(weights: Floats) -> Floats:
         gradient = model.design.transposed(
             (total(ids, weights, patterns.count) * slope)[None]
         )
         return model.design.times(gradient @ model.fit.inverse)[0][ids]  # type: ignore[no-any-return]
 
-    return Regression(mean_of(_held(patterns, folds, by_fit), logistic), pull)
+    return Regression(mean_of(_held(patterns, folds, by_fit), logistic), sensitivity)
 
 
-def _training(patterns: Patterns, folds: Folds, values: Floats | float) -> Singles:
+def _training(patterns: Patterns, folds: Folds, values: Floats | float) -> Floats32:
     """For each fit and pattern, the sum of a value over the rows that it trains on."""
     places = folds.fit * patterns.count + patterns.ids[folds.rows]
-    held = total(places, folds.study.counts * values, folds.fits * patterns.count)
+    held = total(places, folds.sample.counts * values, folds.fits * patterns.count)
     held = held.reshape(folds.fits, -1)
     return (held.sum(0) - folds.shuffles * held).astype(np.float32)  # type: ignore[no-any-return]
 
 
-def _held(patterns: Patterns, folds: Folds, by_fit: Singles) -> Floats:
+def _held(patterns: Patterns, folds: Folds, by_fit: Floats32) -> Floats:
     """Each row's prediction by the fit that held it out."""
     return by_fit[folds.fit, patterns.ids[folds.rows]].astype(np.float64)

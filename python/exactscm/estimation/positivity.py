@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from exactscm.errors import DataError, NotIdentified
-from exactscm.estimation.study import OTHERS, Study
+from exactscm.estimation.sample import OTHERS, Sample
 from exactscm.report.tables import group_name
 from exactscm.tabular.columns import Column, Floats
 from exactscm.values import listing
 
-ODDS = 100.0
+MOST_RATIO = 100.0
 """A row is unmatched where it is over this many times likelier in its own group."""
 
 MOST_UNMATCHED = 0.1
@@ -25,15 +25,15 @@ class NoOverlap(DataError, NotIdentified):
     """The data hold no one to compare some of a group with."""
 
 
-def name_of(study: Study, group: int) -> str:
+def name_of(sample: Sample, group: int) -> str:
     if group == OTHERS:
-        return f"any other {study.roles.x}"
-    return group_name(study.roles, "x1" if group else "x0")
+        return f"any other {sample.roles.x}"
+    return group_name(sample.roles, "x1" if group else "x0")
 
 
-class Overlap:
-    def __init__(self, study: Study, log_density: LogDensity) -> None:
-        self._study = study
+class Positivity:
+    def __init__(self, sample: Sample, log_density: LogDensity) -> None:
+        self._sample = sample
         self._log_density = log_density
         self._refusal = cache(self._refusal_of)
 
@@ -42,71 +42,73 @@ class Overlap:
 
         It gives the z of group g the w of group b, and then the y of group a.
         """
-        study = self._study
+        sample = self._sample
         if g != b and (refusal := self._refusal(g, b, False)):
             raise refusal
         if a == b:
             return
         # The z that only group b has does not matter to group a.
-        moot = g == a and study.z and self._refusal(b, a, False)
+        moot = g == a and sample.z and self._refusal(b, a, False)
         if not moot and (refusal := self._refusal(b, a, True)):
             raise refusal
         if g != b:
-            shift = self._log_ratio(study.z, g, b, b)
-            odds = self._log_ratio([*study.z, *study.w], b, a, b)
-            odds -= np.maximum(self._log_ratio(study.z, b, a, b), 0) if moot else 0
-            mass = study.counts[study.group == b] * np.exp(
-                np.minimum(shift, np.log(ODDS))
+            shift = self._log_ratio(sample.z, g, b, b)
+            log_ratio = self._log_ratio([*sample.z, *sample.w], b, a, b)
+            log_ratio -= (
+                np.maximum(self._log_ratio(sample.z, b, a, b), 0) if moot else 0
             )
-            share = mass[odds > np.log(ODDS)].sum() / mass.sum()
+            mass = sample.counts[sample.group == b] * np.exp(
+                np.minimum(shift, np.log(MOST_RATIO))
+            )
+            share = mass[log_ratio > np.log(MOST_RATIO)].sum() / mass.sum()
             if share > MOST_UNMATCHED:
-                who = f"{name_of(study, b)}, weighed to the z of {name_of(study, g)},"
-                raise self._message(share, who, a, study.w)
+                who = f"{name_of(sample, b)}, weighed to the z of {name_of(sample, g)},"
+                raise self._message(share, who, a, sample.w)
 
     def unmatched(self, own: int, other: int, columns: Sequence[Column]) -> float:
         """The share of a group that has no match in another."""
         if not columns:
             return 0.0
-        counts = self._study.counts[self._study.group == own]
+        counts = self._sample.counts[self._sample.group == own]
         return float(counts[self._lonely(own, other, columns)].sum() / counts.sum())
 
     def summary(self) -> list[tuple[str, str]]:
         """A note on how much of each group is unmatched."""
-        study = self._study
-        columns = [*study.z, *study.w]
+        sample = self._sample
+        columns = [*sample.z, *sample.w]
         shares = (
-            f"{self.unmatched(g, 1 - g, columns):.1%} of {name_of(study, g)}"
+            f"{self.unmatched(g, 1 - g, columns):.1%} of {name_of(sample, g)}"
             for g in (0, 1)
         )
         text = f"{' and '.join(shares)} have no match in the other group."
         return [("Overlap", text)] if columns else []
 
     def _lonely(self, own: int, other: int, columns: Sequence[Column]) -> Any:
-        return self._log_ratio(columns, own, other, own) > np.log(ODDS)
+        return self._log_ratio(columns, own, other, own) > np.log(MOST_RATIO)
 
     def _log_ratio(
         self, columns: Sequence[Column], top: int, bottom: int, group: int
     ) -> Floats:
-        rows = self._study.group == group
+        rows = self._sample.group == group
         logs = self._log_density(columns, top) - self._log_density(columns, bottom)
         return np.compress(rows, logs)
 
     def _refusal_of(self, own: int, other: int, with_w: bool) -> NoOverlap | None:
-        columns = [*self._study.z, *(self._study.w if with_w else [])]
+        columns = [*self._sample.z, *(self._sample.w if with_w else [])]
         share = self.unmatched(own, other, columns)
         if share <= MOST_UNMATCHED:
             return None
         blamed = self._blame(own, other, columns)
-        return self._message(share, name_of(self._study, own), other, blamed)
+        return self._message(share, name_of(self._sample, own), other, blamed)
 
     def _blame(self, own: int, other: int, columns: list[Column]) -> list[Column]:
         """A few columns without which the groups overlap, none of them needless."""
         lonely = self._lonely(own, other, columns)
-        counts = self._study.counts[self._study.group == own][lonely]
+        counts = self._sample.counts[self._sample.group == own][lonely]
 
         def parting(column: Column) -> float:
-            odds = self._log_ratio([column], own, other, own)[lonely]
-            return float(counts @ np.minimum(odds, 2 * np.log(ODDS)))
+            log_ratio = self._log_ratio([column], own, other, own)[lonely]
+            return float(counts @ np.minimum(log_ratio, 2 * np.log(MOST_RATIO)))
 
         def overlap_without(left_out: list[Column]) -> bool:
             names = {column.name for column in left_out}
@@ -127,8 +129,8 @@ class Overlap:
         names = listing(column.name for column in blamed)
         return NoOverlap(
             f"the groups do not overlap: {share:.0%} of the rows with {who} have no "
-            f"match among those with {name_of(self._study, other)} (they are over "
-            f"{ODDS:g} times likelier in their own group). To blame: {names}. Keep "
+            f"match among those with {name_of(self._sample, other)} (they are over "
+            f"{MOST_RATIO:g} times likelier in their own). To blame: {names}. Keep "
             "only the rows that both groups have, or give those columns no role; "
             "either asks another question"
         )

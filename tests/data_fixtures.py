@@ -1,3 +1,5 @@
+"""Models and tables that the tests of sampling, estimates and studies share."""
+
 import exactscm as xs
 import numpy as np
 import pandas as pd

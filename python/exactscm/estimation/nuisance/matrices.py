@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactscm.errors import TooLarge
-from exactscm.estimation.features import check_width, factor_of
-from exactscm.estimation.study import Study
+from exactscm.estimation.nuisance.features import check_width, factor_of
+from exactscm.estimation.sample import Sample
 from exactscm.tabular.columns import MISSING, Column, Floats
 
 _MOST_NUMBERS = 500_000_000
@@ -23,9 +23,9 @@ class Matrix(NamedTuple):
     """The parameters that tell the learner how to read it."""
 
 
-def matrix_for(learner: Any, study: Study, with_w: bool) -> Matrix:
+def matrix_for(learner: Any, sample: Sample, with_w: bool) -> Matrix:
     """Numbers as they are, and then labels: as codes if it takes them, else one-hot."""
-    columns = [*study.z, *(study.w if with_w else [])]
+    columns = [*sample.z, *(sample.w if with_w else [])]
     labels = [column for column in columns if not column.numeric]
     lines = [line for column in columns if column.numeric for line in _numbers(column)]
     width = len(lines) + sum(len(column.levels) for column in labels)
@@ -33,17 +33,17 @@ def matrix_for(learner: Any, study: Study, with_w: bool) -> Matrix:
     if labels and _takes_codes(learner):
         codes = [line for each in labels for line in _codes(each, learner.max_bins)]
         mask = [False] * len(lines) + [True] * len(codes)
-        return Matrix(_stacked(lines + codes, study), {"categorical_features": mask})
+        return Matrix(_stacked(lines + codes, sample), {"categorical_features": mask})
     if labels and width > _SPARSE * len(columns) and _takes_sparse(learner):
         from scipy.sparse import hstack
 
-        _check_size(len(lines) + len(labels), study)
-        blocks: Any = [_stacked(lines, study), _one_hot(labels)]
+        _check_size(len(lines) + len(labels), sample)
+        blocks: Any = [_stacked(lines, sample), _one_hot(labels)]
         return Matrix(hstack(blocks, format="csr"), {})
-    _check_size(width, study)
+    _check_size(width, sample)
     return Matrix(
         _stacked(
-            lines + list(_one_hot(labels).T.toarray()) if labels else lines, study
+            lines + list(_one_hot(labels).T.toarray()) if labels else lines, sample
         ),
         {},
     )
@@ -87,14 +87,14 @@ def _one_hot(columns: Sequence[Column]) -> Any:
     return OneHotEncoder().fit_transform(np.column_stack([c.codes for c in columns]))
 
 
-def _stacked(lines: list[Any], study: Study) -> Floats:
-    _check_size(len(lines), study)
-    return np.array(lines, np.float64).reshape(-1, len(study.y)).T
+def _stacked(lines: list[Any], sample: Sample) -> Floats:
+    _check_size(len(lines), sample)
+    return np.array(lines, np.float64).reshape(-1, len(sample.y)).T
 
 
-def _check_size(width: int, study: Study) -> None:
-    if width * study.counts.sum() > _MOST_NUMBERS:
+def _check_size(width: int, sample: Sample) -> None:
+    if width * sample.counts.sum() > _MOST_NUMBERS:
         raise TooLarge(
-            f"learners would get {study.counts.sum():,.0f} rows of {width:,} features, "
-            f"over {_MOST_NUMBERS:,} numbers: the default models need far less memory"
+            f"learners get {sample.counts.sum():,.0f} rows of {width:,} features, "
+            f"over {_MOST_NUMBERS:,} numbers: the default models need less"
         )

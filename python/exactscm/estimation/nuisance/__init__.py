@@ -1,0 +1,1 @@
+"""The nuisance functions: regressions and propensity scores, fitted out of fold."""
