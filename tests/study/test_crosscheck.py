@@ -1,5 +1,6 @@
 """The cross-check passes sound estimators, and fails the others."""
 
+import json
 from functools import partial
 
 import exactscm as xs
@@ -72,8 +73,40 @@ def test_false_alarms_at_the_edge_of_soundness(repeats):
             (10**9, key): [Answer(v, v - 1.83, v + 1.83) for v in row]
             for key, row in zip(KEYS, values, strict=True)
         }
-        failed += not Crosscheck(truth, answers, repeats, 0.95, 1).ok
+        failed += "FAILED" in str(Crosscheck(truth, answers, repeats, 0.95, 1))
     assert failed <= 2
+
+
+@pytest.mark.parametrize(
+    ("repeats", "answered", "bias", "reach", "passes"),
+    [
+        (100, 100, 0, 1.96, range(198, 201)),
+        (100, 100, 1, 9, [0]),
+        (100, 100, 0, 0.9, [0]),
+        (100, 49, 0, 1.96, [0]),
+        (200, 2, 0, 1.96, [0]),
+        (3, 3, 0, 1.96, [0]),
+        (12, 12, 1, 9, range(7)),
+    ],
+)
+def test_a_pass_has_power(repeats, answered, bias, reach, passes):
+    studies = np.random.default_rng(1).normal(bias, 1, (200, answered)).tolist()
+    tables = (
+        {(10**9, "TV"): [Answer(v, v - reach, v + reach) for v in values]}
+        for values in studies
+    )
+    assert sum(Crosscheck({"TV": 0}, t, repeats, 0.95, 1).ok for t in tables) in passes
+
+
+def test_a_size_without_an_answer_is_no_pass(standard):
+    check = xs.crosscheck(
+        standard, lambda df: gap(df) if len(df) > 99 else {}, [9, 500]
+    )
+    assert check.to_frame()["verdict"].tolist() == ["inconclusive", "ok"]
+    assert not check.ok
+    assert "samples: inconclusive" in str(check)
+    assert json.loads(check.to_json())["rows"][1]["answered"] == 200
+    assert "inconclusive" in check.to_html()
 
 
 def test_convergence_and_roles_by_keyword(standard):
@@ -94,7 +127,8 @@ def test_an_estimator_may_refuse_some_samples_but_not_all(standard):
         return gap(df)
 
     frame = xs.crosscheck(standard, partial(choosy, most=0), 500, 60).to_frame()
-    assert 5 < frame.loc["TV", "answered"] < 40
+    assert 5 < frame.loc["TV", "answered"] < 30
+    assert frame.loc["TV", "verdict"] == "inconclusive"
     with pytest.raises(xs.DataError, match="too thin"):
         xs.crosscheck(standard, partial(choosy, most=-1), 500, 5)
 

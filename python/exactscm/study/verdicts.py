@@ -1,12 +1,17 @@
-"""The result of a cross-check: bias and coverage by key, and the tests of both."""
+"""The result of a cross-check: bias and coverage by key, and the tests of both.
+
+A key fails where a test shows a fault. It passes only where a test of equivalence rules
+out a gross one (Schuirmann, 1987, "A comparison of the two one-sided tests procedure
+and the power approach"). Between the two, the verdict is "inconclusive".
+"""
 
 from collections.abc import Mapping, Sequence
-from math import nan, sqrt
+from math import copysign, inf, nan, sqrt
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, stdtr
+from scipy.special import bdtr, bdtrc, stdtr
 
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
@@ -22,6 +27,15 @@ _SOUND_BIAS = 0.1
 
 _SOUND_SHORTFALL = 0.4
 """Of an interval's chance to miss: a sound 95% interval covers at least 93%."""
+
+_FALSE_PASS = 0.01
+"""The most chance that an estimator with a gross fault has of passing."""
+
+_GROSS_BIAS = 1.0
+"""In standard deviations of the estimator."""
+
+_GROSS_COVERAGE = 2 / 3
+"""As a share of the coverage that the intervals claim."""
 
 _ROUNDING = 1e-9
 _LARGEST = 1e150
@@ -44,7 +58,7 @@ class Row(NamedTuple):
 
 
 class Crosscheck(Result):
-    """How an estimator did. `ok` says that no key failed, at any size."""
+    """How an estimator did. `ok` says that every key it answers passed, at any size."""
 
     def __init__(
         self,
@@ -58,14 +72,17 @@ class Crosscheck(Result):
         self.repeats, self.level = repeats, level
         self.sizes = list(dict.fromkeys(size for size, _ in answers))
         tests = sum(1 + (each[0].low is not None) for each in answers.values() if each)
+        risk = FALSE_ALARM / tests
+        answered = {key for (_, key), each in answers.items() if each}
         self._rows = {
-            (size, key): _judge(
-                truth[key], each, level, FALSE_ALARM / tests, deviation, size
-            )
-            for (size, key), each in answers.items()
+            (n, key): _judge(truth[key], each, repeats, level, risk, deviation, n)
+            if key in answered
+            else Row(truth[key])
+            for (n, key), each in answers.items()
         }
-        verdicts = {row.verdict for row in self._rows.values()}
-        self.ok = "ok" in verdicts and verdicts <= {"ok", "refused"}
+        verdicts = {row.verdict for row in self._rows.values()} - {"refused"}
+        self.ok = verdicts == {"ok"}
+        self._failed = not verdicts <= {"ok", "inconclusive"}
 
     def __bool__(self) -> bool:
         return self.ok
@@ -119,15 +136,21 @@ class Crosscheck(Result):
             )
             for n in self.sizes
         ]
-        title = (
-            f"Cross-check on {self.repeats:,} samples: {'ok' if self.ok else 'FAILED'}"
+        title = f"Cross-check on {self.repeats:,} samples"
+        if self.ok or self._failed:
+            return Summary(f"{title}: {'ok' if self.ok else 'FAILED'}", grids)
+        why = (
+            "A pass needs answers on most samples, and enough of them to rule out a "
+            "bias of one standard deviation and a coverage of "
+            f"{_GROSS_COVERAGE * self.level:.0%}."
         )
-        return Summary(title, grids)
+        return Summary(f"{title}: inconclusive", grids, [("Inconclusive", why)])
 
 
 def _judge(
     truth: float,
     answers: Sequence[Answer],
+    repeats: int,
     level: float,
     risk: float,
     deviation: float,
@@ -136,24 +159,31 @@ def _judge(
     """Fail a key only where the chance of doing as badly is below `risk`."""
     count = len(answers)
     if count < 2:
-        return Row(truth, answered=count)
+        return Row(truth, answered=count, verdict="inconclusive")
     values, lows, highs = np.array(answers, float).T
-    intervals = sum(answer.low is not None for answer in answers)
     if not (np.abs(values) < _LARGEST).all():
         return Row(truth, answered=count, verdict="not finite")
     errors, rounding = values - truth, _ROUNDING * max(deviation, abs(truth))
     bias, spread = float(errors.mean()), float(errors.std(ddof=1))
-    # Ratios and products of means have a bias of order 1/n, and are sound all the same.
-    excess = abs(bias) - _SOUND_BIAS * spread - 2 * deviation / n - rounding
-    faults = []
-    if excess > 0 and (
-        not spread or 2 * stdtr(count - 1, -excess / spread * sqrt(count)) < risk
-    ):
-        faults.append("biased")
+    intervals = sum(answer.low is not None for answer in answers)
     covered = int(((lows - rounding <= truth) & (truth <= highs + rounding)).sum())
-    sound = max(level - _SOUND_SHORTFALL * (1 - level), level / 2)
-    if intervals and bdtr(covered, intervals, sound) < risk:
+
+    # Ratios and products of means have a bias of order 1/n, and are sound all the same.
+    excess = abs(bias) - 2 * deviation / n - rounding
+    relative_bias = excess / spread if spread else copysign(inf, excess)
+    sound_coverage = max(level - _SOUND_SHORTFALL * (1 - level), level / 2)
+    faults = []
+    if 2 * stdtr(count - 1, (_SOUND_BIAS - relative_bias) * sqrt(count)) < risk:
+        faults.append("biased")
+    if intervals and bdtr(covered, intervals, sound_coverage) < risk:
         faults.append("undercovers")
+
+    # How often an estimator with a gross fault would do as well as this one did.
+    luck = stdtr(count - 1, (max(relative_bias, 0) - _GROSS_BIAS) * sqrt(count))
+    if intervals:
+        luck = max(luck, bdtrc(covered - 1, intervals, _GROSS_COVERAGE * level))
+    is_cleared = luck < _FALSE_PASS and 2 * count > repeats
+    verdict = ", ".join(faults) or ("ok" if is_cleared else "inconclusive")
     coverage = covered / intervals if intervals else nan
     rmse = float(np.sqrt(np.square(errors).mean()))
-    return Row(truth, bias, rmse, coverage, count, ", ".join(faults) or "ok")
+    return Row(truth, bias, rmse, coverage, count, verdict)
