@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Literal, Self, TypeAlias, final
+from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +39,12 @@ _Table: TypeAlias = tuple[
 """Parents, states, and rows: the parents' values, with a probability for each state.
 A probability that is a string is an expression over the parameters."""
 
-_Tabulator: TypeAlias = tuple[list[str], Callable[[list[list[_Value]]], str]]
-"""Inputs, and a function from the values that each can take to the equation's text."""
+_Results: TypeAlias = tuple[list[tuple[str, list[_Value]]], list[_Value | None]]
+"""A callable's inputs with their values, and its result on each combination, the last
+input changing fastest. None is a failure."""
+
+_Tabulator: TypeAlias = tuple[list[str], Callable[[list[list[_Value]]], _Results]]
+"""The variables that a callable reads, and what tabulates it on their values."""
 
 _Codes: TypeAlias = tuple[list[_Value], NDArray[np.uint32]]
 """A column: its distinct values, and for each row an index into them."""
@@ -140,44 +144,12 @@ class Model:
         """The values that a variable may take. Some may have probability 0."""
     def mediators(self, x: str, y: str) -> list[str]:
         """The variables on directed paths from x to y, in causal order."""
-    def mean(
-        self, expression: str, given: str | None, event: bool, options: Options
-    ) -> _Number:
-        """With `event`, an expression that can be other than 0 or 1 is refused."""
-    def means_over(
-        self,
-        expression: str,
-        switches: dict[str, Sequence[_Value]],
-        given: str | None,
-        options: Options,
-    ) -> list[_Number]:
-        """The mean at every setting of the switches (the last fastest), in one pass.
-
-        A switch is a new name that the expression reads, as in `Y(X=a, Z=b)`.
-        """
-    def joint(
-        self, expressions: Sequence[str], given: str | None, options: Options
-    ) -> tuple[list[_Codes], NDArray[np.float64] | list[Fraction]]:
-        """Cells of positive probability: a column an expression, and their masses."""
-    def nested_means(
-        self,
-        x: str,
-        x0: _Value,
-        x1: _Value,
-        y: str,
-        w: Sequence[str] | None,
-        options: Options,
-    ) -> tuple[list[_Number], Literal["enumerate", "eliminate"]]:
-        """The twelve means in the order of `measures.term`, and the engine that ran.
-
-        It checks the roles: that x and w are endogenous, that y reads one endogenous
-        variable, and that x0 and x1 differ and have positive probability.
-        """
-    def marginals(
-        self, given: str | None, options: Options
-    ) -> dict[str, dict[_Value, _Number]]:
-        """The posterior of every endogenous variable."""
-    def plan(self, expression: str, given: str | None, options: Options) -> Plan: ...
+    def draws(self, name: str) -> bool:
+        """Whether a variable has noise of its own: a table, or a draw."""
+    def parameters_behind_keys(self, names: Sequence[str]) -> list[str]:
+        """The parameters that can move the keys of the look-ups among `names`."""
+    def in_world(self, expression: str, world: Sequence[tuple[str, str]]) -> str:
+        """A query, in brackets, as read where variables are set to expressions."""
     def interpret(
         self, expressions: Sequence[str], exact: bool, steps: int
     ) -> list[_Number] | None:
@@ -195,20 +167,39 @@ _Contrast: TypeAlias = tuple[int, int | None]
 
 @final
 class Question:
-    """A query to sweep or differentiate. It takes the arguments of `Model`."""
+    """A parsed and checked query. Each constructor says what `answer` gives."""
 
     @staticmethod
-    def mean(
-        model: Model, expression: str, given: str | None, event: bool
-    ) -> Question: ...
+    def mean(model: Model, expression: str, given: str | None, event: bool) -> Question:
+        """A number. With `event`, a value other than 0 or 1 is refused."""
     @staticmethod
-    def joint(
-        model: Model, expressions: Sequence[str], given: str | None
-    ) -> Question: ...
+    def means(
+        model: Model,
+        expression: str,
+        switches: dict[str, Sequence[_Value]],
+        given: str | None,
+    ) -> Question:
+        """A list of the means at every setting of the switches, the last fastest.
+
+        A switch is a new name that the expression reads, as in `Y(X=a, Z=b)`.
+        """
+    @staticmethod
+    def joint(model: Model, expressions: Sequence[str], given: str | None) -> Question:
+        """The cells of positive probability: `_Codes` by expression, and masses."""
+    @staticmethod
+    def marginals(model: Model, given: str | None) -> Question:
+        """For each endogenous variable, a dict of the posterior of its values."""
     @staticmethod
     def nested(
         model: Model, x: str, x0: _Value, x1: _Value, y: str, w: Sequence[str] | None
-    ) -> Question: ...
+    ) -> Question:
+        """The twelve means in the order of `measures.term`, and the engine that ran.
+
+        It checks the roles: that x and w are endogenous, that y reads one endogenous
+        variable, and that x0 and x1 differ and have positive probability.
+        """
+    def answer(self, options: Options) -> Any: ...
+    def plan(self, options: Options) -> Plan: ...
     def sweep(
         self,
         names: Sequence[str],

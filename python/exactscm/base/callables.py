@@ -1,15 +1,16 @@
 """Python callables as equations: each becomes a look-up when the model is built."""
 
-import re
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from exactscm import _core
-from exactscm.errors import Error, ModelError, QueryError, TooLarge
+from exactscm.errors import Error, ModelError, TooLarge
 from exactscm.values import Value, as_value, brief
+
+if TYPE_CHECKING:
+    from exactscm._core import _Results
 
 MAX_COMBINATIONS = 1_000_000
 """The most settings of its inputs on which one callable is tabulated."""
@@ -79,12 +80,13 @@ class Tabulation:
         self.parameters = {k: parameters[k] for k in batch.inputs if k in parameters}
         """The inputs that are parameters. The look-up holds only at these values."""
         self.variables = [k for k in batch.inputs if k not in parameters]
-        self._results: dict[Setting, Value | Exception] = (
-            earlier._results if earlier else {}
-        )
+        self.domains: list[list[Value]] = earlier.domains if earlier else [[]]
+        """The values of each input."""
+        self.results: list[Value | Exception] = earlier.results if earlier else []
+        """One for each combination of the domains, the last changing fastest."""
 
-    def __call__(self, states: list[list[Value]]) -> str:
-        """The look-up's text. A setting on which the callable fails is left out."""
+    def __call__(self, states: list[list[Value]]) -> "_Results":
+        """The table for the core, given the values that each variable can take."""
         # Irrational states may round to one float, which is all that a callable sees.
         distinct = (list(dict.fromkeys(each)) for each in states)
         values = dict(zip(self.variables, distinct, strict=True))
@@ -96,62 +98,52 @@ class Tabulation:
                 f"the limit is {MAX_COMBINATIONS:,}; write the equation as text, or "
                 "split it into variables with fewer inputs"
             )
-        self._evaluate(list(product(*domains)))
-        keys = product(*([_core.literal(v) for v in domain] for domain in domains))
-        entries = [
-            (key, _core.literal(result))
-            for key, result in zip(keys, self._results.values(), strict=True)
-            if not isinstance(result, Exception)
-        ]
-        if not entries:
-            raise self._failure(next(iter(self._results)))
-        if not domains:
-            return entries[0][1]
-        body = ", ".join(f"({', '.join(key)}): {text}" for key, text in entries)
-        return f"{{{body}}}[{', '.join(map(_core.quote, self.batch.inputs))}]"
+        if domains != self.domains:
+            self.results, self.domains = self._evaluate(domains), domains
+        results = [None if isinstance(r, Exception) else r for r in self.results]
+        if results.count(None) == count > 0:
+            raise self._failure(*next(self._failures()))
+        return list(zip(self.batch.inputs, domains, strict=True)), results
 
-    def _evaluate(self, settings: list[Setting]) -> None:
-        """Keep the results for these settings, calling only for those that are new."""
-        known = self._results
-        new = [setting for setting in settings if setting not in known]
+    def _evaluate(self, domains: list[list[Value]]) -> list[Value | Exception]:
+        """The results on these domains, calling only for the settings that are new."""
+        known = dict(zip(product(*self.domains), self.results, strict=True))
+        new = [setting for setting in product(*domains) if setting not in known]
         results = self.batch.evaluate(new) if new else []
         if len(results) != len(new):
             raise ModelError(
                 f"{self.name}: its callable gave {len(results):,} values "
                 f"for {len(new):,} rows of inputs"
             )
-        fresh = dict(zip(new, map(_checked, results), strict=True))
-        self._results = {s: known[s] if s in known else fresh[s] for s in settings}
+        fresh = map(_checked, results)
+        return [known[s] if s in known else next(fresh) for s in product(*domains)]
+
+    def _failures(self) -> Iterator[tuple[Setting, Exception]]:
+        pairs = zip(product(*self.domains), self.results, strict=True)
+        return ((s, found) for s, found in pairs if isinstance(found, Exception))
 
     def cause_of(self, refusal: Error) -> Error | None:
         """A refusal that arose in the look-up, in terms of the callable."""
-        first_line = str(refusal).partition("\n")[0]
-        if not isinstance(refusal, ModelError | QueryError) or not any(
-            first_line.startswith(f"in the equation of {name}: ")
-            for name in (self.name, _core.quote(self.name))
-        ):
-            return None
-        failed = [
-            s for s, found in self._results.items() if isinstance(found, Exception)
-        ]
-        if missing := re.search(r"has no key (.*?) \(it has ", first_line):
-            for setting in failed:
-                if _bare(", ".join(map(_core.literal, setting))) == _bare(missing[1]):
-                    return self._failure(setting)
+        failures: dict[object, Exception] = dict(self._failures())
+        if refusal.kind == "MissingKey":
+            key = (
+                refusal.value if isinstance(refusal.value, tuple) else (refusal.value,)
+            )
+            if key in failures:
+                return self._failure(key, failures[key])
             return type(refusal)(
                 f"{self.name}: its callable was tabulated on the values that its "
-                f"inputs ({', '.join(self.batch.inputs)}) take, and {missing[1]} is "
-                "not among them; write the equation as text"
+                f"inputs ({', '.join(self.batch.inputs)}) take, and "
+                f"{brief(refusal.value)} is not among them; write the equation as text"
             )
-        if failed and isinstance(refusal, ModelError):
-            # Past the first few faults in a look-up, the core does not name the key.
-            more = f" (one of {len(failed):,} failures, of which some can occur)"
-            return self._failure(failed[-1], more)
+        # Past the first few faults in a look-up, the core does not name the key.
+        unnamed = refusal.kind == "UndefinedSomewhere"
+        if failures and unnamed and isinstance(refusal, ModelError):
+            more = f" (one of {len(failures):,} failures, of which some can occur)"
+            return self._failure(*failures.popitem(), more)
         return None
 
-    def _failure(self, setting: Setting, more: str = "") -> ModelError:
-        cause = self._results[setting]
-        assert isinstance(cause, Exception)
+    def _failure(self, setting: Any, cause: Exception, more: str = "") -> ModelError:
         pairs = zip(self.batch.inputs, setting, strict=True)
         where = ", ".join(f"{name}={brief(value)}" for name, value in pairs)
         failure = ModelError(
@@ -160,11 +152,6 @@ class Tabulation:
         )
         failure.__cause__ = cause
         return failure
-
-
-def _bare(key: str) -> str:
-    """A key's text without the brackets and spaces that stand outside its strings."""
-    return re.sub(r'("(?:\\.|[^"\\])*")|[() ]', r"\1", key)
 
 
 def _checked(result: object) -> Value | Exception:

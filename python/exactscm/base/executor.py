@@ -68,14 +68,14 @@ def share_out(
 
 def dispatcher(
     model: Structure,
-    method: str,
+    form: str,
     arguments: tuple[Any, ...],
     options: Mapping[str, Any],
 ) -> Callable[[list[Packet], list[tuple[int, int]]], list[Packet]]:
-    """The core's `dispatch`, for one call of a method of the model's core."""
+    """The core's `dispatch`, for one question."""
 
     def dispatch(history: list[Packet], branches: list[tuple[int, int]]) -> Any:
-        tasks = [(method, arguments, (history, branch)) for branch in branches]
+        tasks = [(form, arguments, (history, branch)) for branch in branches]
         sums = dict(share_out(model, options, _branch, tasks))
         return [sums[k] for k in range(len(tasks))]
 
@@ -101,12 +101,13 @@ def _unpacked(packed: bytes) -> Structure:
 def _branch(
     model: Structure,
     options: Mapping[str, Any],
-    method: str,
+    form: str,
     arguments: tuple[Any, ...],
     branch: tuple[list[Packet], tuple[int, int]],
 ) -> Packet:
+    question = getattr(_core.Question, form)(model.core, *arguments)
     try:
-        getattr(model.core, method)(*arguments, convert(options, branch=branch))
+        question.answer(convert(options, branch=branch))
     except _core.BranchDone as done:
         sums: Packet = done.args[0]
         return sums

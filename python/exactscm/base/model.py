@@ -1,8 +1,9 @@
 """A model's point queries. The sweeps, bounds, reports and audits are built on them."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
+from exactscm._core import Question
 from exactscm.arguments import evidence, joint_expressions, text
 from exactscm.base import progress
 from exactscm.base.options import DEFAULT, Options, convert
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from exactscm.base.plan import Plan
 
 T = TypeVar("T")
+Form = Literal["mean", "means", "joint", "marginals", "nested"]
+"""The constructors of `_core.Question`."""
 
 
 class Model(Structure):
@@ -26,14 +29,14 @@ class Model(Structure):
     ) -> Number:
         """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`."""
         query = text("the event", event), evidence(given)
-        return self.ask(self.core.mean, options, *query, True)
+        return self.answer("mean", options, *query, True)  # type: ignore[no-any-return]
 
     def mean(
         self, expression: str, given: str | None = None, **options: Unpack[Options]
     ) -> Number:
         """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`."""
         query = text("the expression", expression), evidence(given)
-        return self.ask(self.core.mean, options, *query, False)
+        return self.answer("mean", options, *query, False)  # type: ignore[no-any-return]
 
     def distribution(
         self, *expressions: str, given: str | None = None, **options: Unpack[Options]
@@ -42,7 +45,7 @@ class Model(Structure):
         from exactscm.base.frames import series
 
         texts = joint_expressions(expressions)
-        columns, masses = self.ask(self.core.joint, options, texts, evidence(given))
+        columns, masses = self.answer("joint", options, texts, evidence(given))
         found: pd.Series[Any] = series(columns, texts, masses)
         return found
 
@@ -50,7 +53,7 @@ class Model(Structure):
         self, given: str | None = None, **options: Unpack[Options]
     ) -> dict[str, dict[Value, Number]]:
         """The posterior of every endogenous variable, in one pass."""
-        return self.ask(self.core.marginals, options, evidence(given))
+        return self.answer("marginals", options, evidence(given))  # type: ignore[no-any-return]
 
     def plan(
         self, expression: str, given: str | None = None, **options: Unpack[Options]
@@ -59,25 +62,31 @@ class Model(Structure):
         from exactscm.base.plan import Plan
 
         query = text("the expression", expression), evidence(given)
-        plan = self.ask(self.core.plan, options, *query)
+        plan = self.ask(Question.mean(self.core, *query, False).plan, options)
         return Plan(plan.method, plan.seconds, plan.work, plan.memory, plan.slices)
 
-    def ask(self, call: Callable[..., T], options: Mapping[str, Any], *args: Any) -> T:
-        """Call a method of `core` that takes its options last."""
+    def answer(self, form: Form, options: Mapping[str, Any], *args: Any) -> Any:
+        """Build a question of this form from `args`, and answer it."""
+        call = getattr(Question, form)(self.core, *args).answer
         try:
-            if not options:
-                return call(*args, DEFAULT)
-            if options.get("executor") is None:
-                return call(*args, convert(options))
+            if not options or options.get("executor") is None:
+                return self.ask(call, options)
             from exactscm.base.executor import dispatcher
 
-            dispatch = dispatcher(self, call.__name__, args, options)
-            return call(*args, convert(options, dispatch=dispatch))
-        except Error as refusal:
-            self._blame_callable(refusal)
-            if isinstance(refusal, NotIdentified) and call.__name__ == "mean":
+            shared = convert(options, dispatch=dispatcher(self, form, args, options))
+            return self.ask(lambda _: call(shared), {})
+        except NotIdentified as refusal:
+            if form == "mean":
                 given = "" if args[1] is None else f", given={args[1]!r}"
                 refusal.args = (f"{refusal}. Here: m.bounds({args[0]!r}{given})",)
+            raise
+
+    def ask(self, call: Callable[..., T], options: Mapping[str, Any], *args: Any) -> T:
+        """Make a call of the core that takes its options last, on this machine."""
+        try:
+            return call(*args, convert(options) if options else DEFAULT)
+        except Error as refusal:
+            self._blame_callable(refusal)
             raise
         finally:
             if progress.running:

@@ -35,7 +35,7 @@ class Structure:
     """The part of a model that asks no questions."""
 
     core: _core.Model
-    """The compiled model. `Model.ask` calls its methods."""
+    """The compiled model. `Model.answer` asks it questions."""
     _roles: dict[str, Any]
     callables: dict[str, Tabulation]
     """The equations that were given as Python functions."""
@@ -75,9 +75,10 @@ class Structure:
 
     def _blame_callable(self, refusal: Error) -> None:
         """Where a callable's failure lies behind a refusal, raise that instead."""
-        for tabulation in self.callables.values():
-            if failure := tabulation.cause_of(refusal):
-                raise failure from failure.__cause__
+        tabulation = self.callables.get(refusal.variable or "")
+        if tabulation and (failure := tabulation.cause_of(refusal)):
+            failure.variable = refusal.variable
+            raise failure from failure.__cause__
 
     @classmethod
     def from_network(cls, text: str, syntax: Literal["bif", "xml", "net"]) -> Self:
@@ -139,6 +140,10 @@ class Structure:
     def mediators(self, x: str, y: str) -> list[str]:
         """The variables on directed paths from x to y, in causal order."""
         return self.core.mediators(x, y)
+
+    def in_world(self, expression: str, world: Mapping[str, str]) -> str:
+        """A query, in brackets, as read where variables are set to expressions."""
+        return self.core.in_world(expression, list(world.items()))
 
     def unquoted(self, name: str) -> str:
         """A name without the backticks in which an expression would hold it."""

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactscm import _core
-from exactscm.base.options import DEFAULT
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.latent import Latent
 from exactscm.bounding.problem import Problem
@@ -194,7 +193,7 @@ def _in_worlds(
     found = [0.0] * len(worlds)
     for setting, places in settings.items():
         texts = [f"{_core.quote(name)}({setting})" for name in names]
-        columns, masses = model.core.joint(texts, None, DEFAULT)
+        columns, masses = model.answer("joint", {}, texts, None)
         keys = zip(
             *([values[k] for k in codes] for values, codes in columns), strict=True
         )

@@ -70,7 +70,7 @@ def explain(
         from exactscm.explanation.swept import SweptExplanation
 
         return SweptExplanation(model, cast, keys, over, options)
-    terms, method = model.ask(model.core.nested_means, options, *cast)
+    terms, method = model.answer("nested", options, *cast)
     report = Explanation(model, cast, options and lasting(options), terms, method)
     if measures is not None:
         report._values = {key: report[key] for key in keys}

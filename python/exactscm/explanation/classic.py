@@ -139,7 +139,7 @@ def _means_over(
     q: Question, world: dict[str, str], switches: dict[str, Any]
 ) -> list[Number]:
     model = q.model
-    return model.ask(model.core.means_over, q.options, q.y_where(world), switches, None)
+    return model.answer("means", q.options, q.y_where(world), switches, None)
 
 
 def _switch_names(q: Question, number: int) -> list[str]:

@@ -1,6 +1,5 @@
 """A model with its roles, and the text of the queries that are asked about them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,15 +11,6 @@ from exactscm.errors import TooLarge
 from exactscm.measures import Roles
 from exactscm.model import SCM
 from exactscm.values import Number, Value
-
-_TOKEN = re.compile(
-    r"""  "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | \#[^\n]* | \d[\w.]*
-        | (?P<name> (?:`[^`]*`)+ | (?:\w|[^\s\x00-\x7f])+ )
-          (?: \s*\(\s*\) | (?P<call> \s*\( ) )?
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-"""Strings, comments and numbers, which are passed over, and names."""
 
 
 @dataclass(frozen=True)
@@ -76,16 +66,7 @@ class Question:
 
     def y_where(self, settings: Mapping[str, str]) -> str:
         """`y`, in brackets, in the world with variables set to these expressions."""
-        world = ", ".join(f"{quote(name)}={to}" for name, to in settings.items())
-        spellings = {quote(self.outcome), f"`{self.outcome}`"}
-
-        def moved(token: re.Match[str]) -> str:
-            if token["name"] in spellings and not token["call"]:
-                return f"{token['name']}({world})"
-            return token[0]
-
-        body = _TOKEN.sub(moved, self.y) if settings else self.y
-        return f"({body}\n)" if "#" in body else f"({body})"
+        return self.model.in_world(self.y, settings)
 
     def mean(self, expression: str, given: str | None = None, **changed: Any) -> Number:
         mean: Number = self.model.mean(expression, given, **{**self.options, **changed})
@@ -104,12 +85,12 @@ class Question:
         return self.seconds(self.y, self.in_group(0)) * sqrt(cells) + 2e-6 * cells
 
     def joint(self, expressions: Sequence[str]) -> tuple[list[Any], Any]:
-        return self.model.ask(self.model.core.joint, self.options, expressions, None)
+        return self.model.answer("joint", self.options, expressions, None)
 
     def nested_means(self, y: str) -> list[Number]:
         """The twelve terms for another expression over Y."""
         cast = self.x, self.x0, self.x1, y, self.w
-        return self.model.ask(self.model.core.nested_means, self.options, *cast)[0]
+        return self.model.answer("nested", self.options, *cast)[0]
 
     def notes(self) -> list[tuple[str, str]]:
         """What the numbers rest on, for the foot of a report."""

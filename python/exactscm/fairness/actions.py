@@ -110,9 +110,7 @@ class _Individual(NamedTuple):
     def value(self, name: str) -> Value:
         """A variable's present value, which the evidence must fix."""
         model = self.model
-        columns, _ = model.ask(
-            model.core.joint, self.options, [quote(name)], self.given
-        )
+        columns, _ = model.answer("joint", self.options, [quote(name)], self.given)
         ((values, codes),) = columns
         if len(codes) > 1:
             raise QueryError(
@@ -130,7 +128,7 @@ class _Individual(NamedTuple):
             f"{arguments.term(name, dict(zip(menus, switches, strict=True)))} {test}"
         )
         query = event, switches, self.given
-        return model.ask(model.core.means_over, self.options, *query)
+        return model.answer("means", self.options, *query)
 
 
 @dataclass

@@ -66,10 +66,10 @@ class BlackBox:
         places: dict[Value, int] = {}
         codes = [
             -1 if isinstance(v, Exception) else places.setdefault(v, len(places))
-            for v in call._results.values()
+            for v in call.results
         ]
         # These may hold more than a variable's states: values of other worlds.
-        axes = map(places_of, zip(*call._results, strict=True))
+        axes = map(places_of, call.domains)
         domains = dict(zip(call.batch.inputs, axes, strict=True))
         inputs = {name: domains[name] for name in call.variables}
         table = np.reshape(codes, list(map(len, inputs.values())))

@@ -21,7 +21,6 @@ from exactscm.values import Value, exact
 
 WIDE = 1 << 18
 _LEAST_FLOAT = 1e-290
-_DRAWS = ("bernoulli", "categorical", "uniform")
 
 
 class Scale(NamedTuple):
@@ -99,11 +98,9 @@ class Subject:
 
     def is_decided(self, name: str) -> bool:
         """Whether a variable's equation reads only the stratum, and draws nothing."""
-        equation = self.model.endogenous.get(name)
-        return (
-            isinstance(equation, str)
-            and not any(draw in equation for draw in _DRAWS)
-            and {self.x, *self.features}.issuperset(self.model.parents(name))
+        stratum = {self.x, *self.features}
+        return not self.model.core.draws(name) and stratum >= set(
+            self.model.parents(name)
         )
 
     def as_coins(
@@ -206,8 +203,7 @@ class Subject:
     def joint(
         self, texts: Sequence[str], given: str | None, weight: Any = 1
     ) -> tuple[Any, Numbers]:
-        core = self.model.core
-        columns, masses = self.model.ask(core.joint, self.options, texts, given)
+        columns, masses = self.model.answer("joint", self.options, texts, given)
         masses = np.asarray(masses) * weight
         if masses.dtype != object and masses.min() < _LEAST_FLOAT:
             raise QueryError("a stratum is too rare for a float: pass exact=True")

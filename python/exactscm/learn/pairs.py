@@ -96,7 +96,7 @@ def _from_model(
         settings = [(name, members[name].iloc[0]) for name in do.columns]
         world = ", ".join(f"{_core.quote(k)}={_core.literal(v)}" for k, v in settings)
         terms = [*factual, *(f"{name}({world})" for name in factual)]
-        coded, masses = core.joint(terms, None, options)
+        coded, masses = _core.Question.joint(core, terms, None).answer(options)
         cells = [_plain(states)[codes] for states, codes in coded]
         both = [
             pd.factorize(np.concatenate([frame[name].to_numpy(object)[rows], cell]))[0]

@@ -12,7 +12,6 @@ from exactscm.base.model import Model
 from exactscm.base.options import convert, lasting
 from exactscm.errors import ModelError, QueryError
 from exactscm.measures import CONTRASTS, KEYS, PARTS, checked_group
-from exactscm.sweep.lookups import inputs_of_lookups, parameters_behind, with_ancestors
 from exactscm.sweep.points import check_names
 from exactscm.sweep.run import Ask, Floats
 from exactscm.values import brief, suggestion
@@ -114,11 +113,9 @@ def _check_smooth(
     model: Model, ask: Ask, names: Sequence[str], options: Mapping[str, Any]
 ) -> None:
     """Refuse parameters that move a callable's input, whose look-up shows no slope."""
-    if not (lookups := inputs_of_lookups(model)):
-        return
     read, here = _read_by(model, ask), model.parameters
-    inputs = [name for variable in read for name in lookups.get(variable, ())]
-    if not (suspects := parameters_behind(model, inputs, names)):
+    behind = model.core.parameters_behind_keys(list(read))
+    if not (suspects := [name for name in names if name in behind]):
         return
     hidden, observed = (
         {variable: equations[variable] for variable in equations if variable in read}
@@ -154,6 +151,8 @@ def _read_by(model: Model, ask: Ask) -> set[str]:
     """The variables that a question names, and their ancestors."""
     if ask.kind == "nested":
         x, _, _, y, w = ask.arguments
-        return with_ancestors(model, [x, *names_in(y), *(w or ())])
-    texts = filter(None, ask.arguments[:2])
-    return with_ancestors(model, [name for text in texts for name in names_in(text)])
+        names = {x, *names_in(y), *(w or ())}
+    else:
+        names = {name for text in ask.arguments[:2] if text for name in names_in(text)}
+    variables = names - set(model.parameters)
+    return variables | model.ancestors(*variables)

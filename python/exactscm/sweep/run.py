@@ -53,7 +53,7 @@ def sweep(
     try:
         return _whole(model, ask, points, options)
     except (ModelError, QueryError) as refusal:
-        if not (fixed := _behind_callables(model, points, str(refusal))):
+        if not (fixed := _behind_callable(model, points, refusal.variable)):
             raise
     return _rebuilding(model, ask, points, options, fixed)
 
@@ -65,7 +65,8 @@ def naming(point: Mapping[str, Value]) -> Iterator[None]:
         yield
     except Error as refusal:
         where = ", ".join(f"{name} = {value}" for name, value in point.items())
-        raise type(refusal)(f"at {where}: {refusal}") from refusal.__cause__
+        refusal.args = (f"at {where}: {refusal}",)
+        raise
 
 
 def _whole(
@@ -96,19 +97,14 @@ def _here(
     return Answers(dict(zip(map(tuple, labels), outputs, strict=True)), method)
 
 
-def _behind_callables(model: Model, points: Points, refusal: str) -> list[str]:
+def _behind_callable(model: Model, points: Points, blamed: str | None) -> list[str]:
     """If a callable's look-up was refused, the parameters that may move its key."""
-    from exactscm.sweep.lookups import parameters_behind
-
-    blamed = [
-        call
-        for name, call in model.callables.items()
-        for start in (f"of {name}: ", f"of {_core.quote(name)}: ", f"{name}: its call")
-        if start in refusal
-    ]
-    inputs = {name for call in blamed for name in call.batch.inputs}
+    if blamed is None or blamed not in model.callables:
+        return []
+    inputs = model.callables[blamed].batch.inputs
+    behind = model.core.parameters_behind_keys([blamed])
     read = [name for name in points.columns if name in inputs]
-    return read or parameters_behind(model, inputs, points.columns)
+    return read or [name for name in points.columns if name in behind]
 
 
 def _rebuilding(

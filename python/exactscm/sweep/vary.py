@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import TypeVar
 
-from exactscm._core import quote
+from exactscm._core import names_in, quote
 from exactscm.arguments import text
 from exactscm.base.model import Model
 from exactscm.errors import QueryError
+from exactscm.notation import fresh_names
 from exactscm.table import Table
 from exactscm.values import (
     Value,
@@ -93,16 +94,8 @@ def _freed(
         raise QueryError(
             f"that entry of {where} is already the parameter {row[column]}"
         )
-    try:
-        shares = {
-            k: exact(str(entry).removesuffix(_times_rest(held)))
-            for k, entry in enumerate(row)
-            if k not in held
-        }
-    except ValueError:
-        shares = {}
-    is_scaled = all(not row[k] or isinstance(row[k], str) for k in shares)
-    if not shares or (held and not is_scaled):
+    shares = _shares(row, held)
+    if not shares:
         raise QueryError(
             f"{where} has formulas of its own: sweep their parameters, or `replace` it"
         )
@@ -117,6 +110,23 @@ def _freed(
     total = sum(shares.values())
     scaled = {k: f"{s / total}{_times_rest(held)}" for k, s in shares.items() if s}
     return [(held | scaled).get(k, 0) for k in range(len(row))], value
+
+
+def _shares(row: list[Value], held: Mapping[int, str]) -> dict[int, Fraction]:
+    """The other entries' parts of what the `held` leave, if those are fixed."""
+    rest = {k: entry for k, entry in enumerate(row) if k not in held}
+    # With those parameters at 0, an entry that `vary` wrote is its part.
+    zeros = dict.fromkeys((names_in(entry)[0] for entry in held.values()), 0)
+    probe = Model(None, {fresh_names(1, zeros)[0]: 0}, zeros)
+    try:
+        shares = {
+            k: exact(probe.mean(e, exact=True) if isinstance(e, str) else e)
+            for k, e in rest.items()
+        }
+    except QueryError:
+        return {}
+    written = {k: f"{s}{_times_rest(held)}" if s else 0 for k, s in shares.items()}
+    return shares if not held or written == rest else {}
 
 
 def _times_rest(held: Mapping[int, str]) -> str:

@@ -23,6 +23,10 @@ impl FromPyObject<'_, '_> for Text {
     }
 }
 
+pub fn text(given: &Option<Text>) -> Option<&str> {
+    given.as_ref().map(|text| &text.0[..])
+}
+
 pub fn texts(texts: Vec<Text>) -> Vec<String> {
     texts.into_iter().map(|text| text.0).collect()
 }

@@ -1,8 +1,10 @@
 //! `exactscm._core`. It converts between Python and the core, and does nothing else.
 //! `python/exactscm/_core.pyi` documents it.
 
+mod answers;
 mod bounds;
 mod convert;
+mod equations;
 mod errors;
 mod model;
 mod options;
@@ -18,11 +20,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use super::answers::Plan;
+    #[pymodule_export]
     use super::bounds::{Expansion, Responses, expand};
     use super::convert::{Text, Value};
     use super::errors::refusal;
     #[pymodule_export]
-    use super::model::{Model, Plan};
+    use super::model::Model;
     #[pymodule_export]
     use super::options::{BranchDone, Options};
     #[pymodule_export]

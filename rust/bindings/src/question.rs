@@ -1,12 +1,14 @@
-//! A question that is to be swept or differentiated.
+//! A question: built in one place, and then answered, planned, swept or differentiated.
 
 use exactscm_core::{self as core, Contrast, Kind, Points, Roles};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use crate::convert::{Text, Value, texts, values};
+use crate::answers::{self, Plan, Shape};
+use crate::convert::{Text, Value, text, texts, values};
 use crate::errors::refusal;
-use crate::model::{Model, text};
+use crate::model::Model;
 use crate::options::{Options, method_name};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
@@ -17,23 +19,31 @@ type Gradient<'py> = (Vec<f64>, Vec<(String, Floats<'py>)>);
 pub struct Question {
     model: Py<Model>,
     core: core::Question,
-    /// How many numbers a contrast can choose from.
-    numbers: usize,
+    shape: Shape,
 }
 
 impl Question {
     fn new(
         model: Py<Model>,
-        numbers: usize,
+        shape: Shape,
         ask: impl FnOnce(&core::Model) -> core::Result<core::Question>,
     ) -> PyResult<Self> {
-        Ok(Self { core: ask(&model.get().0).map_err(refusal)?, model, numbers })
+        Ok(Self { core: ask(&model.get().0).map_err(refusal)?, model, shape })
+    }
+
+    fn model(&self) -> &core::Model {
+        &self.model.get().0
     }
 
     fn check(&self, contrasts: &[Contrast]) -> PyResult<()> {
-        match contrasts.iter().all(|&(plus, minus)| plus.max(minus.unwrap_or(0)) < self.numbers) {
+        let count = match self.shape {
+            Shape::Mean => 1,
+            Shape::Nested => 12,
+            _ => 0,
+        };
+        match contrasts.iter().all(|&(plus, minus)| plus.max(minus.unwrap_or(0)) < count) {
             true => Ok(()),
-            false => Err(refusal(Kind::NoSuchNumber { count: self.numbers })),
+            false => Err(refusal(Kind::NoSuchNumber { count })),
         }
     }
 }
@@ -47,14 +57,38 @@ impl Question {
         given: Option<Text>,
         event: bool,
     ) -> PyResult<Self> {
-        Self::new(model, 1, |model| {
+        Self::new(model, Shape::Mean, |model| {
             core::Question::mean(model, &expression.0, event, Vec::new(), text(&given))
         })
     }
 
     #[staticmethod]
+    fn means(
+        model: Py<Model>,
+        expression: Text,
+        switches: &Bound<PyDict>,
+        given: Option<Text>,
+    ) -> PyResult<Self> {
+        let switch = |(name, values): (Bound<PyAny>, Bound<PyAny>)| {
+            let values = values.try_iter()?.map(|value| Ok(value?.extract::<Value>()?.0));
+            Ok((name.extract::<Text>()?.0, values.collect::<PyResult<_>>()?))
+        };
+        let switches = switches.iter().map(switch).collect::<PyResult<_>>()?;
+        Self::new(model, Shape::Means, |model| {
+            core::Question::mean(model, &expression.0, false, switches, text(&given))
+        })
+    }
+
+    #[staticmethod]
     fn joint(model: Py<Model>, expressions: Vec<Text>, given: Option<Text>) -> PyResult<Self> {
-        Self::new(model, 0, |model| core::Question::joint(model, &texts(expressions), text(&given)))
+        Self::new(model, Shape::Joint, |model| {
+            core::Question::joint(model, &texts(expressions), text(&given))
+        })
+    }
+
+    #[staticmethod]
+    fn marginals(model: Py<Model>, given: Option<Text>) -> PyResult<Self> {
+        Self::new(model, Shape::Marginals, |model| core::Question::marginals(model, text(&given)))
     }
 
     #[staticmethod]
@@ -67,12 +101,17 @@ impl Question {
         w: Option<Vec<Text>>,
     ) -> PyResult<Self> {
         let w = w.map(texts);
-        Self::new(model, 12, |model| {
-            core::Question::nested(
-                model,
-                Roles { x: &x.0, levels: [x0.0, x1.0], y: &y.0, w: w.as_deref() },
-            )
-        })
+        let roles = Roles { x: &x.0, levels: [x0.0, x1.0], y: &y.0, w: w.as_deref() };
+        Self::new(model, Shape::Nested, |model| core::Question::nested(model, roles))
+    }
+
+    fn answer<'py>(&self, py: Python<'py>, options: &Options) -> PyResult<Bound<'py, PyAny>> {
+        let answer = options.run(py, |context, _| self.core.answer(self.model(), context))?;
+        answers::read_out(py, self.model(), self.shape, answer)
+    }
+
+    fn plan(&self, py: Python, options: &Options) -> PyResult<Plan> {
+        options.run(py, |context, _| self.core.plan(self.model(), context)).map(Plan::from)
     }
 
     fn sweep<'py>(
@@ -92,7 +131,7 @@ impl Question {
             is_grid: grid,
         };
         let swept = options.run(py, |context, _| {
-            self.core.sweep(&self.model.get().0, &points, contrasts.as_deref(), context)
+            self.core.sweep(self.model(), &points, contrasts.as_deref(), context)
         })?;
         let outputs = swept.outputs.into_iter().map(|output| output.into_pyarray(py)).collect();
         Ok((outputs, swept.labels.into_iter().map(values).collect(), method_name(swept.method)))
@@ -106,9 +145,8 @@ impl Question {
         options: &Options,
     ) -> PyResult<Gradient<'py>> {
         self.check(&[contrast])?;
-        let gradient = options.run(py, |context, _| {
-            self.core.gradient(&self.model.get().0, contrast, entries, context)
-        })?;
+        let gradient = options
+            .run(py, |context, _| self.core.gradient(self.model(), contrast, entries, context))?;
         Ok((
             gradient.parameters,
             gradient

@@ -68,5 +68,5 @@ pub use runtime::{Monitor, Observer, default_memory};
 pub use sample::sample;
 pub use simd::Backend;
 pub use sweep::{Contrast, Points, Swept};
-pub use syntax::{names_in, quote_name};
+pub use syntax::{Tabulated, names_in, quote_name};
 pub use value::Value;

@@ -46,9 +46,9 @@ impl Model {
             let variable = &model.variables[var];
             if let (Some(tabulator), Some(free)) = (functions.swap_remove(&var), &mut free) {
                 let domains = variable.parents.iter().map(|&parent| free.defined_values(parent));
-                let text = tabulator(domains.collect::<Result<_>>()?)?;
+                let results = tabulator(domains.collect::<Result<_>>()?)?;
                 model
-                    .define(var, Definition::Text(text))
+                    .define(var, Definition::Results(results))
                     .map_err(|error| model.within(var, error.blaming(Class::Model)))?;
             }
             let words = model
@@ -138,6 +138,11 @@ impl Model {
         let (parents, equation) = match definition {
             Definition::Function(names, tabulator) => {
                 return Ok((inputs(&names)?, Some(tabulator)));
+            }
+            Definition::Results(results) => {
+                let inputs = results.inputs.iter().map(|(name, _)| resolve(name, limit));
+                let formula = Formula::tabulated(inputs.collect::<Result<_>>()?, &results);
+                (formula.variables().collect(), Equation::Formula(formula))
             }
             Definition::Table(spec) => {
                 let parents = inputs(&spec.parents)?;

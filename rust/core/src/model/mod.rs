@@ -1,6 +1,7 @@
 //! A structural causal model: named parameters, and an equation for each variable.
 
 mod definition;
+mod reading;
 mod table;
 pub(crate) mod vocabulary;
 
@@ -17,7 +18,7 @@ pub(crate) use vocabulary::Vocabulary;
 
 use crate::error::{Kind, Result, listing, nearest};
 
-use crate::syntax::{Formula, Mode, Symbol, VarId};
+use crate::syntax::{Formula, Mode, Symbol, VarId, quote_name};
 use crate::value::Value;
 use crate::value::Values;
 
@@ -137,7 +138,9 @@ impl Model {
     pub fn definition(&self, name: &str) -> Result<Definition<'static>> {
         let variable = &self.variables[self.variable(name)?];
         Ok(match variable.equation() {
-            Equation::Formula(formula) => Definition::Text(formula.text.to_string()),
+            Equation::Formula(formula) => {
+                Definition::Text(formula.source(&|name| quote_name(self.spell(name))))
+            }
             Equation::Table(table) => Definition::Table(
                 table.spec(self.parents(name)?.into_iter().map(Into::into).collect()),
             ),

@@ -4,6 +4,8 @@ mod containers;
 mod lexer;
 mod parser;
 mod spelling;
+mod tabulated;
+mod worlds;
 
 use std::ops::{Index, Range};
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use smallvec::SmallVec;
 use typed_index_collections::TiVec;
 
 pub use spelling::quote_name;
+pub use tabulated::Tabulated;
 
 use crate::error::{Class, Error, Result};
 use crate::index::typed_index;
@@ -123,6 +126,7 @@ impl Expr {
 /// A parsed text, with its names resolved.
 #[derive(Clone, Debug)]
 pub(crate) struct Formula {
+    /// Empty for a function's results.
     pub text: Arc<str>,
     pub exprs: TiVec<ExprId, (Expr, Span)>,
     pub root: ExprId,
@@ -157,7 +161,10 @@ impl Formula {
 
     /// A refusal that points at `expr`.
     pub fn point(&self, expr: ExprId, error: impl Into<Error>) -> Error {
-        error.into().pointing(self.text.clone(), self.exprs[expr].1.clone())
+        match self.is_tabulated() {
+            true => error.into(),
+            false => error.into().pointing(self.text.clone(), self.exprs[expr].1.clone()),
+        }
     }
 
     /// The variables that the formula reads, with repeats.

@@ -1,0 +1,77 @@
+//! Answers and plans, as Python objects.
+
+use exactscm_core::{self as core, Answer, Cost, Method, Numbers};
+use numpy::IntoPyArray;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{self, values};
+use crate::options::method_name;
+
+/// The form that an answer takes in Python. There is one for each way to build a question.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Mean,
+    Means,
+    Joint,
+    Marginals,
+    Nested,
+}
+
+pub fn read_out<'py>(
+    py: Python<'py>,
+    model: &core::Model,
+    shape: Shape,
+    answer: Answer,
+) -> PyResult<Bound<'py, PyAny>> {
+    match shape {
+        Shape::Mean => convert::list(py, answer.numbers)?.get_item(0),
+        Shape::Means => convert::list(py, answer.numbers)?.into_bound_py_any(py),
+        Shape::Nested => {
+            (convert::list(py, answer.numbers)?, method_name(answer.method)).into_bound_py_any(py)
+        }
+        Shape::Joint => {
+            let masses = match answer.numbers {
+                Numbers::Floats(floats) => floats.into_pyarray(py).into_any(),
+                exact => convert::list(py, exact)?.into_any(),
+            };
+            (convert::columns(py, answer.columns), masses).into_bound_py_any(py)
+        }
+        Shape::Marginals => marginals(py, model, answer).map(Bound::into_any),
+    }
+}
+
+fn marginals<'py>(
+    py: Python<'py>,
+    model: &core::Model,
+    answer: Answer,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (all, mut numbers) = (PyDict::new(py), convert::list(py, answer.numbers)?.into_iter());
+    for (name, column) in model.variables(false).zip(answer.columns) {
+        // Two irrational values may be the same float.
+        let marginal = PyDict::new(py);
+        for (value, p) in values(column.values).into_iter().zip(numbers.by_ref()) {
+            let value = value.into_pyobject(py)?;
+            let earlier = marginal.get_item(&value)?;
+            marginal.set_item(&value, earlier.map_or(Ok(p.clone()), |earlier| earlier.add(p))?)?;
+        }
+        all.set_item(name, marginal)?;
+    }
+    Ok(all)
+}
+
+#[pyclass(frozen, get_all, module = "exactscm._core")]
+pub struct Plan {
+    method: &'static str,
+    seconds: f64,
+    work: f64,
+    memory: f64,
+    slices: f64,
+}
+
+impl From<(Method, Cost)> for Plan {
+    fn from((method, Cost { seconds, log_work, memory, slices }): (Method, Cost)) -> Self {
+        Self { method: method_name(method), seconds, work: log_work.exp2().round(), memory, slices }
+    }
+}

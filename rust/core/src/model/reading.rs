@@ -1,0 +1,92 @@
+//! What callers ask about equations and queries, so that they need not read the text.
+
+use std::collections::BTreeSet;
+
+use super::{Equation, Model};
+use crate::error::Result;
+use crate::syntax::{Draw, Expr, ExprId, Formula, Symbol, VarId, quote_name};
+
+impl Model {
+    /// Whether a variable has noise of its own: a table, or an equation with a draw.
+    pub fn draws(&self, name: &str) -> Result<bool> {
+        Ok(match self.variables[self.variable(name)?].equation() {
+            Equation::Formula(formula) => {
+                formula.exprs.iter().any(|(expr, _)| matches!(expr, Expr::Draw(..)))
+            }
+            Equation::Table(_) => true,
+        })
+    }
+
+    /// The parameters that can move the key of any of these variables that is one look-up by
+    /// names, as a callable is. Such an equation is known only at the keys that it lists.
+    pub fn parameters_behind_keys(&self, names: &[String]) -> Result<Vec<&str>> {
+        let mut pending = Vec::new();
+        for name in names {
+            pending.extend(self.formula(self.variable(name)?).into_iter().flat_map(key_names));
+        }
+        let (mut variables, mut parameters) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(symbol) = pending.pop() {
+            match symbol {
+                Symbol::Variable(var) if variables.insert(var) => {
+                    pending.extend(self.formula(var).into_iter().flat_map(behind_values));
+                }
+                Symbol::Parameter(number) => _ = parameters.insert(number),
+                _ => {}
+            }
+        }
+        Ok(parameters.into_iter().map(|number| self.spell(Symbol::Parameter(number))).collect())
+    }
+
+    /// A query's text, in brackets, as read in the world where variables are set to the
+    /// given expressions.
+    pub fn in_world(&self, text: &str, world: &[(String, String)]) -> Result<String> {
+        let settings = world.iter().map(|(name, to)| Ok((self.variable(name)?, &to[..])));
+        let settings = settings.collect::<Result<Vec<_>>>()?;
+        Ok(self.parse_query(text, &[])?.in_world(&settings, &|var| quote_name(self.name(var))))
+    }
+
+    /// The name of a variable or a parameter.
+    pub(super) fn spell(&self, symbol: Symbol) -> &str {
+        match symbol {
+            Symbol::Variable(var) => self.name(var),
+            Symbol::Parameter(number) => self.names.get_index(number).expect("a parameter").0,
+            Symbol::Switch(_) => unreachable!("an equation has no switch"),
+        }
+    }
+
+    fn formula(&self, var: VarId) -> Option<&Formula> {
+        match self.variables[var].equation() {
+            Equation::Formula(formula) => Some(formula),
+            Equation::Table(_) => None,
+        }
+    }
+}
+
+/// The names in the index of a formula that is one dictionary, indexed by names alone.
+fn key_names(formula: &Formula) -> Vec<Symbol> {
+    let name =
+        |&part: &ExprId| if let Expr::Name(name) = formula[part] { Some(name) } else { None };
+    match &formula[formula.root] {
+        Expr::Lookup(lookup) if !formula.text.starts_with('[') => {
+            lookup.index.iter().map(name).collect::<Option<_>>().unwrap_or_default()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The names on which a formula's possible values depend, and not only their probabilities.
+fn behind_values(formula: &Formula) -> Vec<Symbol> {
+    let (mut names, mut seen, mut pending) = (Vec::new(), BTreeSet::new(), vec![formula.root]);
+    while let Some(expr) = pending.pop() {
+        match &formula[expr] {
+            _ if !seen.insert(expr) => {}
+            &Expr::Name(name) => names.push(name),
+            Expr::Draw(_, Draw::Bernoulli(_)) => {}
+            Expr::Draw(_, Draw::Categorical(pairs)) => {
+                pending.extend(pairs.iter().map(|pair| pair.0))
+            }
+            other => pending.extend(other.operands()),
+        }
+    }
+    names
+}
