@@ -47,18 +47,18 @@ impl Question {
             let job = request.job(&lowering);
             let (tallies, _) = Wide::solve(model, job, self.needs_every_cell(), context)?;
             self.refuse_undefined(model, &self.reading(&request, &lowering, &tallies)?)?;
-            let is_faint =
+            let may_underflow =
                 tallies[0].mass.iter().any(|mass| !mass.is_nothing() && mass.to_f64() < 1e-100);
-            let mut slopes = Slopes::default();
-            let seeds = slopes.of_tallies(self, &request, &lowering, tallies, (plus, minus))?;
-            if is_faint {
-                slopes.of_rows::<Wide>(job, seeds, context)?
+            let mut adjoints = Adjoints::default();
+            let seeds = adjoints.of_tallies(self, &request, &lowering, tallies, (plus, minus))?;
+            if may_underflow {
+                adjoints.of_rows::<Wide>(job, seeds, context)?
             } else {
-                slopes.of_rows::<f64>(job, seeds, context)?
+                adjoints.of_rows::<f64>(job, seeds, context)?
             };
-            slopes.propagate();
+            adjoints.propagate();
             let of = |values: &[Value]| {
-                values.iter().map(|value| slopes.of(value)).collect::<Result<Vec<_>>>()
+                values.iter().map(|value| adjoints.of(value)).collect::<Result<Vec<_>>>()
             };
             let tables = lowering
                 .varied
@@ -73,12 +73,12 @@ impl Question {
 
 /// For each place on the tape, the derivative by it that has not yet been passed on.
 #[derive(Default)]
-struct Slopes(Vec<Wide>);
+struct Adjoints(Vec<Wide>);
 
-impl Slopes {
-    fn add(&mut self, place: u32, slope: Wide) {
+impl Adjoints {
+    fn add(&mut self, place: u32, adjoint: Wide) {
         self.0.resize(self.0.len().max(place as usize + 1), Wide::default());
-        self.0[place as usize] = self.0[place as usize] + slope;
+        self.0[place as usize] = self.0[place as usize] + adjoint;
     }
 
     fn at(&self, place: u32) -> Wide {
@@ -86,9 +86,10 @@ impl Slopes {
     }
 
     fn of(&self, leaf: &Value) -> Result<f64> {
-        let slope = if let &Value::Symbolic(place) = leaf { self.at(place).to_f64() } else { 0.0 };
+        let adjoint =
+            if let &Value::Symbolic(place) = leaf { self.at(place).to_f64() } else { 0.0 };
         let infinite = || Kind::InfiniteDerivative.into();
-        Some(slope).filter(|slope| slope.is_finite()).ok_or_else(infinite)
+        Some(adjoint).filter(|adjoint| adjoint.is_finite()).ok_or_else(infinite)
     }
 
     /// The derivative of the contrast by each tally.
@@ -134,13 +135,13 @@ impl Slopes {
                 run.cost = elimination.cost;
             }
             run.refusal(context).map_or(Ok(()), Err)?;
-            let slopes = match &run.elimination {
+            let adjoints = match &run.elimination {
                 Some(elimination) => context.launch::<N, _>(run.cost.seconds, |machine| {
                     elimination.adjoints(&seeds, machine)
                 })?,
-                None => enumerate::slopes(job, run.cost, &seeds, context)?,
+                None => enumerate::derivatives(job, run.cost, &seeds, context)?,
             };
-            slopes.into_iter().for_each(|(place, slope)| self.add(place, slope.into_wide()));
+            adjoints.into_iter().for_each(|(place, adjoint)| self.add(place, adjoint.into_wide()));
         }
         Ok(())
     }
@@ -149,9 +150,9 @@ impl Slopes {
     fn propagate(&mut self) {
         let values = symbolic::wide_values();
         for place in (0..self.0.len()).rev() {
-            let (step, slope, value) =
+            let (step, adjoint, value) =
                 (symbolic::step_at(place as u32), self.0[place], values[place]);
-            if slope.is_nothing() || step.operands().next().is_none() {
+            if adjoint.is_nothing() || step.operands().next().is_none() {
                 continue;
             }
             self.0[place] = Wide::default();
@@ -160,7 +161,7 @@ impl Slopes {
             };
             let partials = partials(&step, value, operand(0), operand(1));
             let moving = step.operands().zip(partials).filter(|(_, partial)| !partial.is_nothing());
-            moving.for_each(|(operand, partial)| self.add(operand, slope * partial));
+            moving.for_each(|(operand, partial)| self.add(operand, adjoint * partial));
         }
     }
 }

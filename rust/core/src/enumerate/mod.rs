@@ -1,4 +1,4 @@
-//! The enumerator: it visits every setting of the noise, thousands at a time, as bits.
+//! The bit-sliced enumerator: it visits every setting of the noise, one setting to a bit.
 //!
 //! The graph becomes a [`circuit`]. A few sources run along the lanes of a block, and the
 //! rest are nested loops, in each of which only the gates that depend on it are run again.
@@ -6,19 +6,19 @@
 mod circuit;
 mod cones;
 mod cost;
-mod influence;
-mod layout;
+mod forward_mode;
 #[cfg(target_arch = "x86_64")]
-mod native;
+mod jit;
+mod layout;
 #[cfg(target_arch = "x86_64")]
 mod permutes;
 mod planes;
 mod program;
-mod scales;
-mod slopes;
 mod sources;
 mod synthesis;
 mod tally;
+mod ternary;
+mod weighing;
 mod worker;
 
 use std::ops::Range;
@@ -27,10 +27,10 @@ use std::sync::Mutex;
 use circuit::Circuit;
 use cones::Cones;
 pub use cost::estimate;
+pub use forward_mode::derivatives;
 use layout::Layout;
-use planes::{Planes, Tap, VECTOR, Vector};
+use planes::{Literal, Planes, VECTOR, Vector};
 use program::{Program, Slot};
-pub use slopes::slopes;
 use sources::Sources;
 use synthesis::Outputs;
 use tally::Readout;
@@ -49,7 +49,7 @@ pub struct Enumeration {
     program: Program,
     /// For each digit, machine code if it is hot.
     #[cfg(target_arch = "x86_64")]
-    routines: Vec<Option<native::Routine>>,
+    routines: Vec<Option<jit::Routine>>,
     readout: Readout,
     /// The fastest loop in which the evidence or a bit of `by` changes.
     dividing_level: usize,
@@ -70,12 +70,12 @@ impl Enumeration {
         Self::arranged(job, sources, &is_symbolic, cost, backend, monitor)
     }
 
-    /// Only floats can be weighed with vector instructions, so `awkward` sources are the last
+    /// Only floats can be weighed with vector instructions, so `is_symbolic` sources are the last
     /// to go into the lanes.
     fn arranged(
         job: Job,
         sources: Sources,
-        awkward: &[bool],
+        is_symbolic: &[bool],
         cost: Cost,
         backend: Backend,
         monitor: &Monitor,
@@ -86,7 +86,7 @@ impl Enumeration {
         let (circuit, mut outputs) = synthesis::synthesise(job, &sources, &levels, monitor)?;
         let circuit = circuit.rebuilt(3, &mut outputs.wires(), |source| levels[source]);
 
-        let layout = lay_out(&circuit, &outputs, &sources, &fast, awkward, cost, backend);
+        let layout = lay_out(&circuit, &outputs, &sources, &fast, is_symbolic, cost, backend);
         layout.digits.iter().enumerate().for_each(|(level, digit)| levels[digit.source] = level);
         let blocks = layout.blocks();
         let arity = if backend.name() == "avx2" && blocks >= HOT { 2 } else { 3 };
@@ -128,14 +128,18 @@ impl Enumeration {
 
     /// The sums over some chunks.
     pub fn run<N: Weight>(&self, chunks: Range<u64>, machine: Machine) -> Result<Vec<N>> {
-        let odds: Vec<_> =
-            self.layout.digits.iter().map(|digit| self.sources.list[digit.source].odds()).collect();
-        self.run_with(&odds, chunks, machine)
+        let probabilities: Vec<_> = self
+            .layout
+            .digits
+            .iter()
+            .map(|digit| self.sources.list[digit.source].probabilities())
+            .collect();
+        self.run_with(&probabilities, chunks, machine)
     }
 
     fn run_with<N: Weight>(
         &self,
-        odds: &[Vec<N>],
+        probabilities: &[Vec<N>],
         chunks: Range<u64>,
         machine: Machine,
     ) -> Result<Vec<N>> {
@@ -143,7 +147,7 @@ impl Enumeration {
         let idle = || idle.lock().expect("no worker panics");
         let leaf = |chunk: u64| {
             let taken = idle().pop();
-            let mut worker = taken.unwrap_or_else(|| Worker::new(self, odds, machine));
+            let mut worker = taken.unwrap_or_else(|| Worker::new(self, probabilities, machine));
             let sums = worker
                 .run(chunk * self.chunk..self.layout.blocks().min((chunk + 1) * self.chunk))?;
             idle().push(worker);
@@ -169,27 +173,21 @@ fn lay_out(
     outputs: &Outputs,
     sources: &Sources,
     fast: &[usize],
-    awkward: &[bool],
+    is_symbolic: &[bool],
     cost: Cost,
     backend: Backend,
 ) -> Layout {
     // The fast sources go into a vector only if they suit it best.
     let slow = (0..sources.list.len()).filter(|source| !fast.contains(source));
     let mut ranked: Vec<_> = slow.chain(fast.iter().skip(1).rev().copied()).collect();
-    let chosen = influence::rank(
-        circuit,
-        outputs,
-        sources,
-        &mut ranked,
-        SEARCH_SHARE * cost.seconds,
-        backend,
-    );
+    let chosen =
+        ternary::rank(circuit, outputs, sources, &mut ranked, SEARCH_SHARE * cost.seconds, backend);
     let cones = Cones::new(circuit, sources, outputs.dividing());
     if chosen > 0 {
         cones.rank_across(&mut ranked[chosen..], fast);
     }
-    ranked.sort_by_key(|&source| awkward[source]);
-    let plain = ranked.partition_point(|&source| !awkward[source]);
+    ranked.sort_by_key(|&source| is_symbolic[source]);
+    let plain = ranked.partition_point(|&source| !is_symbolic[source]);
     let fills_a_word =
         ranked[..plain].iter().map(|&source| sources.size(source) as f64).product::<f64>() >= 64.0;
     let mut layout =
@@ -205,16 +203,12 @@ const SEARCH_SHARE: f64 = 0.01;
 const HOT: u64 = 48;
 
 #[cfg(target_arch = "x86_64")]
-fn compile_hot(
-    program: &Program,
-    layout: &Layout,
-    backend: Backend,
-) -> Vec<Option<native::Routine>> {
+fn compile_hot(program: &Program, layout: &Layout, backend: Backend) -> Vec<Option<jit::Routine>> {
     let mut runs = layout.blocks();
     let routine = |(level, digit): (&program::Level, &layout::Digit)| {
         let is_hot = runs >= HOT && level.iter().any(|operations| !operations.is_empty());
         runs /= digit.radix as u64;
-        is_hot.then(|| native::Routine::compile(level, &program.slots, backend))?
+        is_hot.then(|| jit::Routine::compile(level, &program.slots, backend))?
     };
     program.levels.iter().zip(&layout.digits).map(routine).collect()
 }

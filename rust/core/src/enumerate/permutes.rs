@@ -1,14 +1,14 @@
 //! Weighing with AVX-512, where one permute looks up the same nibble of eight words.
 //!
-//! The planes of a few blocks are sifted into a queue, and then looked up in one long loop.
+//! The planes of a few blocks are put into a queue, and then looked up in one long loop.
 
 use std::arch::x86_64::*;
 
 use fearless_simd::{Avx512, SimdInto, f64x8, u8x64, u64x8};
 
 use super::layout::MOST_VECTORS;
-use super::scales::subset_sums;
-use super::{Planes, Tap, VECTOR, Vector};
+use super::weighing::subset_sums;
+use super::{Literal, Planes, VECTOR, Vector};
 
 /// Vectors looked up side by side, to hide each step's latency.
 const ABREAST: usize = 4;
@@ -35,7 +35,7 @@ pub struct Permutes {
     /// The high half of a product with these is a shift by one, two or three nibbles. Shifts
     /// proper would compete with the permutes for the same units.
     shifts: [i16; 3],
-    /// For each plane sifted, its vectors that are all ones.
+    /// For each plane put, its vectors that are all ones.
     certain: [u8; Self::PLANES],
     planes: usize,
     /// The vectors that need looking up, and for each its plane and its place in it.
@@ -73,10 +73,10 @@ impl Permutes {
         }
     }
 
-    /// Takes in the lanes of `mask` in each tap, as one plane each.
+    /// Takes in the lanes of `mask` in each literal, as one plane each.
     #[inline]
-    pub fn sift(&mut self, planes: Planes, mask: Tap, taps: &[Tap]) {
-        sift(self.simd, self, planes, mask, taps);
+    pub fn enqueue(&mut self, planes: Planes, mask: Literal, literals: &[Literal]) {
+        enqueue(self.simd, self, planes, mask, literals);
     }
 
     /// The weight of each plane taken in since the last call.
@@ -109,12 +109,18 @@ fn high_halves(a: __m512i, b: __m512i) -> __m512i {
 fearless_simd::kernel!(
     /// Which vectors are constant is hard to predict, so there is no branch on it.
     #[inline]
-    fn sift(simd: Avx512, this: &mut Permutes, planes: Planes, mask: Tap, taps: &[Tap]) {
+    fn enqueue(
+        simd: Avx512,
+        this: &mut Permutes,
+        planes: Planes,
+        mask: Literal,
+        literals: &[Literal],
+    ) {
         let bits = |vector: &Vector| SimdInto::<u64x8<_>, _>::simd_into(vector.0, simd).into();
         let (mut queued, first) = (this.queued, this.planes);
-        for (plane, &tap) in (first..).zip(taps) {
+        for (plane, &literal) in (first..).zip(literals) {
             let [masking, flip] =
-                [_mm512_set1_epi64(mask.1 as i64), _mm512_set1_epi64(tap.1 as i64)];
+                [_mm512_set1_epi64(mask.1 as i64), _mm512_set1_epi64(literal.1 as i64)];
             let mut certain = 0;
             let mut take = |place: usize, lanes: __m512i| {
                 let is_full = _mm512_cmpneq_epi64_mask(lanes, _mm512_set1_epi64(-1)) == 0;
@@ -124,15 +130,15 @@ fearless_simd::kernel!(
                 queued += usize::from(is_full == is_empty);
                 certain |= u8::from(is_full) << place;
             };
-            match (mask, <&[Vector; MOST_VECTORS]>::try_from(planes.of(tap))) {
-                (Tap::ALL, Ok(tapped)) => {
+            match (mask, <&[Vector; MOST_VECTORS]>::try_from(planes.of(literal))) {
+                (Literal::ALL, Ok(tapped)) => {
                     for (place, tapped) in tapped.iter().enumerate() {
                         take(place, _mm512_xor_si512(bits(tapped), flip));
                     }
                 }
                 _ => {
                     for (place, (masks, tapped)) in
-                        planes.of(mask).iter().zip(planes.of(tap)).enumerate()
+                        planes.of(mask).iter().zip(planes.of(literal)).enumerate()
                     {
                         take(
                             place,
@@ -146,7 +152,7 @@ fearless_simd::kernel!(
             }
             this.certain[plane] = certain;
         }
-        (this.queued, this.planes) = (queued, first + taps.len());
+        (this.queued, this.planes) = (queued, first + literals.len());
     }
 );
 

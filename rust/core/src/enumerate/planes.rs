@@ -11,9 +11,9 @@ pub struct Vector(pub [u64; VECTOR]);
 
 /// A plane, and the word to XOR it with.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Tap(pub Slot, pub u64);
+pub struct Literal(pub Slot, pub u64);
 
-impl Tap {
+impl Literal {
     pub const ALL: Self = Self(0, u64::MAX);
 }
 
@@ -26,7 +26,7 @@ pub struct Planes<'a> {
 
 impl<'a> Planes<'a> {
     #[inline(always)]
-    pub fn of(self, tap: Tap) -> &'a [Vector] {
-        &self.memory[tap.0 as usize * self.length..][..self.length]
+    pub fn of(self, literal: Literal) -> &'a [Vector] {
+        &self.memory[literal.0 as usize * self.length..][..self.length]
     }
 }

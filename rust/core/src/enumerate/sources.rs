@@ -31,7 +31,7 @@ impl Source {
         self.states.iter().map(|state| self.row * self.rows.states() + state)
     }
 
-    pub fn odds<N: Weight>(&self) -> Vec<N> {
+    pub fn probabilities<N: Weight>(&self) -> Vec<N> {
         let table = N::table(&self.rows);
         self.entries().map(|entry| table[entry].clone()).collect()
     }

@@ -4,9 +4,9 @@ use std::cell::Cell;
 
 use super::circuit::Wire;
 use super::program::{Program, Slot};
-use super::scales::Scales;
 use super::synthesis::Outputs;
-use super::{Planes, Tap, VECTOR, Vector};
+use super::weighing::Weigher;
+use super::{Literal, Planes, VECTOR, Vector};
 use crate::job::{Job, Target};
 use crate::simd::Backend;
 use crate::weight::Weight;
@@ -15,7 +15,7 @@ use crate::weight::Weight;
 const SCATTERED: usize = 6;
 
 /// A bit of a state, and what it adds to an index where it is set.
-pub type Bit = (Tap, usize);
+pub type Bit = (Literal, usize);
 
 /// Where a weight goes: a first sum, and how far on for each cell of `by`.
 pub type Address = (usize, usize);
@@ -30,10 +30,10 @@ pub struct View {
 /// The planes that are tallied.
 #[derive(Default)]
 pub struct Readout {
-    pub evidence: Tap,
+    pub evidence: Literal,
     pub by: Vec<Bit>,
     /// Planes whose weights are sums as they stand. The first is all ones, for the mass.
-    pub taps: Vec<Tap>,
+    pub literals: Vec<Literal>,
     pub addresses: Vec<Address>,
     pub views: Vec<View>,
 }
@@ -41,13 +41,18 @@ pub struct Readout {
 impl Readout {
     /// What to tally, and the number of sums: the masses, and then each target's weights.
     pub fn new(job: Job, outputs: &Outputs, program: &Program) -> (Self, usize) {
-        let tap = |wire: Wire| Tap(program.slot(wire), u64::from(wire.is_negated()).wrapping_neg());
+        let literal =
+            |wire: Wire| Literal(program.slot(wire), u64::from(wire.is_negated()).wrapping_neg());
         let bits = |wires: &[Wire], stride: usize| {
-            wires.iter().enumerate().map(|(k, &wire)| (tap(wire), stride << k)).collect::<Vec<_>>()
+            wires
+                .iter()
+                .enumerate()
+                .map(|(k, &wire)| (literal(wire), stride << k))
+                .collect::<Vec<_>>()
         };
         let mut readout = Readout {
-            evidence: tap(outputs.evidence),
-            taps: vec![Tap::ALL],
+            evidence: literal(outputs.evidence),
+            literals: vec![Literal::ALL],
             addresses: vec![(0, 1)],
             ..Readout::default()
         };
@@ -67,7 +72,7 @@ impl Readout {
                 } else {
                     let bit = wires.first().copied().unwrap_or(Wire::FALSE);
                     for state in (0..wanted.len().min(2)).filter(|&state| wanted[state]) {
-                        readout.taps.push(tap(bit.negated_if(state == 0)));
+                        readout.literals.push(literal(bit.negated_if(state == 0)));
                         readout.addresses.push((start + state, wanted.len()));
                     }
                 }
@@ -88,7 +93,7 @@ pub struct Block<'a, N> {
     pub backend: Backend,
     pub memory: &'a mut [Vector],
     pub length: usize,
-    pub scales: &'a mut Scales<N>,
+    pub weigher: &'a mut Weigher<N>,
     /// The probability of the loops' current steps.
     pub weight: &'a N,
     pub sums: &'a mut [N],
@@ -100,19 +105,19 @@ impl<N: Weight> Block<'_, N> {
     #[inline]
     pub fn tally(&mut self, spare: Slot, whole: &Cell<Option<usize>>) {
         if let Some(cell) = whole.get() {
-            return self.cell(Tap::ALL, cell, spare);
+            return self.cell(Literal::ALL, cell, spare);
         }
-        let Readout { evidence, by, taps, views, .. } = self.readout;
-        if !self.meets(Tap::ALL, *evidence)[1] {
+        let Readout { evidence, by, literals, views, .. } = self.readout;
+        if !self.meets(Literal::ALL, *evidence)[1] {
             return;
         }
         let open =
             || by.iter().filter(|&&(bit, _)| self.meets(*evidence, bit) == [true, true]).count();
-        if by.len() >= SCATTERED && taps.len() == 1 && views.is_empty() && open() >= SCATTERED {
+        if by.len() >= SCATTERED && literals.len() == 1 && views.is_empty() && open() >= SCATTERED {
             self.scatter();
         } else {
             self.divide(*evidence, by, 0, spare, &|block, mask, cell, spare| {
-                whole.set((mask == Tap::ALL).then_some(cell));
+                whole.set((mask == Literal::ALL).then_some(cell));
                 block.cell(mask, cell, spare)
             });
         }
@@ -120,14 +125,15 @@ impl<N: Weight> Block<'_, N> {
 
     /// Adds each lane's weight to the mass of its cell.
     fn scatter(&mut self) {
-        let (Readout { evidence, by, .. }, [bits, words]) = (self.readout, &self.scales.factors);
+        let (Readout { evidence, by, .. }, [bits, words]) = (self.readout, &self.weigher.factors);
         let planes = Planes { memory: self.memory, length: self.length };
         self.backend.vectorise(
             #[inline(always)]
             || {
                 for (number, factor) in words.iter().enumerate() {
-                    let word =
-                        |tap: Tap| planes.of(tap)[number / VECTOR].0[number % VECTOR] ^ tap.1;
+                    let word = |literal: Literal| {
+                        planes.of(literal)[number / VECTOR].0[number % VECTOR] ^ literal.1
+                    };
                     let mut cells = [[0; 32]; 2];
                     for &(bit, step) in by {
                         for (cells, half) in
@@ -150,41 +156,43 @@ impl<N: Weight> Block<'_, N> {
     }
 
     #[inline]
-    fn cell(&mut self, mask: Tap, cell: usize, spare: Slot) {
-        let Readout { taps, addresses, views, .. } = self.readout;
-        let known = usize::from(mask == Tap::ALL);
-        if mask == Tap::ALL {
-            self.sums[cell].add_product(self.weight, &self.scales.full);
+    fn cell(&mut self, mask: Literal, cell: usize, spare: Slot) {
+        let Readout { literals, addresses, views, .. } = self.readout;
+        let known = usize::from(mask == Literal::ALL);
+        if mask == Literal::ALL {
+            self.sums[cell].add_product(self.weight, &self.weigher.full);
         }
-        self.add(mask, &taps[known..], |k| addresses[known + k].0 + cell * addresses[known + k].1);
+        self.add(mask, &literals[known..], |k| {
+            addresses[known + k].0 + cell * addresses[known + k].1
+        });
         for View { bits, wanted, start } in views {
             self.divide(mask, bits, 0, spare, &|block, mask, state, _| {
                 if wanted[state] {
-                    block.add(mask, &[Tap::ALL], |_| start + cell * wanted.len() + state);
+                    block.add(mask, &[Literal::ALL], |_| start + cell * wanted.len() + state);
                 }
             });
         }
     }
 
     #[inline]
-    fn add(&mut self, mask: Tap, taps: &[Tap], address: impl Fn(usize) -> usize) {
+    fn add(&mut self, mask: Literal, literals: &[Literal], address: impl Fn(usize) -> usize) {
         let planes = Planes { memory: self.memory, length: self.length };
-        self.scales.weigh(planes, mask, taps, address, self.weight, self.sums);
+        self.weigher.weigh(planes, mask, literals, address, self.weight, self.sums);
     }
 
     /// Splits the lanes of `mask` by `bits`, and visits each part that has any with its index.
     fn divide(
         &mut self,
-        mask: Tap,
+        mask: Literal,
         bits: &[Bit],
         mut index: usize,
         spare: Slot,
-        visit: &impl Fn(&mut Self, Tap, usize, Slot),
+        visit: &impl Fn(&mut Self, Literal, usize, Slot),
     ) {
         for (k, &(bit, step)) in bits.iter().enumerate() {
             let [clear, set] = self.meets(mask, bit);
             if clear && set {
-                for (bit, index) in [(Tap(bit.0, !bit.1), index), (bit, index + step)] {
+                for (bit, index) in [(Literal(bit.0, !bit.1), index), (bit, index + step)] {
                     let part = self.narrow(mask, bit, spare);
                     self.divide(part, &bits[k + 1..], index, spare + 1, visit);
                 }
@@ -197,9 +205,9 @@ impl<N: Weight> Block<'_, N> {
 
     /// Whether `bit` is ever clear within `mask`, and whether it is ever set.
     #[inline]
-    fn meets(&self, mask: Tap, bit: Tap) -> [bool; 2] {
+    fn meets(&self, mask: Literal, bit: Literal) -> [bool; 2] {
         if bit.0 == 0 {
-            return [bit != Tap::ALL, bit == Tap::ALL];
+            return [bit != Literal::ALL, bit == Literal::ALL];
         }
         let planes = Planes { memory: self.memory, length: self.length };
         self.backend.vectorise(
@@ -222,8 +230,8 @@ impl<N: Weight> Block<'_, N> {
 
     /// The lanes of `mask` in which `bit` is set, in plane `spare` if they need one.
     #[inline]
-    fn narrow(&mut self, mask: Tap, bit: Tap, spare: Slot) -> Tap {
-        if mask == Tap::ALL {
+    fn narrow(&mut self, mask: Literal, bit: Literal, spare: Slot) -> Literal {
+        if mask == Literal::ALL {
             return bit;
         }
         let (memory, narrowed) = self.memory.split_at_mut(spare as usize * self.length);
@@ -241,6 +249,6 @@ impl<N: Weight> Block<'_, N> {
                 }
             },
         );
-        Tap(spare, 0)
+        Literal(spare, 0)
     }
 }

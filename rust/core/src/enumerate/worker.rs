@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use super::layout::Digit;
 use super::program::interpret;
-use super::scales::Scales;
 use super::tally::Block;
+use super::weighing::Weigher;
 use super::{Enumeration, VECTOR, Vector};
 use crate::error::Result;
 use crate::job::Machine;
@@ -15,28 +15,28 @@ pub struct Worker<'a, N> {
     plan: &'a Enumeration,
     machine: Machine<'a>,
     /// Each digit's probabilities.
-    odds: &'a [Vec<N>],
+    probabilities: &'a [Vec<N>],
     /// The program's planes, its single vectors, and a mask for each bit of an index.
     memory: Vec<Vector>,
     length: usize,
     steps: Vec<usize>,
     /// For each digit, the product of its probability and the slower digits'.
     products: Vec<N>,
-    scales: Scales<N>,
+    weigher: Weigher<N>,
 }
 
 impl<'a, N: Weight> Worker<'a, N> {
-    pub fn new(plan: &'a Enumeration, odds: &'a [Vec<N>], machine: Machine<'a>) -> Self {
+    pub fn new(plan: &'a Enumeration, probabilities: &'a [Vec<N>], machine: Machine<'a>) -> Self {
         let (length, digits) = (plan.layout.words() / VECTOR, plan.layout.digits.len());
         Self {
             plan,
             machine,
-            odds,
+            probabilities,
             memory: vec![Vector::default(); plan.planes() * length],
             length,
             steps: Vec::new(),
             products: vec![N::one(); digits + 1],
-            scales: Scales::new(Vec::new(), Vec::new(), machine.backend, false),
+            weigher: Weigher::new(Vec::new(), Vec::new(), machine.backend, false),
         }
     }
 
@@ -45,8 +45,11 @@ impl<'a, N: Weight> Worker<'a, N> {
         let digits = &self.plan.layout.digits;
         let (mut sums, whole) = (vec![N::zero(); self.plan.cells], Cell::new(None));
         let mut rest = blocks.start;
-        let step =
-            |digit: &Digit| (rest % digit.radix as u64, rest /= digit.radix as u64).0 as usize;
+        let step = |digit: &Digit| {
+            let step = rest % digit.radix as u64;
+            rest /= digit.radix as u64;
+            step as usize
+        };
         let start: Vec<_> = digits.iter().map(step).collect();
         // What the last run left for the slow digits may still hold.
         let mut moved =
@@ -67,7 +70,7 @@ impl<'a, N: Weight> Worker<'a, N> {
                 self.steps[moved - 1] += 1;
             }
             if moved > 0 && digits[moved - 1].span > 1 && !(first && turn == 0) {
-                self.scales.flush(&mut sums);
+                self.weigher.flush(&mut sums);
                 self.repack(&self.steps.clone());
             }
             if moved > self.plan.dividing_level {
@@ -76,28 +79,29 @@ impl<'a, N: Weight> Worker<'a, N> {
             (0..moved).rev().for_each(|level| self.advance(level));
             let (readout, backend, length) =
                 (&self.plan.readout, self.machine.backend, self.length);
-            let (memory, scales, weight) = (&mut self.memory, &mut self.scales, &self.products[0]);
-            Block { readout, backend, memory, length, scales, weight, sums: &mut sums }
+            let (memory, weigher, weight) =
+                (&mut self.memory, &mut self.weigher, &self.products[0]);
+            Block { readout, backend, memory, length, weigher, weight, sums: &mut sums }
                 .tally(self.plan.masks, &whole);
             self.machine.monitor.tick(turn)?;
         }
-        self.scales.flush(&mut sums);
+        self.weigher.flush(&mut sums);
         Ok(sums)
     }
 
-    /// Lays the inner sources' states along the lanes, and builds the scales for them.
+    /// Lays the inner sources' states along the lanes, and builds the weigher for them.
     fn repack(&mut self, steps: &[usize]) {
         let layout = &self.plan.layout;
         let mut factors = layout.used.map(|count| vec![N::one(); count]);
         for (level, digit) in layout.digits.iter().enumerate().filter(|(_, digit)| digit.span > 1) {
-            let odds = &self.odds[level];
+            let probabilities = &self.probabilities[level];
             let state = |lane: usize| steps[level] * digit.span + lane / digit.stride % digit.span;
             for (lane, factor) in factors[usize::from(digit.along_words)].iter_mut().enumerate() {
-                *factor = odds.get(state(lane)).map_or(N::zero(), |p| factor.times(p));
+                *factor = probabilities.get(state(lane)).map_or(N::zero(), |p| factor.times(p));
             }
             for (bit, vectors) in &self.plan.program.inputs[level] {
                 // A lane without weight repeats a real state, so it can show nothing new.
-                let is_set = |lane| (state(lane).min(odds.len() - 1) >> bit & 1) as u64;
+                let is_set = |lane| (state(lane).min(probabilities.len() - 1) >> bit & 1) as u64;
                 let pattern = (0..64).fold(0, |word, lane| word | is_set(lane) << lane);
                 let plane = &mut self.memory[vectors.clone()];
                 for (k, word) in plane.iter_mut().flat_map(|vector| &mut vector.0).enumerate() {
@@ -106,7 +110,7 @@ impl<'a, N: Weight> Worker<'a, N> {
             }
         }
         let [bits, words] = factors;
-        self.scales = Scales::new(bits, words, self.machine.backend, layout.blocks() > 16);
+        self.weigher = Weigher::new(bits, words, self.machine.backend, layout.blocks() > 16);
     }
 
     /// Takes up a digit's new step.
@@ -114,7 +118,7 @@ impl<'a, N: Weight> Worker<'a, N> {
     fn advance(&mut self, level: usize) {
         let (step, plan) = (self.steps[level], self.plan);
         if plan.layout.digits[level].span == 1 {
-            self.products[level] = self.products[level + 1].times(&self.odds[level][step]);
+            self.products[level] = self.products[level + 1].times(&self.probabilities[level][step]);
             let memory = &mut self.memory;
             self.machine.backend.vectorise(
                 #[inline(always)]

@@ -60,7 +60,8 @@ impl<'p> Routine<'p> {
         let (mut steps, mut free, mut slots) = (Vec::new(), Vec::new(), inputs.len());
         for &id in computed.iter().rev() {
             let mut operands = program.operations[id].operands();
-            let slot = free.pop().unwrap_or_else(|| (slots, slots += 1).0);
+            let slot = free.pop().unwrap_or(slots);
+            slots = slots.max(slot + 1);
             steps.push((id, operands.iter().map(|operand| slot_of[operand]).collect(), slot));
             slot_of.insert(id, slot);
             operands.sort_unstable();

@@ -47,7 +47,7 @@ impl Operation {
 
 /// Which parameters an operation depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Dependence {
     None,
     One(usize),
     Several,
@@ -56,7 +56,7 @@ pub enum Reach {
 #[derive(Default)]
 pub struct Program {
     pub operations: IndexSet<Operation, FxBuildHasher>,
-    pub reach: Vec<Reach>,
+    pub dependence: Vec<Dependence>,
     pub outputs: Vec<Id>,
     /// 0 where every guard passes. Points with the same sum fail the same guards.
     pub signature: Id,
@@ -69,12 +69,12 @@ pub struct Program {
 impl Program {
     /// `largest` bounds the size of each parameter.
     pub fn new(recording: &Recording, largest: &[f64]) -> Self {
-        let (tape, delicate) = (&recording.tape, delicate(recording, largest));
+        let (tape, ill_conditioned) = (&recording.tape, ill_conditioned(recording, largest));
         let checked = || {
             recording
                 .divisors
                 .iter()
-                .chain(&delicate)
+                .chain(&ill_conditioned)
                 .copied()
                 .chain(tape.guards.iter().flat_map(|guard| guard.sides))
         };
@@ -146,11 +146,11 @@ impl Program {
         let mut alarms =
             vec![this.linear(recording.numbers.iter().map(|number| (0.0, id(number))))];
         for divisor in &recording.divisors {
-            let faint = this.constant(1e-250);
-            let least = this.linear([(1.0, faint), (CANCELLED, sizes[divisor])].into_iter());
+            let tiny = this.constant(1e-250);
+            let least = this.linear([(1.0, tiny), (CANCELLED, sizes[divisor])].into_iter());
             alarms.push(this.add(Operation::NotAbove(id(divisor), least)));
         }
-        for place in &delicate {
+        for place in &ill_conditioned {
             let (one, own) =
                 (this.constant(1.0), this.add(Operation::Unary(Function::Abs, id(place))));
             let (scale, error) = (
@@ -172,17 +172,17 @@ impl Program {
 
     fn add(&mut self, operation: Operation) -> Id {
         let own = if let Operation::Parameter(number) = operation {
-            Reach::One(number)
+            Dependence::One(number)
         } else {
-            Reach::None
+            Dependence::None
         };
-        let reach = operation
+        let dependence = operation
             .operands()
             .into_iter()
-            .fold(own, |reach, operand| joined(reach, self.reach[operand]));
+            .fold(own, |dependence, operand| joined(dependence, self.dependence[operand]));
         let (id, new) = self.operations.insert_full(operation);
         if new {
-            self.reach.push(reach);
+            self.dependence.push(dependence);
         }
         id
     }
@@ -197,11 +197,13 @@ impl Program {
         if terms.is_empty() { self.constant(0.0) } else { self.add(Operation::Linear(terms)) }
     }
 
-    /// A sum in which the terms of each reach are added first, and so hoisted together.
+    /// A sum in which the terms of each dependence are added first, and so hoisted together.
     fn sum(&mut self, mut terms: Vec<Id>) -> Id {
-        terms.sort_by_key(|&term| self.reach[term]);
-        let groups: Vec<Vec<_>> =
-            terms.chunk_by(|&a, &b| self.reach[a] == self.reach[b]).map(<[_]>::to_vec).collect();
+        terms.sort_by_key(|&term| self.dependence[term]);
+        let groups: Vec<Vec<_>> = terms
+            .chunk_by(|&a, &b| self.dependence[a] == self.dependence[b])
+            .map(<[_]>::to_vec)
+            .collect();
         let sums: Vec<_> = groups
             .into_iter()
             .map(|group| self.linear(group.into_iter().map(|term| (1.0, term))))
@@ -213,7 +215,7 @@ impl Program {
     /// would. Each operand says whether nothing else reads it.
     fn fused(&self, operator: Operator, [(a, only_a), (b, only_b)]: [(Id, bool); 2]) -> Operation {
         let one = 1f64.to_bits();
-        let reach = joined(self.reach[a], self.reach[b]);
+        let dependence = joined(self.dependence[a], self.dependence[b]);
         match (operator, &self.operations[a], &self.operations[b]) {
             (Operator::Multiply, &Operation::Constant(x), _) => Operation::Linear(vec![(x, b)]),
             (Operator::Multiply, _, &Operation::Constant(x)) => Operation::Linear(vec![(x, a)]),
@@ -222,7 +224,7 @@ impl Program {
                     Operation::Linear(terms)
                         if only_a
                             && terms.len() < 32
-                            && (self.reach[a] == reach || terms.len() == 1) =>
+                            && (self.dependence[a] == dependence || terms.len() == 1) =>
                     {
                         terms.clone()
                     }
@@ -288,7 +290,7 @@ impl Program {
 /// The values of the language that the outputs use, and whose rounding error may be large at
 /// some point. The bounds are above those of [`Program::size`], so a point gets the same bits
 /// among any others.
-fn delicate(recording: &Recording, largest: &[f64]) -> Vec<u32> {
+fn ill_conditioned(recording: &Recording, largest: &[f64]) -> Vec<u32> {
     let tape = &recording.tape;
     let (mut bounds, mut used) = (FxHashMap::<u32, [f64; 2]>::default(), recording.numbers.clone());
     for place in recording.ancestors(recording.numbers.iter().copied()) {
@@ -327,6 +329,6 @@ fn delicate(recording: &Recording, largest: &[f64]) -> Vec<u32> {
     used
 }
 
-fn joined(a: Reach, b: Reach) -> Reach {
-    if a == b || a.min(b) == Reach::None { a.max(b) } else { Reach::Several }
+fn joined(a: Dependence, b: Dependence) -> Dependence {
+    if a == b || a.min(b) == Dependence::None { a.max(b) } else { Dependence::Several }
 }

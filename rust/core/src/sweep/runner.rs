@@ -3,7 +3,7 @@
 use super::lanes::{Routine, TILE};
 use super::output::{self, Pending};
 use super::points::{Points, Subset, spread};
-use super::program::{Id, Operation, Program, Reach};
+use super::program::{Dependence, Id, Operation, Program};
 use super::recording::Recording;
 use crate::context::Context;
 use crate::error::Result;
@@ -35,28 +35,28 @@ impl<'a> Runner<'a> {
     ) -> Self {
         let is_parameter = |id: Id| matches!(program.operations[id], Operation::Parameter(_));
         let mut operations = vec![0; points.values.len()];
-        program.reach.iter().for_each(|reach| {
-            if let Reach::One(axis) = *reach {
+        program.dependence.iter().for_each(|dependence| {
+            if let Dependence::One(axis) = *dependence {
                 operations[axis] += 1
             }
         });
-        let is_hoisted = |id: Id| match program.reach[id] {
-            Reach::None => true,
-            Reach::One(axis) => {
+        let is_hoisted = |id: Id| match program.dependence[id] {
+            Dependence::None => true,
+            Dependence::One(axis) => {
                 2 * points.values[axis].len() <= count
                     && points.values[axis].len() * operations[axis] <= HOISTED
             }
-            Reach::Several => false,
+            Dependence::Several => false,
         };
         let results = [&[program.signature, program.alarm][..], &program.outputs].concat();
         let routine =
             Routine::new(program, recording, &results, |id| is_parameter(id) || is_hoisted(id));
         let mut tables = vec![Default::default(); routine.inputs.len()];
         let mut inputs: Vec<_> = routine.inputs.iter().copied().enumerate().collect();
-        inputs.sort_by_key(|&(_, id)| program.reach[id]);
-        for inputs in inputs.chunk_by(|a, b| program.reach[a.1] == program.reach[b.1]) {
-            let (axis, stride) = match program.reach[inputs[0].1] {
-                Reach::One(axis) => (points.values[axis], points.stride(axis)),
+        inputs.sort_by_key(|&(_, id)| program.dependence[id]);
+        for inputs in inputs.chunk_by(|a, b| program.dependence[a.1] == program.dependence[b.1]) {
+            let (axis, stride) = match program.dependence[inputs[0].1] {
+                Dependence::One(axis) => (points.values[axis], points.stride(axis)),
                 _ => (&[0.0][..], usize::MAX),
             };
             if let &[(input, id)] = inputs

@@ -1,4 +1,4 @@
-//! Derivatives of an enumeration.
+//! Derivatives of an enumeration, in forward mode: each weight carries its derivatives along.
 
 use super::Enumeration;
 use super::sources::Sources;
@@ -12,7 +12,7 @@ use crate::weight::{Tangent, Weight};
 ///
 /// Sources in the loops carry their derivatives along at little cost, and those in the lanes
 /// do not. So there are two runs, each with half of the symbolic sources in the loops.
-pub fn slopes<N: Weight>(
+pub fn derivatives<N: Weight>(
     job: Job,
     cost: Cost,
     seeds: &Tally<N>,
@@ -31,21 +31,24 @@ pub fn slopes<N: Weight>(
             continue;
         }
         let plan = Enumeration::arranged(job, sources, &active, cost, options.backend, monitor)?;
-        let (mut places, mut odds) = (Vec::new(), Vec::new());
+        let (mut places, mut probabilities) = (Vec::new(), Vec::new());
         for digit in &plan.layout.digits {
             let source = &plan.sources.list[digit.source];
             let tangent = |(p, entry): (N, usize)| match active[digit.source]
                 .then(|| &source.rows.values()[entry])
             {
                 Some(&Value::Symbolic(place)) => {
-                    (places.push(place), Tangent::variable(p, places.len() - 1)).1
+                    places.push(place);
+                    Tangent::variable(p, places.len() - 1)
                 }
                 _ => Tangent::constant(p),
             };
-            odds.push(source.odds().into_iter().zip(source.entries()).map(tangent).collect());
+            probabilities.push(
+                source.probabilities().into_iter().zip(source.entries()).map(tangent).collect(),
+            );
         }
         let sums = context.launch::<N, _>(cost.seconds, |machine| {
-            plan.run_with(&odds, 0..plan.chunks(), machine)
+            plan.run_with(&probabilities, 0..plan.chunks(), machine)
         })?;
         let mut total = Tangent::zero();
         for (sum, seed) in sums.iter().zip(seeds.mass.iter().chain(&seeds.weights)) {

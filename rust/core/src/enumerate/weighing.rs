@@ -6,7 +6,7 @@
 
 #[cfg(target_arch = "x86_64")]
 use super::permutes::Permutes;
-use super::{Planes, Tap, VECTOR, Vector};
+use super::{Literal, Planes, VECTOR, Vector};
 use crate::simd::Backend;
 use crate::weight::Weight;
 
@@ -20,7 +20,7 @@ enum Tables<N> {
     Any(usize, Vec<Vec<N>>, Vec<N>),
 }
 
-pub struct Scales<N> {
+pub struct Weigher<N> {
     tables: Tables<N>,
     /// The weight of each vector if it is all ones, and of the whole plane.
     ones: Vec<N>,
@@ -41,7 +41,7 @@ pub fn subset_sums<N: Weight>(weights: &[N]) -> Vec<N> {
     sums
 }
 
-impl<N: Weight> Scales<N> {
+impl<N: Weight> Weigher<N> {
     /// From the factors of the bits and of the words that have weight. Larger tables are
     /// built if they will serve `many` blocks.
     pub fn new(bits: Vec<N>, words: Vec<N>, backend: Backend, many: bool) -> Self {
@@ -71,38 +71,43 @@ impl<N: Weight> Scales<N> {
         Self { tables, full: N::sum(&ones), ones, factors }
     }
 
-    /// Adds `factor` times the weight of the lanes of `mask` in each tap to the sum at that
-    /// tap's `address`, now or by the next [`Self::flush`].
+    /// Adds `factor` times the weight of the lanes of `mask` in each literal to the sum at that
+    /// literal's `address`, now or by the next [`Self::flush`].
     #[inline]
     pub fn weigh(
         &mut self,
         planes: Planes,
-        mask: Tap,
-        taps: &[Tap],
+        mask: Literal,
+        literals: &[Literal],
         address: impl Fn(usize) -> usize,
         factor: &N,
         sums: &mut [N],
     ) {
         #[cfg(target_arch = "x86_64")]
         if matches!(self.tables, Tables::Permutes(..)) {
-            for (taps, start) in taps.chunks(Permutes::PLANES).zip((0..).step_by(Permutes::PLANES))
+            for (literals, start) in
+                literals.chunks(Permutes::PLANES).zip((0..).step_by(Permutes::PLANES))
             {
-                if matches!(&self.tables, Tables::Permutes(_, waiting) if waiting.len() + taps.len() > Permutes::PLANES)
+                if matches!(&self.tables, Tables::Permutes(_, waiting) if waiting.len() + literals.len() > Permutes::PLANES)
                 {
                     self.flush(sums);
                 }
                 let Tables::Permutes(permutes, waiting) = &mut self.tables else { return };
-                permutes.sift(planes, mask, taps);
-                waiting.extend((start..start + taps.len()).map(|k| (address(k), factor.clone())));
+                permutes.enqueue(planes, mask, literals);
+                waiting
+                    .extend((start..start + literals.len()).map(|k| (address(k), factor.clone())));
             }
             return;
         }
         let Self { tables, ones, .. } = self;
-        for (place, &tap) in taps.iter().enumerate() {
+        for (place, &literal) in literals.iter().enumerate() {
             let mut total = N::zero();
-            for (number, (masks, bits)) in planes.of(mask).iter().zip(planes.of(tap)).enumerate() {
-                let lanes =
-                    Vector(std::array::from_fn(|k| (masks.0[k] ^ mask.1) & (bits.0[k] ^ tap.1)));
+            for (number, (masks, bits)) in
+                planes.of(mask).iter().zip(planes.of(literal)).enumerate()
+            {
+                let lanes = Vector(std::array::from_fn(|k| {
+                    (masks.0[k] ^ mask.1) & (bits.0[k] ^ literal.1)
+                }));
                 match lanes
                     .0
                     .iter()
@@ -173,23 +178,23 @@ mod tests {
 
     fn weights<N: Weight>(
         memory: &[Vector],
-        taps: &[Tap],
+        literals: &[Literal],
         backend: Backend,
         many: bool,
         of: fn(u64) -> N,
     ) -> Vec<N> {
-        let mut scales =
-            Scales::new((1..=54).map(of).collect(), (1..=36).map(of).collect(), backend, many);
-        let mut found = vec![N::zero(); taps.len()];
-        scales.weigh(
+        let mut weigher =
+            Weigher::new((1..=54).map(of).collect(), (1..=36).map(of).collect(), backend, many);
+        let mut found = vec![N::zero(); literals.len()];
+        weigher.weigh(
             Planes { memory, length: LENGTH },
-            Tap(0, 0),
-            taps,
+            Literal(0, 0),
+            literals,
             |k| k,
             &N::one(),
             &mut found,
         );
-        scales.flush(&mut found);
+        weigher.flush(&mut found);
         found
     }
 
@@ -203,10 +208,11 @@ mod tests {
         let memory: Vec<_> = (0..3 * LENGTH)
             .map(|v| Vector(std::array::from_fn(|k| word(VECTOR * v + k))))
             .collect();
-        let taps: Vec<_> = (0..31).map(|k| Tap(k % 3, u64::from(k % 2).wrapping_neg())).collect();
-        let plainly = |tap: &Tap| {
+        let literals: Vec<_> =
+            (0..31).map(|k| Literal(k % 3, u64::from(k % 2).wrapping_neg())).collect();
+        let plainly = |literal: &Literal| {
             let is_set = |w: usize, b: usize| {
-                (word(w) & (word(tap.0 as usize * VECTOR * LENGTH + w) ^ tap.1)) >> b & 1
+                (word(w) & (word(literal.0 as usize * VECTOR * LENGTH + w) ^ literal.1)) >> b & 1
             };
             (0..36)
                 .flat_map(|w| (0..54).map(move |b| is_set(w, b) * ((w + 1) * (b + 1)) as u64))
@@ -215,10 +221,12 @@ mod tests {
         for (backend, many) in
             Backend::available().flat_map(|backend| [(backend, false), (backend, true)])
         {
-            let floats = weights(&memory, &taps, backend, many, |n| n as f64);
-            assert!(floats.into_iter().eq(taps.iter().map(|tap| plainly(tap) as f64)));
-            let whole = weights(&memory, &taps, backend, many, UBig::from);
-            assert!(whole.into_iter().eq(taps.iter().map(|tap| UBig::from(plainly(tap)))));
+            let floats = weights(&memory, &literals, backend, many, |n| n as f64);
+            assert!(floats.into_iter().eq(literals.iter().map(|literal| plainly(literal) as f64)));
+            let whole = weights(&memory, &literals, backend, many, UBig::from);
+            assert!(
+                whole.into_iter().eq(literals.iter().map(|literal| UBig::from(plainly(literal))))
+            );
         }
     }
 }
