@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 
 // Small queries spend much of their time allocating.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: core::Counting<mimalloc::MiMalloc> = core::Counting(mimalloc::MiMalloc);
 
 #[pymodule]
 mod _core {

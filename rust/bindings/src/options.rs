@@ -150,7 +150,7 @@ impl Options {
             work(
                 Context {
                     options: &self.core,
-                    monitor: &Monitor::new(&observer),
+                    monitor: &Monitor::new(&observer).with_memory(self.core.memory),
                     distributed: distributed.as_ref(),
                 },
                 &failure,

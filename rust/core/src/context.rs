@@ -4,11 +4,8 @@ use crate::distribute::Distributed;
 use crate::error::Result;
 use crate::job::Machine;
 use crate::options::Options;
-use crate::runtime::{self, Monitor};
+use crate::runtime::Monitor;
 use crate::weight::Weight;
-
-/// Any process can spare this many bytes, so the system is not asked.
-const SMALL_MEMORY: f64 = 64e6;
 
 /// What surrounds a query as it runs.
 #[derive(Clone, Copy)]
@@ -35,15 +32,11 @@ impl Context<'_> {
 
     /// The bytes allowed for tables, given that `wanted` are.
     pub(crate) fn memory(&self, wanted: f64) -> f64 {
-        self.options.memory.unwrap_or_else(|| self.result_memory(wanted))
+        self.options.memory.unwrap_or_else(|| self.monitor.memory(wanted))
     }
 
     /// Likewise for results, which slicing cannot shrink.
     pub(crate) fn result_memory(&self, wanted: f64) -> f64 {
-        if wanted < SMALL_MEMORY {
-            SMALL_MEMORY
-        } else {
-            runtime::default_memory().max(self.options.memory.unwrap_or(0.0))
-        }
+        self.monitor.memory(wanted)
     }
 }

@@ -64,7 +64,7 @@ pub use literal::Literal;
 pub use model::{Definition, Model, Probability, Switch, TableSpec, Tabulator};
 pub use options::{Coupling, Method, Options};
 pub use query::{Answer, Column, Numbers, Question, Roles};
-pub use runtime::{Monitor, Observer, default_memory};
+pub use runtime::{Counting, Monitor, Observer, default_memory};
 pub use sample::sample;
 pub use simd::Backend;
 pub use sweep::{Contrast, Points, Swept};

@@ -242,9 +242,7 @@ impl<'g> Plan<'g> {
         };
         // Each weight is also converted, and then read into an answer.
         let bytes = self.runs.iter().map(cells).sum::<f64>() * (N::BYTES + 24.0);
-        if bytes > context.result_memory(bytes) {
-            return Err(Kind::AnswerTooLarge { bytes }.into());
-        }
+        context.monitor.reserve(bytes, "the answer's tables")?;
         let mut tallies = Vec::new();
         for run in self.runs {
             tallies.extend(run.run(context)?);

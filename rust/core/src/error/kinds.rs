@@ -234,7 +234,10 @@ kinds! {
         PlanPastTime { work: Magnitude, unit: &'static str, seconds: f64, advice: &'static str } => "it has {work} {unit}, and would take some {seconds:.1e} s on one core, past the limit of {} s; {advice}", limits::SECONDS;
         PlanPastSize { work: Magnitude, unit: &'static str, advice: &'static str } => "it has {work} {unit}, and its tables would be past the limit on their size; {advice}";
         TooManyTerms { count: usize } => "its {count} terms would take over {} s on one core, which is the limit", limits::SECONDS;
-        AnswerTooLarge { bytes: f64 } => "the answer's tables need {bytes:.1e} bytes, over half of the memory; ask about fewer variables";
+
+        // Memory
+        PastStatedMemory { what: &'static str, needed: f64, allowed: f64 } => "{what} would take {needed:.1e} bytes or more, and memory= allows {allowed:.1e}; raise it, or ask for less at once";
+        PastFreeMemory { what: &'static str, needed: f64, allowed: f64 } => "{what} would take {needed:.1e} bytes or more, over half of the memory that the process has left, and {allowed:.1e} are allowed; ask for less at once";
 
         // Sweeps and gradients
         ProgramTooLong => "the sweep's program has over {} steps; sweep fewer parameters, or loop over at()", limits::TAPE;

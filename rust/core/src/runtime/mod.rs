@@ -1,14 +1,23 @@
 //! Threads, memory, progress and interruption.
 
+mod allocator;
+mod memory;
+mod pool;
+mod system;
+
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+pub use allocator::Counting;
+use memory::Budget;
+pub use memory::default_memory;
+use pool::pool;
 
 use crate::error::{Kind, Result};
 
+/// How often the caller's observer hears from a running job.
 const POLL: Duration = Duration::from_millis(50);
 
 /// Below this estimate, waking threads costs more than they save.
@@ -17,7 +26,7 @@ const WORTH_THREADS: f64 = 300e-6;
 /// Hears the share of the work done, on the caller's thread, and says whether to go on.
 pub type Observer<'a> = dyn Fn(f64) -> bool + Sync + 'a;
 
-/// The link between a running job and its caller.
+/// The link between a running job and its caller: progress, interruption and the limit on memory.
 pub struct Monitor<'a> {
     observer: &'a Observer<'a>,
     caller: ThreadId,
@@ -26,16 +35,40 @@ pub struct Monitor<'a> {
     /// Estimated nanoseconds of work: announced, and finished.
     expected: AtomicU64,
     done: AtomicU64,
+    budget: Budget,
 }
 
 impl<'a> Monitor<'a> {
     /// A monitor for jobs that this thread starts.
     pub fn new(observer: &'a Observer<'a>) -> Self {
         let (caller, polled) = (thread::current().id(), Mutex::new(Instant::now()));
-        Self { observer, caller, polled, stopped: false.into(), expected: 0.into(), done: 0.into() }
+        let (stopped, expected, done) = Default::default();
+        Self { observer, caller, polled, stopped, expected, done, budget: Budget::new() }
     }
 
-    /// A monitor that never stops a job.
+    /// The same, held to `bytes` of memory if they are given.
+    pub fn with_memory(mut self, bytes: Option<f64>) -> Self {
+        self.budget.stated = bytes;
+        self
+    }
+
+    /// The bytes that a plan may count on, given that it would like `wanted`.
+    pub(crate) fn memory(&self, wanted: f64) -> f64 {
+        self.budget.allowed(wanted)
+    }
+
+    /// Refuses unless `bytes` more fit beside what the call already holds. Call it before a large
+    /// allocation, with `what` as the subject of the message. [`Self::check`] catches slow growth.
+    pub fn reserve(&self, bytes: f64, what: &'static str) -> Result<()> {
+        let Some((needed, allowed)) = self.budget.overrun(bytes) else { return Ok(()) };
+        Err(match self.budget.stated == Some(allowed) {
+            true => Kind::PastStatedMemory { what, needed, allowed },
+            false => Kind::PastFreeMemory { what, needed, allowed },
+        }
+        .into())
+    }
+
+    /// A monitor that reports no progress, and never interrupts.
     pub fn silent() -> Self {
         Self::new(&|_| true)
     }
@@ -55,7 +88,7 @@ impl<'a> Monitor<'a> {
         if turn % 256 == 255 { self.check() } else { Ok(()) }
     }
 
-    /// Fails once the caller has asked to stop.
+    /// Fails once the caller has asked to stop, or the call has outgrown its memory.
     pub(crate) fn check(&self) -> Result<()> {
         if thread::current().id() == self.caller
             && let Ok(mut polled) = self.polled.try_lock()
@@ -66,7 +99,10 @@ impl<'a> Monitor<'a> {
             let share = self.done.load(Relaxed) as f64 / self.expected.load(Relaxed).max(1) as f64;
             self.stopped.store(!(self.observer)(share.min(1.0)), Relaxed);
         }
-        if self.stopped.load(Relaxed) { Err(Kind::Interrupted.into()) } else { Ok(()) }
+        if self.stopped.load(Relaxed) {
+            return Err(Kind::Interrupted.into());
+        }
+        self.reserve(0.0, "the work")
     }
 
     /// Runs `work`, telling it whether it is on a thread pool. This thread keeps polling.
@@ -97,28 +133,6 @@ impl<'a> Monitor<'a> {
     }
 }
 
-/// The last pool used, if it suits. None where the system will not start threads.
-fn pool(threads: Option<usize>) -> Option<Arc<ThreadPool>> {
-    type Kept = (u32, Option<usize>, Arc<ThreadPool>);
-    static KEPT: Mutex<Option<Kept>> = Mutex::new(None);
-    let build =
-        || ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build().ok().map(Arc::new);
-    // Never wait: after `fork`, the thread that held the lock is gone.
-    let Ok(mut kept) = KEPT.try_lock() else { return build() };
-    let process = std::process::id();
-    match kept.take() {
-        Some((owner, size, pool)) if (owner, size) == (process, threads) => {
-            *kept = Some((owner, size, pool));
-        }
-        stale => {
-            // A pool from before `fork` has no threads to shut down.
-            std::mem::forget(stale.filter(|&(owner, ..)| owner != process));
-            *kept = Some((process, threads, build()?));
-        }
-    }
-    kept.as_ref().map(|(.., pool)| pool.clone())
-}
-
 /// Combines `leaf` over `range` in a fixed tree, so that threads cannot change the bits.
 pub(crate) fn reduce<T: Send>(
     range: std::ops::Range<u64>,
@@ -142,20 +156,4 @@ pub(crate) fn reduce<T: Send>(
 pub(crate) fn halves(range: &std::ops::Range<u64>) -> Option<[std::ops::Range<u64>; 2]> {
     let middle = range.start.midpoint(range.end);
     (middle > range.start).then_some([range.start..middle, middle..range.end])
-}
-
-/// Half of the memory that this process may use, in bytes.
-pub fn default_memory() -> f64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let most = system.cgroup_limits().map_or(system.total_memory(), |group| group.total_memory);
-    #[cfg(unix)]
-    let most = {
-        use rustix::process::{Resource, getrlimit};
-        [Resource::As, Resource::Data]
-            .into_iter()
-            .filter_map(|r| getrlimit(r).current)
-            .fold(most, u64::min)
-    };
-    most as f64 / 2.0
 }

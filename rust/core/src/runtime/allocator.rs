@@ -1,0 +1,81 @@
+//! An allocator that knows how much of its memory is in use.
+//!
+//! Counting every block would slow small queries, so it counts the page boundaries that lie
+//! within live blocks. That is exact to a page for a large block, and right on average for small
+//! ones, few of which hold a boundary.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const PAGE: usize = 4096;
+
+/// Pages in use now, and at most so far.
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+/// Wraps a program's global allocator, so that a [`Monitor`](super::Monitor) can stop a call that
+/// outgrows its memory. Without it, only what a call reserves beforehand is checked.
+pub struct Counting<A>(pub A);
+
+/// The bytes in use.
+pub(super) fn live() -> f64 {
+    (LIVE.load(Relaxed) * PAGE) as f64
+}
+
+/// The most bytes that were ever in use.
+pub(super) fn peak() -> f64 {
+    (PEAK.load(Relaxed) * PAGE) as f64
+}
+
+#[inline(always)]
+fn boundaries(block: *mut u8, size: usize) -> usize {
+    (block.addr() % PAGE + size) / PAGE
+}
+
+#[inline(always)]
+fn count(block: *mut u8, size: usize) -> *mut u8 {
+    let pages = boundaries(block, size);
+    if pages > 0 && !block.is_null() {
+        let live = LIVE.fetch_add(pages, Relaxed) + pages;
+        if live > PEAK.load(Relaxed) {
+            PEAK.store(live, Relaxed);
+        }
+    }
+    block
+}
+
+#[inline(always)]
+fn discount(block: *mut u8, size: usize) {
+    let pages = boundaries(block, size);
+    if pages > 0 {
+        LIVE.fetch_sub(pages, Relaxed);
+    }
+}
+
+// SAFETY: every call goes to the inner allocator unchanged, and its result comes back unchanged.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(unsafe { self.0.alloc(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(unsafe { self.0.alloc_zeroed(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        discount(block, layout.size());
+        unsafe { self.0.dealloc(block, layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let moved = unsafe { self.0.realloc(block, layout, size) };
+        if !moved.is_null() {
+            discount(block, layout.size());
+        }
+        count(moved, size)
+    }
+}
