@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from exactscm.arrays import Floats, total
+from exactscm.arrays import Numbers, total
 from exactscm.errors import DataError, NotIdentified, QueryError, TooLarge
 from exactscm.graphs.graph import Graph
 from exactscm.table import Table
 from exactscm.tabular.columns import MISSING, Column
 from exactscm.tabular.records import Missing, read_records
-from exactscm.values import Value, brief, listing
+from exactscm.values import Value, as_value, brief, exact, listing
 
 MOST_STATES = 1000
 MOST_ENTRIES = 1_000_000
@@ -38,7 +38,16 @@ def fit_tables(
     if not isinstance(prior, Real) or not 0 <= prior < 1e15:
         raise QueryError(f"prior is a count of 0 or more, not {brief(prior)}")
     nodes = {"the graph": list(diagram.parents)}
-    columns, counts, _ = read_records(df, nodes, weights, missing, whole=False)
+    records = read_records(df, nodes, weights, missing, whole=False, unused=True)
+    # Without a prior, the data give no row for a value of a parent that never occurs.
+    causes = set().union(*diagram.parents.values())
+    columns = {
+        name: column.compact()
+        if (name in causes and not prior) or len(column.levels) > MOST_STATES
+        else column
+        for name, column in records.columns.items()
+    }
+    counts = records.counts if records.fractions is None else records.fractions
     states = {name: states_of(column) for name, column in columns.items()}
     entries = {
         name: prod(len(states[each]) for each in (*parents, name))
@@ -47,7 +56,10 @@ def fit_tables(
     check_entries(entries)
     return {
         name: _table(
-            [columns[each] for each in (*parents, name)], states, counts, float(prior)
+            [columns[each] for each in (*parents, name)],
+            states,
+            counts,
+            exact(as_value(prior) or 0),
         )
         for name, parents in diagram.parents.items()
     }
@@ -82,7 +94,10 @@ def states_of(column: Column) -> list[Value]:
 
 
 def _table(
-    family: list[Column], states: dict[str, list[Value]], counts: Floats, prior: float
+    family: list[Column],
+    states: dict[str, list[Value]],
+    counts: Numbers,
+    prior: Fraction,
 ) -> Table:
     """The table of the last column, given the others."""
     names = [column.name for column in family]
@@ -91,10 +106,10 @@ def _table(
     places = np.ravel_multi_index(
         [column.codes for column in family], shape, mode="wrap"
     )
-    table = total(places, counts, prod(shape)).reshape(-1, shape[-1]) + prior
+    table = total(places, counts, prod(shape)).reshape(-1, shape[-1])
     settings = list(product(*(states[name] for name in names[:-1])))
     empty = np.flatnonzero(table.sum(1) == 0)
-    if len(empty):
+    if len(empty) and not prior:
         cell = zip(names, settings[empty[0]], strict=False)
         raise DataError(
             f"the table of {names[-1]!r} cannot be fitted: no row has "
@@ -104,7 +119,7 @@ def _table(
         )
     rows: Any = []
     for setting, row in zip(settings, table.tolist(), strict=True):
-        exact = [Fraction(repr(count)) for count in row]
-        size = sum(exact)
-        rows.append((setting, [count / size for count in exact]))
+        shares = [exact(count) + prior for count in row]
+        size = sum(shares)
+        rows.append((setting, [count / size for count in shares]))
     return Table.from_definition((names[:-1], states[names[-1]], rows))

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from exactscm.tabular.files import read_table
 
 ROLES = {"x": "x", "x0": 0, "y": "y == 1", "z": "z", "w": "w"}
 
@@ -62,8 +61,7 @@ def _grades(df):
 REFUSED = [
     (lambda df: (df.assign(x=_some(df.x, df.x.astype(str))), {}), "both 0 and '0'"),
     (lambda df: (df.assign(y=_some(df.y, df.y.astype(str))), {}), "both 0 and '0'"),
-    (lambda df: _sexes(df, lambda sex: sex + " "), "both 'Female' and 'Female '"),
-    (lambda df: _sexes(df, lambda sex: sex.str.lower()), "both 'Male' and 'male'"),
+    (lambda df: _sexes(df, lambda sex: sex.str.lower()), "both 'Female' and 'female'"),
     (lambda df: _sexes(df, lambda sex: ""), "missing: 120 in 'x'"),
     (
         lambda df: (
@@ -111,14 +109,6 @@ def test_a_group_may_be_an_interval_and_counts_may_be_objects(clean):
     df = clean.assign(x=pd.cut(clean.x, 2), n=pd.Series([1] * len(clean), dtype=object))
     found = xs.estimate(df, **ROLES | {"x0": df.x.cat.categories[0]}, weights="n")
     assert dict(found) == dict(xs.estimate(clean, **ROLES))
-
-
-def test_declared_labels_may_differ_by_case_alone(tmp_path):
-    path = tmp_path / "genes.csv"
-    path.write_text("gene\nAA\nAa\naa\n")
-    assert list(read_table(path, ["gene"], labels=["gene"]).gene) == ["AA", "Aa", "aa"]
-    with pytest.raises(xs.DataError, match="--labels"):
-        read_table(path, ["gene"])
 
 
 def test_samples_take_names_in_backticks():

@@ -137,7 +137,7 @@ def test_missing_values(people, hiring):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"z": ["Age"]}, xs.DataError, "no column 'Age'.*'sex', 'age', 'city'"),
+        ({"z": ["Ago"]}, xs.DataError, "no column 'Ago'.*'sex', 'age', 'city'"),
         ({"x0": "m"}, xs.DataError, "its groups are 'F', 'M'"),
         ({"x1": ["F"]}, xs.DataError, "its groups are 'F', 'M'"),
         ({"w": ["age"]}, xs.DataError, "'age' is both in z and in w"),
@@ -150,7 +150,7 @@ def test_missing_values(people, hiring):
         ({"y": 1}, xs.QueryError, "an expression"),
         ({"x": None}, xs.QueryError, "name of a column"),
         ({"x1": "M"}, xs.QueryError, "both 'M'"),
-        ({"z": [1]}, xs.QueryError, "list of column names"),
+        ({"z": [1]}, xs.QueryError, "list of names"),
         ({"method": "DR"}, xs.QueryError, "'plugin', 'dr'"),
         ({"missing": True}, xs.QueryError, "drop"),
         ({"seed": -1}, xs.QueryError, "seed"),
@@ -180,7 +180,7 @@ def test_bad_arguments(people, hiring, change, error, message):
                 age=df.age.round().astype(str).where(df.age < 60, "?")
             ),
             xs.DataError,
-            r"numbers as text, such as '\?'",
+            r"has '\?' among its values",
         ),
         (
             lambda df: pd.concat([df] * 2).assign(city=[f"c{i}" for i in range(4000)]),

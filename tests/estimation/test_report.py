@@ -143,8 +143,8 @@ def test_decimal_commas_and_other_encodings_are_named_not_guessed(
         ("a.csv", "", "is empty"),
         (
             "a.csv",
-            "Sex,age,city,hours,hired\n",
-            "no column 'sex'; its columns are 'Sex'",
+            "Sax,age,city,hours,hired\n",
+            "no column 'sex'; its columns are 'Sax'",
         ),
         ("a.csv", "sex,age,city,hours,hired,age\n", "several columns named 'age'"),
         ("a.csv", "sex,age,city,hours,hired\n", "no rows"),
@@ -152,7 +152,7 @@ def test_decimal_commas_and_other_encodings_are_named_not_guessed(
         (
             "a.csv",
             "sex,age,city,hours,hired\nM,1,a,1,no\nF,1,a,1,NO\n",
-            "'no' and 'NO'",
+            "'NO' and 'no'",
         ),
         ("a.csv", "sex,age,city,hours,hired\nM,1,a,1,no\nm,1,a,1,yes\n", "'M' and 'm'"),
         ("a.csv", "sex,age,city,hours,hired\nM,,a,1,no\n", "1 in 'age'"),

@@ -17,7 +17,7 @@ from exactscm.errors import NotIdentified, QueryError
 from exactscm.graphs.graph import Graph
 from exactscm.render.export import dumps
 from exactscm.render.terminal import render
-from exactscm.tabular.files import read_table
+from exactscm.tabular.files import is_table, read_table
 from exactscm.values import Value
 
 
@@ -76,10 +76,9 @@ def command(
     """
     if (expression is None) == (query is None):
         raise QueryError('give one expression to bound, such as "Y(X=1) - Y(X=0)"')
-    reading = {name: options.pop(name) for name in ("sheet", "encoding", "decimal")}
-    del options["labels"]  # Every value is a label here.
+    layout, labels = options.pop("layout"), options.pop("labels")
     if graph is None:
-        if experiments or states or options["weights"] or _is_table(path):
+        if experiments or states or options["weights"] or is_table(path):
             raise QueryError(
                 'bounds from data need a --graph, such as "X -> Y; X <-> Y"'
             )
@@ -87,12 +86,13 @@ def command(
     else:
         weights = [options["weights"]] if options["weights"] else []
         nodes = list(Graph(graph).parents)
-        df = read_table(path, [*nodes, *weights], **reading)
+        df = read_table(path, [*nodes, *weights], labels=labels, **layout)
         options["states"], options["experiments"] = _settings(states, df), []
         for settings, file in experiments:
             do = _settings(settings.split(","), df)
             names = [name for name in nodes if name not in do] + weights
-            trial = read_table(file, names, **reading)
+            own = [name for name in labels if name not in do]
+            trial = read_table(file, names, labels=own, **layout)
             options["experiments"].append(({k: v[0] for k, v in do.items()}, trial))
         found = bounds(df, graph, expression or query, **options)
 
@@ -119,12 +119,6 @@ def _settings(texts: Sequence[str], df: pd.DataFrame) -> dict[str, list[Value]]:
             raise QueryError(f"{name} is given twice")
         found[name] = [group_of(v.strip(), df[name]) for v in values.split(",")]
     return found
-
-
-def _is_table(path: str) -> bool:
-    return bool(
-        {".csv", ".tsv", ".parquet", ".xlsx"} & set(Path(path.lower()).suffixes)
-    )
 
 
 def _save(found: Bounds, paths: tuple[Path, Path]) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from exactscm.cli.inputs import typed_number
 from exactscm.cli.options import name_list, table_options, together
+from exactscm.tabular.labels import as_label
 from exactscm.tabular.records import Missing
 from exactscm.values import Value
 
@@ -24,11 +25,11 @@ data_argument = together(
         metavar="A,B",
         default="",
         callback=name_list,
-        help="Columns whose numbers are only labels, such as postcodes.",
+        help="Columns to read as text, such as postcodes.",
     ),
     table_options,
 )
-"""Gives `path`, `weights`, `missing`, and the keywords of `read_table`."""
+"""Gives `path`, `weights`, `missing`, `labels` and `layout`."""
 
 assume_option = click.option(
     "--assume",
@@ -41,4 +42,4 @@ assume_option = click.option(
 def group_of(text: str, column: "pd.Series[Any]") -> Value:
     """The label that is typed, or else the number."""
     number = typed_number(text)
-    return text if number is None or column.isin([text]).any() else number
+    return text if number is None or column.isin([as_label(text)]).any() else number

@@ -40,9 +40,7 @@ def command(
     x0: str,
     x1: str | None,
     labels: list[str],
-    sheet: str | None,
-    encoding: str,
-    decimal: str,
+    layout: dict[str, Any],
     as_json: bool,
     plot: Path | None,
     html: Path | None,
@@ -50,7 +48,7 @@ def command(
 ) -> None:
     """Estimate a disparity's direct, indirect and spurious parts from data.
 
-    DATA is a CSV or TSV file (which may be gzipped), a Parquet file or a workbook.
+    DATA is a CSV, TSV, Parquet, Feather, Stata or Excel file.
     """
     x, weights = options["x"], options["weights"]
     names = [
@@ -63,9 +61,7 @@ def command(
         names = list(dict.fromkeys([*names, *Graph(options["graph"]).parents]))
     options = {name: v for name, v in options.items() if v is not None and v != ()}
     names += [] if weights is None else [weights]
-    df = read_table(
-        path, names, labels=labels, sheet=sheet, encoding=encoding, decimal=decimal
-    )
+    df = read_table(path, names, labels=labels, **layout)
     other = None if x1 is None else group_of(x1, df[x])
     report = estimate(df, x0=group_of(x0, df[x]), x1=other, **options)
     show_report(report, as_json, plot, html)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -109,19 +110,36 @@ run_options = together(
 )
 """Gives the keywords of `exactscm.base.options.Options`."""
 
+
+def _layout(ctx: click.Context, option: click.Parameter, given: Any) -> None:
+    if option.name == "na":
+        texts = [text.strip() for each in given for text in each.split(",")]
+        given = texts or None
+    ctx.params.setdefault("layout", {})[option.name] = given
+
+
+_layout_option = partial(click.option, expose_value=False, callback=_layout)
+
 table_options = together(
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option(
+    _layout_option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    _layout_option(
         "--encoding", metavar="NAME", default="utf-8-sig", help="By default, UTF-8."
     ),
-    click.option(
+    _layout_option(
         "--decimal",
         type=click.Choice([".", ","]),
         default=".",
         help="The decimal mark.",
     ),
+    _layout_option("--thousands", metavar="MARK", help="The mark between thousands."),
+    _layout_option(
+        "--na",
+        metavar="A,B",
+        multiple=True,
+        help="The texts that are missing values, in place of NA, NULL and the like.",
+    ),
 )
-"""Gives the keywords of `read_table`."""
+"""Gives `layout`, a dict of the keywords of `read_table`."""
 
 # Of a repeated plain option, click would silently keep the last.
 given_option = click.option(

@@ -112,7 +112,7 @@ def command(
     if kind and not plot:
         raise click.UsageError("--kind goes with --plot")
     model = open_model(path, settings)
-    layout = {name: options.pop(name) for name in ("sheet", "encoding", "decimal")}
+    layout = options.pop("layout")
     over = _grid(model, axes) if points is None else _rows(model, axes, points, layout)
     if both := {setting.rpartition("=")[0].strip() for setting in settings} & {*over}:
         raise QueryError(f"{min(both)} is both set and swept: leave one out")

@@ -14,14 +14,12 @@ from exactscm.tabular.columns import (
     Floats,
     Ints,
     cells,
-    check_spellings,
     examples,
-    folded,
     total,
 )
 from exactscm.tabular.outcome import evaluate, is_bare, outcome_column
 from exactscm.tabular.records import read_records
-from exactscm.values import Value, as_value, brief, listing
+from exactscm.values import Value, brief, listing
 
 OTHERS = 2
 """The group of the rows that are neither x0 (group 0) nor x1 (group 1)."""
@@ -91,6 +89,7 @@ def read_sample(
         {"x": [roles.x], "y": [name], **z, "w": w},
         weights,
         missing,
+        outcome=name,
         complete=[name],
         raw=name if is_bare(roles.y, name) else None,
     )
@@ -142,15 +141,9 @@ def _groups(x: Column, roles: Roles) -> tuple[Roles, Ints]:
 
 def level_of(column: Column, values: list[Value], role: str, given: object) -> int:
     """The code of a group, among the column's `values`."""
-    value = as_value(given)
-    if value is None and given is not None:
-        value = str(given)  # As `values` spells a date or an interval.
-    if value not in values:
+    if (code := column.code_of(given)) is None:
         raise DataError(
             f"no row has {role} = {brief(given)} in the column {column.name!r}; "
             f"its groups are {listing(values, 60)}"
         )
-    if not (column.numeric or column.declared):
-        alike = (each for each in values if folded(each) == folded(value))
-        check_spellings(column.name, alike, folded)
-    return values.index(value)
+    return code

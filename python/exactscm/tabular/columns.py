@@ -1,10 +1,9 @@
 """Columns as integer codes, and the table of counts that they make."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,14 @@ from numpy.typing import NDArray
 
 from exactscm.arrays import Floats, Ints, examples, group_rows, total
 from exactscm.errors import DataError
-from exactscm.values import Value, as_value, brief, listing
+from exactscm.tabular.labels import (
+    as_label,
+    check_placeholders,
+    check_spellings,
+    composed,
+    markers_among,
+)
+from exactscm.values import Value, as_value, listing
 
 MISSING = -1
 
@@ -31,6 +37,8 @@ class Column:
     """Whether the user made it a category, so that its numbers are labels."""
     ordered: bool = False
     """Whether it is a category whose levels have an order of their own."""
+    markers: tuple[str, ...] = ()
+    """The texts in it, such as `N/A`, that were read as missing values."""
 
     @property
     def numeric(self) -> bool:
@@ -62,6 +70,28 @@ class Column:
             for level, value in zip(self.levels, found, strict=True)
         ]
 
+    def code_of(self, given: object) -> int | None:
+        """The code of the level that a user names, by the rules that read the data."""
+        value = as_value(given)
+        if value is None and given is not None:
+            value = str(given)  # As `values` spells a date or an interval.
+        values = self.values()
+        if not isinstance(value, str):
+            return values.index(value) if value in values else None
+        for plain in composed, as_label:
+            texts = [plain(each) if isinstance(each, str) else None for each in values]
+            if texts.count(plain(value)) == 1:
+                return texts.index(plain(value))
+        return None
+
+    def describe(self) -> str:
+        """How the column was read, for a report."""
+        if self.numeric and len(self.levels):
+            return f"numbers from {self.levels.min():g} to {self.levels.max():g}"
+        kind = "ordered labels" if self.ordered else "labels"
+        shown = listing(replace(self, levels=self.levels[:7]).values(), 6)
+        return f"{len(self.levels):,} {kind} ({shown})"
+
     def show(self, row: int) -> str:
         """`name = value`, for a message."""
         code = self.codes[row]
@@ -70,14 +100,20 @@ class Column:
         return f"{self.name} = {listing(self.levels[code : code + 1].tolist())}"
 
 
-def encode(name: str, series: "pd.Series[Any]") -> Column:
-    """Code a column. Its levels ascend, or keep the order of a pandas category."""
+def encode(name: str, series: "pd.Series[Any]", is_outcome: bool = False) -> Column:
+    """Code a column. Its levels ascend, or keep the order of a category.
+
+    A category's labels stand as they are declared. Other text follows `labels`.
+    """
+    if hasattr(getattr(series.dtype, "pyarrow_dtype", None), "index_type"):
+        dictionary = series.array.__arrow_array__()  # type: ignore[attr-defined]
+        series = dictionary.to_pandas()
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = series.cat.categories.to_numpy(object)
         column = Column(
             name, levels, series.array.codes, True, bool(series.cat.ordered)
         )
-        return _without(column, _blanks(levels))
+        return _relabelled(column, _texts(levels, composed))
     if series.dtype.kind == "c":
         raise DataError(
             f"the column {name!r} holds {series.dtype}: "
@@ -101,42 +137,44 @@ def encode(name: str, series: "pd.Series[Any]") -> Column:
             f"the column {name!r} holds things that are neither numbers nor labels"
         ) from None
     levels = _plain(name, distinct.infer_objects())
-    if levels.dtype != object:  # Nullable floats can hold NaN beside NA.
-        return _without(Column(name, levels, places), np.isnan(levels))
-    column = _without(Column(name, levels, places), _blanks(levels))
-    check_spellings(name, column.levels, lambda label: str(label).strip())
-    return column
-
-
-def _blanks(levels: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.array([isinstance(v, str) and not v.strip() for v in levels], bool)
-
-
-def _without(column: Column, lacking: NDArray[np.bool_]) -> Column:
-    """The column with some of its levels read as missing values."""
-    if not lacking.any():
+    column = Column(name, levels, places)
+    if column.numeric:  # Nullable floats can hold NaN beside NA.
+        if not (lacking := np.isnan(levels)).any():
+            return column
+        return replace(
+            column, codes=np.where(lacking[places], MISSING, places)
+        ).compact()
+    if not any(isinstance(level, str) for level in levels):
         return column
-    places = np.append(np.where(lacking, MISSING, np.cumsum(~lacking) - 1), MISSING)
-    return replace(column, levels=column.levels[~lacking], codes=places[column.codes])
+    texts = _texts(levels, as_label)
+    markers = markers_among([each for each in texts if each is not None], is_outcome)
+    texts = [None if each in markers else each for each in texts]
+    column = _relabelled(column, texts, sort=True)
+    if column.levels is not levels:  # Without its markers, it may be all numbers.
+        plain = _plain(name, pd.Index(column.levels).infer_objects())
+        column = replace(column, levels=plain)
+    if not column.numeric:
+        check_spellings(name, column.levels)
+        check_placeholders(name, column.levels, is_outcome)
+    return replace(column, markers=tuple(sorted(map(str, markers))))
 
 
-def folded(label: object) -> str:
-    """What spellings of one label share."""
-    return normalize("NFKC", str(label)).strip().casefold().rstrip(".")
+def _texts(levels: NDArray[Any], plain: Callable[[str], str]) -> list[Any]:
+    """The levels with their text made plain. A blank one is None."""
+    return [
+        (plain(level) if level.strip() else None) if isinstance(level, str) else level
+        for level in levels
+    ]
 
 
-def check_spellings(
-    name: str, labels: Iterable[object], plain: Callable[[object], str]
-) -> None:
-    """Refuse two labels with one `plain` form: they would split a group in two."""
-    seen: dict[str, object] = {}
-    for label in labels:
-        if (first := seen.setdefault(plain(label), label)) != label:
-            raise DataError(
-                f"the column {name!r} has both {brief(first)} and {brief(label)}: "
-                "spell them one way or, if they differ, say so with "
-                '.astype("category") or with --labels'
-            )
+def _relabelled(column: Column, labels: list[Any], sort: bool = False) -> Column:
+    """The column with a new label for each level. Equal ones merge; None is missing."""
+    if labels == column.levels.tolist():
+        return column
+    places, levels = pd.factorize(np.fromiter(labels, object), sort=sort)
+    return replace(
+        column, levels=levels, codes=np.append(places, MISSING)[column.codes]
+    )
 
 
 def _plain(name: str, distinct: "pd.Index[Any]") -> NDArray[Any]:

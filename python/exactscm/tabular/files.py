@@ -1,10 +1,11 @@
-"""Tables of data in files, as pandas reads them: CSV, TSV, Parquet and Excel."""
+"""A table of data from a file. pandas reads it; this finds the header and the slips."""
 
 import csv
-import gzip
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,21 +13,37 @@ from typing import Any
 import pandas as pd
 
 from exactscm.errors import DataError, Error, needs_extra
-from exactscm.tabular.columns import check_spellings, folded
+from exactscm.tabular.frames import find_column, matching
+from exactscm.tabular.labels import MARKERS, are_numbers, as_label
+from exactscm.tabular.records import FILE_MARKERS
 from exactscm.values import brief, listing
+
+_TYPED: dict[str, Callable[[Path], pd.DataFrame]] = {
+    ".parquet": pd.read_parquet,
+    ".pq": pd.read_parquet,
+    ".feather": pd.read_feather,
+    ".arrow": pd.read_feather,
+    ".dta": pd.read_stata,
+}
+"""The formats whose columns have types and whose missing values are marked."""
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst", ".tar")
 
 _SEPARATORS = ",\t;|"
 _TITLE_ROWS = 50
 """The header is the first of this many rows that holds the names asked for."""
 
-_NUMBER = re.compile(r"[-+]?[\d.,]*([eE][-+]?\d+)?")
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+"""Earlier versions of pandas may otherwise miss a float's last bit."""
+
+_MARKED_NUMBER = re.compile(r"[-+]?[\d.,]*([eE][-+]?\d+)?")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
-_CELLS: dict[str, Any] = {
-    # pandas would also take "None", which is a common label.
-    "keep_default_na": False,
-    "na_values": ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"],
-}
+
+def is_table(path: str | Path) -> bool:
+    """Whether the name's ending is that of a table of data."""
+    return _kind(Path(path)) in (".csv", ".tsv", *_TYPED, *_WORKBOOKS)
 
 
 def read_table(
@@ -37,131 +54,276 @@ def read_table(
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
     decimal: str = ".",
+    thousands: str | None = None,
+    na: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """The named columns of a file. Spaces around names and labels are dropped.
+    """The named columns of a file, under those names.
 
-    The columns in `labels` become categories, even if they hold numbers.
+    The columns in `labels` become categories, and are read as text. `na` lists the
+    texts that are missing values, in place of `labels.MARKERS`.
     """
-    if unused := [name for name in labels if name not in names]:
+    if unused := [name for name in labels if not matching(names, name)]:
         raise DataError(f"--labels names {listing(unused)}, which has no role")
-    path = Path(path)
-    kind = path.suffix.lower()
-    try:
-        if kind in (".parquet", ".pq"):
-            table = pd.read_parquet(path)
-            table = table.reset_index([n for n in table.index.names if n in names])
-        elif kind in (".xlsx", ".xlsm", ".xls", ".ods"):
-            table = _read_sheet(path, names, sheet)
-        else:
-            table = _read_text(path, names, encoding, decimal)
-    except Error:
-        raise
-    except ImportError as error:
+    if thousands is not None and (len(thousands) != 1 or thousands.isalnum()):
+        raise DataError(f"--thousands takes one mark, not {brief(thousands)}")
+    if thousands == decimal:
         raise DataError(
-            needs_extra(f"reading {path.name} needs a package ({error})", "tables")
-        ) from None
-    except UnicodeError as error:
-        raise DataError(
-            f"{path} is not {encoding.removesuffix('-sig')} text ({error}): "
-            "save it as UTF-8, or name its encoding, as in --encoding cp1252"
-        ) from None
-    except Exception as error:  # Each reader behind pandas has errors of its own.
-        cause = (
-            error.strerror if isinstance(error, OSError) and error.strerror else error
+            f"{decimal!r} cannot mark both thousands and decimals: give --decimal too"
         )
-        raise DataError(f"cannot read {path}: {str(cause).strip()}") from None
-    _header([table.columns], names, path)
-    _refuse_totals(table, path)
-    columns = {name: _tidy(name, table[name], name in labels) for name in names}
-    return pd.DataFrame(columns).astype(dict.fromkeys(labels, "category"))
+    declared = [name for label in labels for name in matching(names, label)]
+    source = _Source(Path(path), names, declared, decimal, thousands, na)
+    table = source.read(sheet, encoding)
+    _refuse_totals(table, source.path)
+    own = source.own_names(list(table.columns))
+    found = pd.DataFrame({name: source.tidy(name, table[own[name]]) for name in names})
+    if _kind(source.path) not in _TYPED or na is not None:
+        found.attrs[FILE_MARKERS] = [text for text in source.markers if text]
+    return found
 
 
-def _read_text(
-    path: Path, names: Sequence[str], encoding: str, decimal: str
-) -> pd.DataFrame:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding=encoding) as file:
-        lines = list(islice(file, _TITLE_ROWS))
-    splits = [
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        for line in lines
-        for separator in _SEPARATORS
-    ]
-    found = _header(splits, names, path)
-    row, separator = divmod(found, len(_SEPARATORS))
-    with opener(path, "rt", encoding=encoding) as file, warnings.catch_warnings():
-        # pandas only warns when it cuts rows that are longer than the header.
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        for _ in range(row):
-            file.readline()
-        table: pd.DataFrame = pd.read_csv(
-            file,
-            sep=_SEPARATORS[separator],
-            index_col=False,
-            skipinitialspace=True,
-            decimal=decimal,
-            low_memory=False,
-            **_CELLS,
-        )
-    return _named(table)
+def _kind(path: Path) -> str:
+    """`.csv` for both `a.CSV` and `a.csv.gz`."""
+    endings = [s for s in map(str.lower, path.suffixes) if s not in _COMPRESSED]
+    return endings[-1] if endings else ""
 
 
-def _read_sheet(path: Path, names: Sequence[str], sheet: str | None) -> pd.DataFrame:
-    with pd.ExcelFile(path) as book:
-        if sheet is not None and sheet not in book.sheet_names:
+@dataclass(frozen=True)
+class _Source:
+    """A file, with the columns that are wanted of it and the way that it writes."""
+
+    path: Path
+    names: Sequence[str]
+    labels: Sequence[str]
+    decimal: str
+    thousands: str | None
+    na: Sequence[str] | None
+
+    @property
+    def markers(self) -> list[str]:
+        return ["", *(MARKERS if self.na is None else self.na)]
+
+    def read(self, sheet: str | None, encoding: str) -> pd.DataFrame:
+        path = self.path
+        file, kind = path.expanduser().absolute(), _kind(path)  # Never a URL.
+        try:
+            if kind in _TYPED:
+                table = _TYPED[kind](file)
+                index = [n for n in table.index.names if matching(self.names, str(n))]
+                return table.reset_index(index)
+            if kind in _WORKBOOKS:
+                return self._read_sheet(file, sheet).dropna(how="all")
+            return self._read_text(file, encoding).dropna(how="all")
+        except Error:
+            raise
+        except ImportError as error:
             raise DataError(
-                f"{path} has no sheet {brief(sheet)}; "
-                f"it has {listing(book.sheet_names)}"
-            )
-        tops = {
-            name: pd.read_excel(
-                book, name, header=None, nrows=_TITLE_ROWS, dtype=str, na_filter=False
-            )
-            .to_numpy()
-            .tolist()
-            for name in ([sheet] if sheet is not None else book.sheet_names)
-        }
-        fitting = [
-            n for n, rows in tops.items() if any(not _lacking(r, names) for r in rows)
+                needs_extra(f"reading {path.name} needs a package ({error})", "tables")
+            ) from None
+        except pd.errors.EmptyDataError:
+            raise DataError(f"{path} is empty") from None
+        except UnicodeError as error:
+            raise DataError(
+                f"{path} is not {encoding.removesuffix('-sig')} text ({error}): "
+                "save it as UTF-8, or name its encoding, as in --encoding cp1252"
+            ) from None
+        except Exception as error:  # Each reader behind pandas has errors of its own.
+            cause = getattr(error, "strerror", None) or error
+            raise DataError(f"cannot read {path}: {str(cause).strip()}") from None
+
+    def _read_text(self, file: Path, encoding: str) -> pd.DataFrame:
+        read: Any = partial(pd.read_csv, file, encoding=encoding, index_col=False)
+        lines = read(
+            sep="\x1f",  # No text has this separator, so each line is one cell.
+            names=["line"],
+            nrows=4 * _TITLE_ROWS,
+            quoting=csv.QUOTE_NONE,
+            skip_blank_lines=False,
+            na_filter=False,
+            dtype=str,
+        ).line
+        tops = [
+            (row, separator, cells)
+            for separator in _SEPARATORS
+            for row, cells in enumerate(islice(_split(lines, separator), _TITLE_ROWS))
         ]
-        if len(fitting) > 1:
+        tops.sort(key=lambda top: top[0])
+        row, separator, header = tops[self._header([top[2] for top in tops])]
+        read = partial(read, sep=separator, skiprows=row, skipinitialspace=True)
+        with warnings.catch_warnings():
+            # pandas only warns when it cuts rows that are longer than the header.
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            table: pd.DataFrame = read(
+                low_memory=False, **_EXACT_FLOATS, **self._cells(header)
+            )
+            _refuse_swallowed_rows(table, separator, self.path)
+            for name, own in self.own_names(list(table.columns)).items():
+                if table[own].dtype.kind in "iuf" and self._may_group(table[own]):
+                    texts = read(usecols=[own], dtype=str)[own]
+                    self._check_grouping(name, texts.dropna().str.strip(), separator)
+        return table
+
+    def _read_sheet(self, file: Path, sheet: str | None) -> pd.DataFrame:
+        with pd.ExcelFile(file) as book:
+            if sheet is not None and sheet not in book.sheet_names:
+                raise DataError(
+                    f"{self.path} has no sheet {brief(sheet)}; "
+                    f"it has {listing(book.sheet_names)}"
+                )
+            top: Any = {"nrows": _TITLE_ROWS, "dtype": str, "na_filter": False}
+            tops = {
+                name: pd.read_excel(book, name, header=None, **top).to_numpy().tolist()
+                for name in ([sheet] if sheet is not None else book.sheet_names)
+            }
+            fitting = [n for n, rows in tops.items() if [] in map(self._lacking, rows)]
+            if len(fitting) > 1:
+                raise DataError(
+                    f"the sheets {listing(fitting)} have those columns: give --sheet"
+                )
+            chosen = (fitting or list(tops))[0]
+            row = self._header(tops[chosen])
+            cells = self._cells(tops[chosen][row])
+            table: pd.DataFrame = pd.read_excel(book, chosen, skiprows=row, **cells)
+            return table
+
+    def _cells(self, header: list[str]) -> dict[str, Any]:
+        """The keywords with which pandas reads the cells under this header."""
+        own = self.own_names(header)
+        as_text = [header.index(own[name]) for name in self.labels]
+        return {
+            "decimal": self.decimal,
+            "thousands": self.thousands,
+            "converters": dict.fromkeys(as_text, lambda cell: str(cell) or None),
+            "keep_default_na": False,
+            "na_values": {
+                place: [""] if place in as_text else self.markers
+                for place in range(len(header))
+            },
+        }
+
+    def _lacking(self, row: Sequence[Any]) -> list[str]:
+        return [name for name in self.names if not matching(row, name)]
+
+    def _header(self, rows: Sequence[Sequence[Any]]) -> int:
+        """Which of the rows is the header, or is most like it."""
+        if not any(map(len, rows)):
+            raise DataError(f"{self.path} is empty")
+        lacking = []
+        for place, row in enumerate(rows):
+            lacking.append((len(self._lacking(row)), -len(row), place))
+            if not lacking[-1][0] and len(row) > 1:
+                break
+        return min(lacking)[2]
+
+    def own_names(self, header: Sequence[Any]) -> dict[str, Any]:
+        """How the file spells each name."""
+        if lacking := self._lacking(header):
             raise DataError(
-                f"the sheets {listing(fitting)} all have those columns: give --sheet"
+                f"{self.path} has no column {listing(lacking)}; "
+                f"its columns are {listing((str(c).strip() for c in header), 60)}"
             )
-        chosen = (fitting or list(tops))[0]
-        return _named(
-            pd.read_excel(
-                book, chosen, skiprows=_header(tops[chosen], names, path), **_CELLS
+        own = {name: find_column(header, name) for name in self.names}
+        if len(set(own.values())) < len(own):
+            twice = [n for n in own if list(own.values()).count(own[n]) > 1]
+            raise DataError(f"{listing(twice)} are one column: give it one role")
+        return own
+
+    def _may_group(self, numbers: "pd.Series[Any]") -> bool:
+        """Whether a mark in the column's text may have been misread."""
+        if self.thousands is not None:
+            return True
+        sizes = numbers.dropna().abs()
+        parts = sizes[sizes % 1 > 0]
+        return len(parts) > 0 and parts.min() > 1 and parts.equals(parts.round(3))
+
+    def _check_grouping(self, name: str, texts: "pd.Series[str]", sep: str) -> None:
+        """`1.200` may be 1,200, and pandas would take `1,2` for 12."""
+        mark = self.thousands or self.decimal
+        marked = texts[
+            texts.str.contains(mark, regex=False) & texts.str.contains(r"\d")
+        ]
+        groups = (
+            rf"[-+]?[1-9]\d{{0,2}}({re.escape(mark)}\d\d\d?)*{re.escape(mark)}\d{{3}}"
+        )
+        if self.thousands is not None:
+            decimals = rf"({re.escape(self.decimal)}\d*)?"
+            if len(odd := marked[~marked.str.fullmatch(groups + decimals)]):
+                raise DataError(
+                    f"the column {name!r} has {odd.iloc[0]!r}, in which {mark!r} does "
+                    "not mark thousands"
+                )
+        elif mark == "." and marked.str.fullmatch(groups).all():
+            # No program writes both 800 and 1.200 for decimals. Semicolons come from
+            # places where the comma is the decimal mark.
+            mixed = texts.str.fullmatch(r"[-+]?[1-9]\d*").any()
+            if sep == ";" or (mixed and marked.str.endswith("0").any()):
+                raise DataError(
+                    f"the column {name!r} has numbers such as {marked.iloc[0]!r}: give "
+                    "--thousands . --decimal , if the point marks thousands, or "
+                    "--thousands , if it is the decimal mark"
+                )
+
+    def tidy(self, name: str, column: "pd.Series[Any]") -> "pd.Series[Any]":
+        """A column with its labels trimmed, and as a category if it is declared."""
+        is_category = isinstance(column.dtype, pd.CategoricalDtype)
+        if column.dtype.kind != "O" or is_category:
+            column = column.mask(column.isin(self._missing_codes()))
+            return column.astype("category") if name in self.labels else column
+        try:
+            texts = {t: as_label(t) for t in column.unique() if isinstance(t, str)}
+        except TypeError:
+            return column  # Nested values, which `encode` refuses by name.
+        markers = self.markers
+        is_text = name in self.labels or _kind(self.path) in _TYPED
+        if is_text and self.na is None and not are_numbers({*texts.values()} - {""}):
+            markers = [""]
+        labels = {old: None if new in markers else new for old, new in texts.items()}
+        if changed := {old: new for old, new in labels.items() if old != new}:
+            column = column.astype(object).map(lambda cell: changed.get(cell, cell))
+        if name in self.labels:
+            return column.astype("category")
+        words = [label for label in labels.values() if label is not None]
+        if all(map(_MARKED_NUMBER.fullmatch, words)):
+            for word in words:
+                if "," in word or word.count(".") > 1:
+                    raise DataError(
+                        f"the column {name!r} has numbers such as {word!r}: name their "
+                        "marks, as in --decimal , or --thousands , or give --labels"
+                    )
+        if not is_text and are_numbers(words):  # Padded markers hid them from pandas.
+            numbers = pd.to_numeric(column, errors="coerce")
+            return numbers if numbers.count() == column.count() else column
+        return column
+
+    def _missing_codes(self) -> list[Any]:
+        """The texts of `--na`, and the numbers among them, such as -99."""
+        texts = list(self.na or ())
+        return [*texts, *pd.to_numeric(pd.Series(texts), errors="coerce").dropna()]
+
+
+def _split(lines: Any, separator: str) -> Any:
+    """Lines as rows of cells. A quoted cell may span lines."""
+    ended = (f"{line}\n" for line in lines)
+    return csv.reader(ended, delimiter=separator, skipinitialspace=True)
+
+
+def _refuse_swallowed_rows(table: pd.DataFrame, separator: str, path: Path) -> None:
+    """Two stray quotes make one cell of the rows between them."""
+    last = table.shape[1] - 1
+    for place, (name, column) in enumerate(table.items()):
+        for cell in column.unique() if column.dtype.kind == "O" else ():
+            if not isinstance(cell, str) or ("\n" not in cell and "\r" not in cell):
+                continue
+            first, *inner = (
+                line.count(separator) for line in re.split("\r?\n|\r", cell)
             )
-        )
-
-
-def _lacking(row: Iterable[Any], names: Sequence[str]) -> list[str]:
-    cells = {str(cell).strip() for cell in row}
-    return [name for name in names if name not in cells]
-
-
-def _header(rows: Sequence[Any], names: Sequence[str], path: Path) -> int:
-    """Which of the rows is the header."""
-    if not any(map(len, rows)):
-        raise DataError(f"{path} is empty")
-    best = min(
-        range(len(rows)), key=lambda k: (len(_lacking(rows[k], names)), -len(rows[k]))
-    )
-    cells = [str(cell).strip() for cell in rows[best]]
-    if lacking := _lacking(cells, names):
-        raise DataError(
-            f"{path} has no column {listing(lacking)}; "
-            f"its columns are {listing(cells, 60)}"
-        )
-    if twice := [name for name in names if cells.count(name) > 1]:
-        raise DataError(f"{path} has several columns named {listing(twice)}")
-    return best
-
-
-def _named(table: pd.DataFrame) -> pd.DataFrame:
-    """The table without its empty rows, and with its names trimmed."""
-    return table.dropna(how="all").rename(columns=lambda name: str(name).strip())
+            end = inner.pop()
+            ends_fit = first == last - place and end >= place
+            if ends_fit or 2 * inner.count(last) > len(inner):
+                raise DataError(
+                    f"in {path}, a cell of {name!r} starts with a quote and runs on "
+                    f"over what look like other rows: {brief(cell)}. Remove the stray "
+                    "quote, or the cell's line breaks"
+                )
 
 
 def _refuse_totals(table: pd.DataFrame, path: Path) -> None:
@@ -174,29 +336,3 @@ def _refuse_totals(table: pd.DataFrame, path: Path) -> None:
                     f"the {end} row of {path} is labelled {cell!r}: delete it if it "
                     "sums the others, or move it among them if it is data"
                 )
-
-
-def _tidy(name: str, column: "pd.Series[Any]", declared: bool) -> "pd.Series[Any]":
-    """Trim labels, and refuse two that look like spellings of one."""
-    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    try:
-        labels = {
-            each: each.strip() for each in column.unique() if isinstance(each, str)
-        }
-    except TypeError:
-        return column  # Nested values, which the estimators refuse by name.
-    if not declared:
-        check_spellings(name, labels.values(), folded)
-    marked = [label for label in labels.values() if "," in label]
-    if (
-        marked
-        and not declared
-        and all(_NUMBER.fullmatch(label) for label in labels.values())
-    ):
-        raise DataError(
-            f"the column {name!r} has numbers such as {marked[0]!r}: give "
-            "--decimal , if that is the decimal mark, or remove thousands separators"
-        )
-    changed = {old: new or None for old, new in labels.items() if old != new}
-    return column.replace(changed) if changed else column

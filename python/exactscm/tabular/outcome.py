@@ -9,6 +9,7 @@ from exactscm import _core
 from exactscm.arrays import Floats
 from exactscm.errors import DataError, QueryError
 from exactscm.tabular.columns import Column
+from exactscm.tabular.labels import composed
 from exactscm.values import brief, listing
 
 _QUOTED = re.compile(r"""(["'`])(\\.|.)*?\1""", re.DOTALL)
@@ -18,7 +19,7 @@ def outcome_column(y: object) -> str:
     """The name of the column that `y` reads."""
     if not isinstance(y, str):
         raise QueryError(f'y is an expression such as "hired == 1", not {brief(y)}')
-    names = _core.names_in(y)
+    names = _core.names_in(composed(y))
     if len(names) != 1:
         raise QueryError(
             f"y must read one column, but {brief(y)} reads {listing(names) or 'none'}. "
@@ -29,17 +30,19 @@ def outcome_column(y: object) -> str:
 
 def is_bare(y: str, name: str) -> bool:
     """Whether `y` is the column's name and nothing more."""
-    return y.strip() in (name, f"`{name}`")
+    return composed(y).strip() in (name, f"`{name}`")
 
 
 def evaluate(y: str, column: Column) -> Floats:
-    """The value of `y` in each row. The core sees each distinct value once."""
+    """The value of `y` in each row, or NaN where the column is missing."""
+    if not len(column.levels):
+        raise DataError(f"the outcome {column.name!r} is missing in every row")
     if column.numeric and is_bare(y, column.name):
         levels = column.levels.astype(np.float64, copy=False)
     else:
         _check_order(y, column)
         try:
-            levels = _core.evaluate(y, column.name, column.values())
+            levels = _core.evaluate(composed(y), column.name, column.values())
         except QueryError as error:
             raise DataError(
                 f"y cannot be taken on the column {column.name!r} "
@@ -50,7 +53,7 @@ def evaluate(y: str, column: Column) -> Floats:
             f"y = {brief(y)} is {levels[0]:g} in every row, so there is nothing to "
             f"compare; the column {column.name!r} holds {listing(column.values())}"
         )
-    return levels[column.codes]
+    return np.append(levels, np.nan)[column.codes]
 
 
 def _check_order(y: str, column: Column) -> None:

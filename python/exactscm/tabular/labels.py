@@ -1,0 +1,93 @@
+"""The rules for text in data: what a label is, a missing value, a second spelling.
+
+Every call that takes data follows them, through `columns.encode`.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from unicodedata import normalize
+
+from exactscm.errors import DataError
+from exactscm.values import brief
+
+MARKERS = (".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
+"""How programs write a missing value. `None` is not one: it is a common label."""
+
+AS_LABELS = 'say so with .astype("category") or with --labels'
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:true|false)")
+_STATA_MARKER = re.compile(r"\.[a-z]")
+_SEPARATORS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
+_TYPOGRAPHY = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212",
+    "''\"\"----",
+    "\u00ad\u200b\u200e\u200f\u2060\ufeff",
+)
+"""Curly quotes and long dashes become plain, and invisible marks go."""
+
+
+def composed(text: str) -> str:
+    """The one Unicode form in which text is compared."""
+    return normalize("NFC", text)
+
+
+def as_label(text: str) -> str:
+    return composed(text).strip()
+
+
+def folded(label: object) -> str:
+    """What the spellings of one label share."""
+    text = normalize("NFKC", str(label)).translate(_TYPOGRAPHY).strip().casefold()
+    return _SEPARATORS.sub(" ", text).rstrip(".").removesuffix(".0")
+
+
+def check_spellings(name: str, labels: Iterable[object]) -> None:
+    """Refuse two spellings of one label: they would split a group in two."""
+    seen: dict[str, object] = {}
+    for label in labels:
+        if (first := seen.setdefault(folded(label), label)) != label:
+            raise DataError(
+                f"the column {name!r} has both {brief(first)} and {brief(label)}: "
+                f"spell them one way or, if they differ, {AS_LABELS}"
+            )
+
+
+def are_numbers(labels: Collection[object]) -> bool:
+    """Whether there are labels, and all but the markers are numbers or their text."""
+    others = [label for label in labels if not _is_marker(label)]
+    return bool(others) and all(_NUMBER.fullmatch(str(label)) for label in others)
+
+
+def markers_among(labels: Collection[object], is_outcome: bool) -> set[object]:
+    """The labels that stand for a missing value.
+
+    Among words, `NA` may be a region and `null` a genotype, and as a level of its own
+    it does no harm. In an outcome it would count as a failure.
+    """
+    found = set(filter(_is_marker, labels))
+    if found and not is_outcome and not are_numbers(labels):
+        return found & {"."}
+    return found
+
+
+def check_placeholders(name: str, labels: Collection[object], is_outcome: bool) -> None:
+    """Refuse a label such as `?` or `-`, which may mean a missing value or a zero."""
+    is_content = str.isdigit if is_outcome else str.isalnum
+    odd = [x for x in labels if not any(map(is_content, str(x)))]
+    if not odd:
+        return
+    if not are_numbers(set(labels).difference(odd)):
+        signs = [x for x in odd if not any(map(str.isalnum, str(x)))]
+        if not is_outcome or len(signs) in (0, len(labels)):
+            return
+        odd = signs
+    raise DataError(
+        f"the column {name!r} has {brief(odd[0])} among its values. If that is a "
+        f"missing value, make it NaN or give --na; if it is a label, {AS_LABELS}"
+    )
+
+
+def _is_marker(label: object) -> bool:
+    return isinstance(label, str) and (
+        label in MARKERS or bool(_STATA_MARKER.fullmatch(label))
+    )

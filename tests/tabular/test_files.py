@@ -1,0 +1,129 @@
+"""A file as people save it gives the clean table, or says what is in the way."""
+
+import json
+
+import exactscm as xs
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from exactscm.cli import main
+from exactscm.tabular.files import read_table
+
+TABLE = pd.DataFrame({"g": ["a", "b", "é"], "pay": [1200, 800, 35]})
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, names, **options):
+        path = tmp_path / "table.csv"
+        path.write_text(text, encoding="utf-8")
+        found = read_table(path, names, **options).astype(object)
+        return found.where(found.notna(), None).to_dict("list")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "ending", ["csv.zip", "csv.bz2", "csv.xz", "csv.gz", "dta", "feather", "xlsx"]
+)
+def test_what_pandas_writes_is_read(tmp_path, ending):
+    path = tmp_path / f"table.{ending}"
+    if ending == "feather":
+        TABLE.to_feather(path)
+    elif ending == "dta":
+        TABLE.to_stata(path, version=118)
+    else:
+        (TABLE.to_excel if ending == "xlsx" else TABLE.to_csv)(path, index=False)
+    found = read_table(path, ["G", "pay"], labels=["g"])
+    assert found.to_numpy().tolist() == TABLE.to_numpy().tolist()
+
+
+def test_a_header_may_span_lines_below_a_title(read):
+    text = '"Pay,\nby group"\n\nGroup;"Net\npay"\na;1\nb;2\n'
+    assert read(text, ["group", "net pay"]) == {"group": ["a", "b"], "net pay": [1, 2]}
+
+
+def test_declared_labels_are_text(read):
+    text = "unit,region\n1.1,NA\n1.10,EU\n007, EU\nNA,\n"
+    names = ["unit", "region"]
+    assert read(text, names, labels=names) == {
+        "unit": ["1.1", "1.10", "007", None],
+        "region": ["NA", "EU", "EU", None],
+    }
+
+
+def test_na_names_the_missing_values(read):
+    text = "y,region,n\n1,NA,1\n.,EU,1\n-99,?,1\n"
+    assert read(text, ["y", "region"]) == {
+        "y": [1, None, -99],
+        "region": [None, "EU", "?"],
+    }
+    assert read(text, ["y", "region"], na=[".", "-99", "?"]) == {
+        "y": [1, None, None],
+        "region": ["NA", "EU", None],
+    }
+
+
+def test_thousands_are_declared_and_never_guessed(read):
+    text = "g,pay\na,1.200\nb,800\n"
+    assert read(text, ["pay"], thousands=".", decimal=",") == {"pay": [1200, 800]}
+    assert read(text, ["pay"], thousands=",") == {"pay": [1.2, 800]}
+    assert read("g,pay\na,1.200\nb,8.000\n", ["pay"]) == {"pay": [1.2, 8]}
+    assert read("g;pay\na;1 200,5\n", ["pay"], thousands=" ", decimal=",") == {
+        "pay": [1200.5]
+    }
+    for doubtful in (text, "g;pay\na;1.234\n", 'g,pay\na,"1,200"\n', "pay\n1.200.000"):
+        with pytest.raises(xs.DataError, match="--thousands"):
+            read(doubtful, ["pay"])
+    with pytest.raises(xs.DataError, match="does not mark thousands"):
+        read("g;pay\na;1,2\n", ["pay"], thousands=",")
+
+
+def test_stray_quotes_never_swallow_rows(read):
+    rng = np.random.default_rng(0)
+    for separator in "\t,;" * 12:
+        cells = [[f"{c}{row}" for c in "abc"] for row in range(6)]
+        first, last = sorted(rng.choice(6, 2, replace=False))
+        place = rng.integers(3)
+        cells[first][place] = '"' + cells[first][place]
+        cells[last][rng.integers(3)] += '"'
+        text = "\n".join(map(separator.join, [list("abc"), *cells]))
+        with pytest.raises(xs.DataError, match=r"stray quote|cannot read"):
+            read(text, ["a"])
+    assert read('a,note\n1,"two\nlines"\n2,"x, y\nz"\n', ["a"]) == {"a": [1, 2]}
+
+
+def test_the_command_keeps_labels_that_are_one_number_apart(tmp_path):
+    path = tmp_path / "units.csv"
+    rows = ["a,1.1,1,64", "a,1.1,0,16", "b,1.1,1,16", "b,1.1,0,4"]
+    rows += ["a,1.10,1,8", "a,1.10,0,12", "b,1.10,1,32", "b,1.10,0,48"]
+    path.write_text("\n".join(["g,unit,y,n", *rows]))
+    options = [
+        "--x",
+        "g",
+        "--x0",
+        "a",
+        "--y",
+        "y",
+        "--z",
+        "unit",
+        "--labels",
+        "unit",
+        "--weights",
+        "n",
+        "--json",
+    ]
+    found = CliRunner().invoke(main, ["estimate", str(path), *options])
+    measures = json.loads(found.output)["measures"]
+    assert measures["DE(x0,x1|x0)"] == pytest.approx(0)
+    assert measures["TV"] == pytest.approx(-0.24)
+
+
+def test_declared_labels_may_differ_by_case_alone(tmp_path):
+    path = tmp_path / "genes.csv"
+    path.write_text("gene\nAA\nAa\naa\n")
+    declared = read_table(path, ["gene"], labels=["gene"])
+    assert xs.fit(declared, "gene").states("gene") == ["AA", "Aa", "aa"]
+    with pytest.raises(xs.DataError, match="--labels"):
+        xs.fit(read_table(path, ["gene"]), "gene")
