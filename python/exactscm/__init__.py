@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from exactscm.api import fit, from_pgmpy, from_pyagrum, load
+from exactscm.api import bounds, fit, from_pgmpy, from_pyagrum, load
 from exactscm.errors import (
     DataError,
     Error,
@@ -19,7 +19,6 @@ from exactscm.report.report import Report
 from exactscm.table import Table
 
 if TYPE_CHECKING:
-    from exactscm.bounding.api import bounds
     from exactscm.estimation.estimate import estimate
     from exactscm.estimation.experiment import estimate_experiment
     from exactscm.explanation.tailor import tailor
@@ -34,7 +33,6 @@ if TYPE_CHECKING:
 
 _LAZY = {
     "audit": "exactscm.fairness",
-    "bounds": "exactscm.bounding.api",
     "crosscheck": "exactscm.study.crosscheck",
     "estimate": "exactscm.estimation.estimate",
     "estimate_experiment": "exactscm.estimation.experiment",

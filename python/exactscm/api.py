@@ -1,13 +1,17 @@
-"""The functions that make an `xs.SCM`. Each is a docstring and one call down."""
+"""The functions that make or take an `xs.SCM`: a docstring and one call down."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from exactscm import files
+from exactscm.arguments import ALPHA
+from exactscm.errors import QueryError
 from exactscm.model import SCM
+from exactscm.values import Value
 
 if TYPE_CHECKING:
+    from exactscm.bounding.result import Bounds
     from exactscm.tabular.records import Missing
 
 
@@ -37,6 +41,44 @@ def fit(
     from exactscm.fitting import fit_tables
 
     return SCM(endogenous=fit_tables(df, graph, weights, missing, prior), roles=roles)
+
+
+def bounds(
+    df: Any,
+    graph: str | None = None,
+    query: str | None = None,
+    given: str | None = None,
+    *,
+    weights: str | None = None,
+    experiments: Sequence[tuple[Mapping[str, Value], Any]] = (),
+    assume: Iterable[str] = (),
+    states: Mapping[str, Iterable[Value]] | None = None,
+    missing: "Missing" = "error",
+    alpha: float = ALPHA,
+) -> "Bounds":
+    """The range of a query's mean, over all the models of a graph that fit the data.
+
+    In `graph`, a clique of `<->` is one hidden cause. `weights` names a column of
+    counts or probabilities. Each of `experiments` is what was set and the rows that
+    came of it, and each of `assume` is an event that holds for every unit. `states`
+    adds values that the data lack. Data that a test at the level `alpha` finds to
+    contradict the graph or the assumptions are refused.
+
+    With a model in place of `df`, this is `model.bounds(query, given)`.
+    """
+    from exactscm.bounding.result import Bounds
+    from exactscm.bounding.source import Source
+
+    if not isinstance(df, SCM):
+        data = df, graph, weights, missing, experiments, states
+        return Bounds.of(Source.of_data(SCM, *data, assume, alpha), query, given)
+    is_empty = isinstance(experiments, Sequence) and not experiments
+    if not is_empty or any(each is not None for each in (graph, weights, states)):
+        raise QueryError(
+            "a model has its own graph and probabilities: "
+            "call xs.bounds(model, query=..., given=...)"
+        )
+    return Bounds.of(Source.of_model(df, assume), query, given)
 
 
 def from_pgmpy(network: Any) -> SCM:

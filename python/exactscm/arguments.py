@@ -9,6 +9,9 @@ from exactscm.values import brief
 LEVEL = 0.95
 """The default confidence level."""
 
+ALPHA = 0.001
+"""The default level of the tests of a graph against data."""
+
 
 def text(what: str, given: object) -> str:
     """An argument of a query that must be a string."""

@@ -147,9 +147,10 @@ class SCM(Model):
 
         Each of `assume` is an event that holds for every unit: `"Y(X=1) >= Y(X=0)"`.
         """
-        from exactscm.bounding.api import of_model
+        from exactscm.bounding.result import Bounds
+        from exactscm.bounding.source import Source
 
-        return of_model(self, query, given, assume)
+        return Bounds.of(Source.of_model(self, assume), query, given)
 
     def gradient(
         self,

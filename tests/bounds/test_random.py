@@ -15,7 +15,7 @@ from bounds.units import (
     random_dag,
     random_question,
 )
-from exactscm.bounding import flows, program
+from exactscm.bounding import master, program
 
 
 def bound(truth, causes, query, given, experiments=(), **options):
@@ -51,8 +51,8 @@ def random_experiments(rng, truth):
 def test_a_clique_agrees_with_the_plain_program(seed, generated, monkeypatch):
     if generated:
         monkeypatch.setattr(program, "BATCH", 1)
-        monkeypatch.setattr(flows, "LISTED", 0)
-        monkeypatch.setattr(flows, "_WIDE", 0)
+        monkeypatch.setattr(master, "LISTED", 0)
+        monkeypatch.setattr(master, "_WIDE", 0)
     rng = np.random.default_rng([1, seed])
     while True:
         parents, sizes = random_dag(rng, rng.integers(3, 5))

@@ -1,4 +1,8 @@
-"""Variables whose response functions share one unknown distribution."""
+"""Variables whose response functions share one unknown distribution.
+
+A *cell* is one row of a variable's table. A *response function* gives each cell a
+state, and so is one unit's mechanism.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +21,7 @@ Event = Sequence[tuple[int, int, int]]
 
 @dataclass
 class Block:
-    """A confounded component, or one table. Blocks are independent of each other."""
+    """A c-component, or one table. Blocks are independent of each other."""
 
     variables: list[int]
     label: str

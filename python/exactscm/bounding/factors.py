@@ -1,4 +1,9 @@
-"""The graph's factorisation, fitted to samples: a factor for each component."""
+"""The graph's factorisation, fitted to samples: a factor for each c-component.
+
+A c-component's factor is the product of its variables' probabilities, each given its
+*blanket*: the earlier variables of the c-component, and their and its own parents (Tian
+and Pearl, "A general identification condition for causal effects", 2002).
+"""
 
 from collections import defaultdict
 from itertools import islice
@@ -7,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactscm.arrays import distinct, group_rows
 from exactscm.bounding.block import Block, Diagram, Group
 from exactscm.bounding.identify import Identifier
 from exactscm.bounding.samples import Samples
@@ -14,7 +20,7 @@ from exactscm.errors import TooLarge
 from exactscm.tabular.columns import Floats, Ints, examples, total
 
 MOST_SETTINGS = 200_000
-"""Of a component and its parents, in the data."""
+"""Of a c-component and its parents, in the data."""
 
 _MOST_CAUSES = 64
 """More than any search for a model can take, so the rest need not be listed."""
@@ -40,7 +46,7 @@ class Misfit(NamedTuple):
 
 class Factor(NamedTuple):
     block: Block
-    chances: Floats
+    probabilities: Floats
     """The known events' probabilities, before any are moved to suit mechanisms."""
     counts: Floats
     """The units behind each known event."""
@@ -55,13 +61,13 @@ class Factorisation:
 
     def __init__(self, samples: Samples, diagram: Diagram) -> None:
         self._samples, self._diagram = samples, diagram
-        self._chances = np.ones(samples.codes.shape)
+        self._probabilities = np.ones(samples.codes.shape)
         self._freedom = [0] * len(samples.names)
         self._histories = [samples.regimes]
         """For each variable, the rows numbered by their sample and all before it."""
         for codes, states in zip(samples.codes, samples.states, strict=True):
             keys = self._histories[-1] * (len(states) + 1) + codes
-            self._histories.append(_ranked(keys)[0])
+            self._histories.append(distinct(keys)[1])
         self._pooled: dict[Group, Ints] = {}
         self.misfits: list[Misfit] = []
         self.factors: list[Factor] = []
@@ -85,7 +91,9 @@ class Factorisation:
             strata = samples.groups(blanket, rows)
             pairs = samples.groups([*blanket, var], rows)
             counts = samples.counts[rows]
-            self._chances[var, rows] = _sums(pairs, counts) / _sums(strata, counts)
+            self._probabilities[var, rows] = _sums(pairs, counts) / _sums(
+                strata, counts
+            )
             self._freedom[var] += strata[1] * (len(samples.states[var]) - 1)
             if len(blanket) < var or len(regimes) > 1:
                 self._test(var, blanket, rows, strata, pairs)
@@ -106,10 +114,12 @@ class Factorisation:
         samples = self._samples
         counts, regimes = samples.counts[rows], samples.regimes[rows]
 
-        histories, ends = (_ranked(self._histories[v][rows]) for v in (var, var + 1))
+        histories, ends = (
+            group_rows([self._histories[v][rows]], len(rows)) for v in (var, var + 1)
+        )
         each = examples(*ends)
         seen = total(ends[0], counts, ends[1])
-        expected = (_sums(histories, counts) * self._chances[var, rows])[each]
+        expected = (_sums(histories, counts) * self._probabilities[var, rows])[each]
         sizes = total(strata[0], counts, strata[1])
         pearson = total(strata[0][each], seen**2 / expected, strata[1]) - sizes
         ways = [
@@ -129,10 +139,12 @@ class Factorisation:
         self.misfits.append(Misfit(claim, distance.max(), float(statistic), freedom))
 
     def _factor(self, component: Group) -> Factor:
-        """A known event for each setting of the component and its parents in the data.
+        """A known event for each setting of the c-component and its parents in the
+        data.
 
-        Those that were not seen need no row: either these leave them no probability, or
-        their parents' setting never occurs, and then they are free.
+        A setting that was not seen needs no event. If its parents' values were seen,
+        the known events already use up their probability. If not, nothing constrains
+        it.
         """
         samples, diagram, pools = self._samples, self._diagram, defaultdict(list)
         label = ", ".join(samples.names[var] for var in sorted(component))
@@ -151,7 +163,7 @@ class Factorisation:
                 )
             each, members = rows[examples(ids, count)], sorted(own)
             block.known += zip(*(self._cells(v, each) for v in members), strict=True)
-            targets = self._chances[members][:, each].prod(0)
+            targets = self._probabilities[members][:, each].prod(0)
             block.targets = np.append(block.targets, targets)
             counts = np.append(counts, total(ids, samples.counts[rows], count))
         if not diagram.is_clique(component):
@@ -164,7 +176,7 @@ class Factorisation:
         return Factor(block, block.targets, counts, freedom, is_saturated)
 
     def _is_saturated(self, component: Group, pools: int) -> bool:
-        """It is so in one sample, if each member reads all the outside parents."""
+        """Whether there is one sample, and each member reads all outside parents."""
         outside = self._diagram.family(component) - component
         parents = (self._diagram.parents[var] for var in component)
         return pools <= 1 and all(map(outside.issubset, parents))
@@ -176,11 +188,6 @@ class Factorisation:
             places = places * len(samples.states[parent]) + samples.codes[parent, rows]
         states = samples.codes[var, rows].tolist()
         return [(var, *cell) for cell in zip(places.tolist(), states, strict=True)]
-
-
-def _ranked(keys: Ints) -> tuple[Ints, int]:
-    distinct, ranks = np.unique(keys, return_inverse=True)
-    return ranks, len(distinct)
 
 
 def _sums(groups: tuple[Ints, int], counts: Floats) -> Floats:

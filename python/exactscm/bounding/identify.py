@@ -1,7 +1,10 @@
-"""What a component of several hidden causes fixes, by Tian and Pearl's identification.
+"""What the data fix of a c-component that has several hidden causes.
 
-The linear program gives a component one hidden cause, and so forgets the missing edges.
-This finds the events that those identify, as in the napkin graph.
+The linear program gives a c-component one hidden cause, and so forgets the missing
+edges. This finds the events that those identify, as in the napkin graph. It is the ID
+algorithm on tables of numbers, and the comments give its lines (Shpitser and Pearl,
+"Identification of joint interventional distributions in recursive semi-Markovian causal
+models", 2006, Figure 3).
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,8 +22,8 @@ MOST_SETTINGS = 1 << 22
 
 
 class Identifier:
-    """`parts` are what each sample leaves unset of the component. `pooled` has the rows
-    that a variable was fitted on, by its component among the variables up to it.
+    """`parts` are what each sample leaves unset of the c-component. `pooled` has the
+    rows that a variable was fitted on, by its c-component among the variables up to it.
 
     A factor Q[S] is the distribution of S with all else set. It is an array with an
     axis for each variable in the part's family, and NaN where the data say nothing.
@@ -42,13 +45,15 @@ class Identifier:
         cells = {var: (row, state) for var, row, state in event}
         if len(cells) < len(event):
             return None
-        chances = [
-            self._chance(group, cells) for group in self._diagram.c_components(cells)
+        # Line 4: a factor for each c-component of the variables that are not set.
+        probabilities = [
+            self._probability(group, cells)
+            for group in self._diagram.c_components(cells)
         ]
-        found = 0.0 if 0 in chances else prod(chances)
+        found = 0.0 if 0 in probabilities else prod(probabilities)
         return None if np.isnan(found) else found
 
-    def _chance(self, group: Group, cells: dict[int, tuple[int, int]]) -> float:
+    def _probability(self, group: Group, cells: dict[int, tuple[int, int]]) -> float:
         world = {var: cells[var][1] for var in group}
         for var in group:
             row = cells[var][0]
@@ -88,6 +93,7 @@ class Identifier:
         among, factor = diagram.c_component(min(group), part), np.ones(shape)
         if not group <= among:
             return None
+        # Lines 6 and 7: Q[among] is a product of conditional probabilities.
         for var in sorted(among):
             own = diagram.c_component(var, {other for other in among if other <= var})
             read, rows = diagram.family(own), self._pooled[own]
@@ -98,16 +104,15 @@ class Identifier:
             factor = _times(factor, table, summed(table, [var]))
         while (kept := _ancestral(diagram, group, among)) != group:
             if kept == among:
-                return None
-            whole, among = (
-                summed(factor, among - kept),
-                diagram.c_component(min(group), kept),
-            )
+                return None  # Line 5: a hedge, so the group is not identified.
+            # Line 2 sums out all but the ancestors. Line 7 keeps their c-component.
+            whole = summed(factor, among - kept)
+            among = diagram.c_component(min(group), kept)
             factor = np.ones(whole.shape)
             for var in sorted(among):
                 table = summed(whole, [later for later in kept if later > var])
                 factor = _times(factor, table, summed(table, [var]))
-        return summed(factor, among - group)
+        return summed(factor, among - group)  # Lines 1 and 2.
 
 
 def _ancestral(diagram: Diagram, group: Group, among: Group) -> Group:
@@ -134,6 +139,6 @@ def tightened(block: Block, events: Sequence[Event]) -> Block:
 
 
 def _times(factor: Floats, above: Floats, below: Floats) -> Floats:
-    """One more conditional probability. What is impossible stays so, even by NaN."""
+    """Multiply by a conditional probability. A 0 stays 0, even times 0 / 0."""
     with np.errstate(invalid="ignore"):
         return np.where(factor == 0, 0, factor * above / below)

@@ -1,4 +1,4 @@
-"""Models of a component with several hidden causes, found by local search.
+"""Models of a c-component with several hidden causes, found by local search.
 
 No linear program describes them. Each cause gets a few states, each cell a noise of
 its own, and damped Gauss-Newton steps fit the probabilities given the causes.
@@ -68,16 +68,16 @@ class _Shape:
             for k, (var, row, state) in enumerate(event, count):
                 picks[k] = self._cells[var, row].start + own[var] * sizes[var] + state
 
-    def chances(self, roots: Floats) -> Floats:
+    def probabilities(self, roots: Floats) -> Floats:
         """Squares, unlike exponentials, reach the zeros that the data may need."""
         squares = roots**2
         return squares / np.add.reduceat(squares, self._starts)[self._owners]
 
     def terms(self, roots: Floats) -> Floats:
         """The probability of each event together with each setting of the causes."""
-        return np.append(self.chances(roots), 1)[self._picks].prod(1)  # type: ignore[no-any-return]
+        return np.append(self.probabilities(roots), 1)[self._picks].prod(1)  # type: ignore[no-any-return]
 
-    def slopes(self, roots: Floats, terms: Floats) -> Floats:
+    def jacobian(self, roots: Floats, terms: Floats) -> Floats:
         """The derivative of each event's probability by each root."""
         events, width = len(terms), self.length + 1
         places = self._picks + width * np.arange(events)[:, None, None]
@@ -85,13 +85,17 @@ class _Shape:
         direct = np.bincount(places.ravel(), shares.ravel(), events * width)
         direct = direct.reshape(events, width)[:, :-1]
         pooled = np.add.reduceat(direct, self._starts, axis=1)[:, self._owners]
-        return 2 * (direct - pooled * self.chances(roots)) / np.where(roots, roots, 1)
+        return (
+            2
+            * (direct - pooled * self.probabilities(roots))
+            / np.where(roots, roots, 1)
+        )
 
     def model(self, roots: Floats, masses: Floats) -> Latent:
-        chances = self.chances(roots)
-        causes = chances[: self._causes * self._states].reshape(self._causes, -1)
+        probabilities = self.probabilities(roots)
+        causes = probabilities[: self._causes * self._states].reshape(self._causes, -1)
         cells = {
-            cell: chances[span].reshape(-1, self._sizes[cell[0]])
+            cell: probabilities[span].reshape(-1, self._sizes[cell[0]])
             for cell, span in self._cells.items()
         }
         return Latent(masses, list(causes), cells)
@@ -179,16 +183,16 @@ class LatentSearch:
                 break
             if len(errors) > _PATIENCE and errors[-1] > errors[-_PATIENCE] / 2:
                 break
-            slopes = rows(shape.slopes(roots, terms))
-            gram = slopes @ slopes.T
+            jacobian = rows(shape.jacobian(roots, terms))
+            gram = jacobian @ jacobian.T
             while True:
                 ridge = damping * np.sqrt(miss @ miss) + 1e-15 * gram.diagonal()
-                tried = roots + np.linalg.solve(gram + np.diag(ridge), miss) @ slopes
+                tried = roots + np.linalg.solve(gram + np.diag(ridge), miss) @ jacobian
                 after = targets - rows((terms := shape.terms(tried)).sum(1))
                 if after @ after < miss @ miss:
                     break
                 if (damping := 4 * damping) > 1e6:
                     return None
-            tried = np.sign(tried) * np.sqrt(shape.chances(tried))
+            tried = np.sign(tried) * np.sqrt(shape.probabilities(tried))
             roots, miss, damping = tried, after, max(damping / 3, 1e-6)
         return None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from exactscm.bounding.block import Block
-from exactscm.bounding.flows import Flows
+from exactscm.bounding.master import Master
 from exactscm.bounding.program import Program, split
 from exactscm.tabular.columns import Floats
 
@@ -18,16 +18,16 @@ def likeliest(block: Block, counts: Floats, sizes: Sequence[int]) -> Floats:
     found = block.targets.copy()
     for part, own, _ in split(block, []):
         if not Program(part, [()], sizes).is_feasible:
-            found[own] = _climb(part, counts[own], sizes)
+            found[own] = _maximise(part, counts[own], sizes)
     return found
 
 
-def _climb(block: Block, counts: Floats, sizes: Sequence[int]) -> Floats:
+def _maximise(block: Block, counts: Floats, sizes: Sequence[int]) -> Floats:
     """The logarithm is replaced by a broken line, which makes this a linear program.
 
     Its corners close in on the solution, until they are a millionth apart.
     """
-    flows = Flows(block, [], sizes, [-1.0] * (len(_OFFSETS) + 1))
+    master = Master(block, [], sizes, [-1.0] * (len(_OFFSETS) + 1))
     shares = (counts / counts.sum())[:, None]
     centre = block.targets
     for width in _WIDTHS:
@@ -35,7 +35,7 @@ def _climb(block: Block, counts: Floats, sizes: Sequence[int]) -> Floats:
         lengths = np.diff(corners, prepend=0, append=np.inf)
         inner = width * np.diff(_OFFSETS) / lengths[:, 1:-1]
         slopes = np.hstack([1e3 / corners[:, :1], inner, 0.5 / corners[:, -1:]])
-        flows.set_own((-shares * slopes).ravel(), lengths.ravel())
-        _, masses = flows.solve(np.zeros(flows.events))
+        master.set_own((-shares * slopes).ravel(), lengths.ravel())
+        _, masses = master.solve(np.zeros(master.events))
         centre = np.maximum(masses, corners[:, 0])
     return masses

@@ -13,7 +13,7 @@ from exactscm.tabular.columns import Floats, Ints, total
 
 @dataclass
 class Polynomial:
-    """The mean is `above` / `below`, in the models where `clash` is 0."""
+    """The mean is `numerator` / `denominator`, in models where `violation` is 0."""
 
     events: list[list[Event]]
     """For each block. The first is certain."""
@@ -28,10 +28,10 @@ class Polynomial:
         found = problem.expand(query, given)
         places = [{tuple(e): k for k, e in enumerate(own)} for own in found.events]
         count = len(found.coefficients) // 2
-        ids = np.zeros((len(places), count + len(problem.clashes)), np.intp)
+        ids = np.zeros((len(places), count + len(problem.violations)), np.intp)
         ids[:, :count] = found.monomials.reshape(count, len(places)).T
-        for monomial, clash in enumerate(problem.clashes, count):
-            for block, event in clash.items():
+        for monomial, violation in enumerate(problem.violations, count):
+            for block, event in violation.items():
                 own = places[block]
                 ids[block, monomial] = own.setdefault(tuple(event), len(own))
         sums = np.zeros((3, ids.shape[1]))
@@ -39,17 +39,9 @@ class Polynomial:
         sums[2, count:] = 1
         return cls([list(own) for own in places], ids, sums, found.range)
 
-    @property
-    def above(self) -> Floats:
-        return self.sums[0]  # type: ignore[no-any-return]
-
-    @property
-    def below(self) -> Floats:
-        return self.sums[1]  # type: ignore[no-any-return]
-
-    @property
-    def clash(self) -> Floats:
-        return self.sums[2]  # type: ignore[no-any-return]
+    numerator = property(lambda self: self.sums[0])
+    denominator = property(lambda self: self.sums[1])
+    violation = property(lambda self: self.sums[2])
 
     def blocks(self) -> list[int]:
         """Those that it reads."""
@@ -57,12 +49,12 @@ class Polynomial:
 
     def substitute(self, block: int, masses: Floats) -> None:
         """Put in the probabilities of a block's events, except those that are NaN."""
-        chances = masses[self.ids[block]]
-        known = ~np.isnan(chances)
-        self.sums[:, known] *= chances[known]
+        probabilities = masses[self.ids[block]]
+        known = ~np.isnan(probabilities)
+        self.sums[:, known] *= probabilities[known]
         self.ids[block, known] = 0
-        # Only whether a clash is possible matters, and rounding must not make it so.
-        self.sums[2] = self.clash > 1e-14
+        # Only whether a violation is possible matters, and rounding must not say so.
+        self.sums[2] = self.violation > 1e-14
         kept = self.sums.any(0)
         self.ids, self.sums = self.ids[:, kept], self.sums[:, kept]
 

@@ -1,7 +1,8 @@
 """The models that agree with what is known: a model's couplings, or a graph's fits."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import product
@@ -11,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from exactscm import _core
+from exactscm.base.model import Model
 from exactscm.bounding.block import Block, Diagram, Event
 from exactscm.bounding.factors import Factor, Factorisation, Misfit
 from exactscm.bounding.likelihood import likeliest
@@ -18,7 +20,6 @@ from exactscm.bounding.program import Program
 from exactscm.bounding.samples import Samples
 from exactscm.errors import DataError, Error
 from exactscm.fitting import check_entries
-from exactscm.model import SCM
 from exactscm.table import Table
 from exactscm.tabular.columns import Floats
 
@@ -30,10 +31,10 @@ EXACT = 1e-9
 class Problem:
     """The models that differ from `model` only in the mechanisms of `blocks`."""
 
-    model: SCM
+    model: Model
     blocks: list[Block] = field(default_factory=list)
     assume: Sequence[str] = ()
-    clashes: list[dict[int, Event]] = field(default_factory=list)
+    violations: list[dict[int, Event]] = field(default_factory=list)
     """Events in several blocks that the assumptions forbid together."""
     misfits: list[Misfit] = field(default_factory=list)
     factors: list[Factor] = field(default_factory=list)
@@ -44,15 +45,12 @@ class Problem:
     def __post_init__(self) -> None:
         self.names = [*self.model.exogenous, *self.model.endogenous]
         self.sizes = [0] * len(self.names)
-        self._note_sizes([var for block in self.blocks for var in block.variables])
+        for var in (var for block in self.blocks for var in block.variables):
+            self.sizes[var] = len(self.table(var)[1])
 
     def table(self, var: int) -> "_core._Table":
         """The parents, states and rows of a variable in a block."""
         return cast("_core._Table", self.model.definition(self.names[var]))
-
-    def _note_sizes(self, variables: list[int]) -> None:
-        for var in variables:
-            self.sizes[var] = len(self.table(var)[1])
 
     def expand(
         self, text: str, given: str | None, violation: bool = False
@@ -61,13 +59,13 @@ class Problem:
         groups = [block.variables for block in self.blocks]
         found = _core.expand(self.model.core, text, given, groups, violation)
         for var, entries in found.crossed:
-            self._note_sizes([var])
+            self.sizes[var] = len(self.table(var)[1])
             self.rows[len(self.blocks)] = np.reshape(entries, (-1, self.sizes[var]))
             self.blocks.append(Block([var], self.names[var], [], np.zeros(0)))
         return found
 
     def pin_rows(self, place: int, events: Sequence[Event]) -> None:
-        """Tell a table's block of the rows that events read. No other matters."""
+        """Constrain a table's block by those of its rows that some events read."""
         block, table = self.blocks[place], self.rows[place]
         cells = (*events, *block.forbidden)
         rows = sorted({row for event in cells for _, row, _ in event})
@@ -80,7 +78,7 @@ class Problem:
         return replace(self, blocks=blocks, rows=dict(self.rows))
 
 
-def of_model(model: SCM, assume: Sequence[str]) -> Problem:
+def of_model(model: Model, assume: Sequence[str]) -> Problem:
     """All the couplings of a model's tables."""
     problem = Problem(model)
     _assume(problem, assume)
@@ -93,102 +91,86 @@ def of_model(model: SCM, assume: Sequence[str]) -> Problem:
     return problem
 
 
-def of_data(samples: Samples, diagram: Diagram, assume: Sequence[str]) -> Problem:
-    """All the models of a graph, with each component fitted on its own."""
-    sizes = [len(states) for states in samples.states]
-    rows = [
-        prod(sizes[parent] for parent in parents)
-        for parents in diagram.parents.values()
-    ]
-    check_entries(
-        {name: rows[var] * sizes[var] for var, name in enumerate(samples.names)}
-    )
+def of_data(
+    kind: type[Model], samples: Samples, diagram: Diagram, assume: Sequence[str]
+) -> Problem:
+    """All the models of a graph, with each c-component fitted on its own."""
+    names, sizes = samples.names, [len(states) for states in samples.states]
+    rows = [prod(sizes[p] for p in parents) for parents in diagram.parents.values()]
+    check_entries({name: rows[var] * sizes[var] for var, name in enumerate(names)})
     fitted = Factorisation(samples, diagram)
-    assumed = {name for text in assume for name in _names_in(text)}
-    problem = _freeing(assumed, samples, diagram, fitted, rows, assume)
-    if problem.rows:
-        # The assumptions also bind the tables that they cross without naming.
-        assumed |= {problem.blocks[place].label for place in problem.rows}
-        problem = _freeing(assumed, samples, diagram, fitted, rows, assume)
+
+    def with_blocks(assumed: set[str]) -> Problem:
+        """Blocks for the `assumed` variables and for what the data leave open."""
+        tables = [[[Fraction(1, n)] * n] * rows[var] for var, n in enumerate(sizes)]
+        free = []
+        for factor in fitted.factors:
+            var, *others = factor.block.variables
+            seen = len({event[0][1] for event in factor.block.known})
+            if others or seen < rows[var] or names[var] in assumed:
+                free.append(factor._replace(block=replace(factor.block, forbidden=[])))
+            else:
+                table = np.zeros((rows[var], sizes[var]))
+                _, places, states = np.array(factor.block.known)[:, 0].T
+                table[places, states] = factor.block.targets
+                tables[var] = table.tolist()
+        model = kind(endogenous=dict(_tables(samples, diagram, tables)))
+        blocks = [factor.block for factor in free]
+        problem = Problem(model, blocks, misfits=fitted.misfits, factors=free)
+        _assume(problem, assume)
+        return problem
+
+    with _in_an_assumption():
+        assumed = {name for text in assume for name in _core.names_in(text)}
+    problem = with_blocks(assumed)
+    if problem.rows:  # The assumptions also bind tables that they cross without naming.
+        problem = with_blocks(assumed | {problem.blocks[k].label for k in problem.rows})
     for factor in problem.factors:
         if not factor.is_saturated or factor.block.forbidden:
             problem.misfits.append(refit(factor, sizes))
     return problem
 
 
-def _freeing(
-    assumed: set[str],
-    samples: Samples,
-    diagram: Diagram,
-    fitted: Factorisation,
-    rows: list[int],
-    assume: Sequence[str],
-) -> Problem:
-    """Blocks for the `assumed` variables and for what the data leave open."""
-    sizes = [len(states) for states in samples.states]
-    chances: list[Any] = [
-        [[Fraction(1, size)] * size] * count
-        for size, count in zip(sizes, rows, strict=True)
-    ]
-    free = []
-    for factor in fitted.factors:
-        var, *others = factor.block.variables
-        seen = len({event[0][1] for event in factor.block.known})
-        if others or seen < rows[var] or samples.names[var] in assumed:
-            free.append(factor._replace(block=replace(factor.block, forbidden=[])))
-        else:
-            table = np.zeros((rows[var], sizes[var]))
-            _, places, states = np.array(factor.block.known)[:, 0].T
-            table[places, states] = factor.block.targets
-            chances[var] = table.tolist()
-    model = _tables(samples, diagram, chances)
-    blocks = [factor.block for factor in free]
-    problem = Problem(model, blocks, misfits=fitted.misfits, factors=free)
-    _assume(problem, assume)
-    return problem
-
-
-def _names_in(assumption: str) -> list[str]:
+@contextmanager
+def _in_an_assumption() -> Iterator[None]:
     try:
-        return _core.names_in(assumption)
+        yield
     except Error as fault:
-        raise type(fault)(f"in an assumption: {fault}") from None
+        fault.args = (f"in an assumption: {fault}",)
+        raise
 
 
-def _tables(samples: Samples, diagram: Diagram, chances: list[Any]) -> SCM:
-    tables = {}
+def _tables(
+    samples: Samples, diagram: Diagram, probabilities: list[Any]
+) -> Iterator[tuple[str, Table]]:
+    names, states = samples.names, samples.states
     for var, parents in diagram.parents.items():
-        settings = product(*(samples.states[parent] for parent in parents))
-        tables[samples.names[var]] = Table.from_definition(
-            (
-                [samples.names[parent] for parent in parents],
-                samples.states[var],
-                list(zip(settings, chances[var], strict=True)),
-            )
-        )
-    return SCM(endogenous=tables)
+        settings = product(*(states[parent] for parent in parents))
+        rows = list(zip(settings, probabilities[var], strict=True))
+        definition = [names[parent] for parent in parents], states[var], rows
+        yield names[var], Table.from_definition(definition)
 
 
 def _assume(problem: Problem, assume: Sequence[str]) -> None:
     """Forbid each way in which an assumption can fail."""
     problem.assume = assume
     for text in assume:
-        try:
+        with _in_an_assumption():
             found = problem.expand(text, None, violation=True)
-        except Error as fault:
-            raise type(fault)(f"in an assumption: {fault}") from None
         events = found.events
         failing = found.coefficients[::2] > 0
         seen = [_Seen(block) for block in problem.blocks]
         for ids in found.monomials.reshape(len(failing), len(events))[failing].tolist():
-            clash = {k: events[k][event] for k, event in enumerate(ids) if event}
-            if not clash:
+            violation = {k: events[k][event] for k, event in enumerate(ids) if event}
+            if not violation:
                 raise DataError(f"the assumption {text!r} fails whatever the coupling")
-            open_ = [k for k in clash if not seen[k].has(clash[k])] or [max(clash)]
+            open_ = [k for k in violation if not seen[k].has(violation[k])] or [
+                max(violation)
+            ]
             if len(open_) == 1:
-                problem.blocks[open_[0]].forbidden.append(clash[open_[0]])
+                problem.blocks[open_[0]].forbidden.append(violation[open_[0]])
             else:
-                problem.clashes.append({k: clash[k] for k in open_})
+                problem.violations.append({k: violation[k] for k in open_})
     for block in problem.blocks:
         block.forbidden = list(dict.fromkeys(map(tuple, block.forbidden)))
 
@@ -208,7 +190,7 @@ class _Seen:
 
 def refit(factor: Factor, sizes: list[int]) -> Misfit:
     """Move a factor, if need be, to the likeliest that some mixture gives."""
-    block, before = factor.block, factor.chances
+    block, before = factor.block, factor.probabilities
     block.targets = before
     block.targets = likeliest(block, factor.counts, sizes)
     block.refitted = not np.array_equal(before, block.targets)

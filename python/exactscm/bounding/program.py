@@ -1,6 +1,5 @@
 """The distributions that a block can have, and the cheapest of them."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactscm.bounding.block import Block, Event
-from exactscm.bounding.flows import Flow, Flows
+from exactscm.bounding.master import Flow, Master
 from exactscm.tabular.columns import Floats, Ints
 
 BATCH = 120
@@ -63,27 +62,27 @@ class _Part:
     def __init__(
         self, block: Block, events: Sequence[Event], sizes: Sequence[int]
     ) -> None:
-        self._flows = flows = Flows(block, events, sizes, (1.0, -1.0))
-        flows.set_targets(block.targets)
+        self._master = master = Master(block, events, sizes, (1.0, -1.0))
+        master.set_targets(block.targets)
         # First the least distance from the targets, and then none is allowed.
-        ones = np.ones(2 * flows.known)
-        flows.set_own(ones, ones * np.inf)
-        _, masses = flows.solve(np.zeros(flows.events))
-        reached, self.masses = np.split(masses, [flows.known])
+        ones = np.ones(2 * master.known)
+        master.set_own(ones, ones * np.inf)
+        _, masses = master.solve(np.zeros(master.events))
+        reached, self.masses = np.split(masses, [master.known])
         miss = np.abs(reached - block.targets).sum()
-        self.is_feasible = miss <= _SLACK * max(1, flows.known / 100)
+        self.is_feasible = miss <= _SLACK * max(1, master.known / 100)
         if miss > _SLACK / 100:
-            flows.set_targets(reached)
-        flows.set_own(0 * ones, 0 * ones)
-        self.flow = flows.flow()
+            master.set_targets(reached)
+        master.set_own(0 * ones, 0 * ones)
+        self.flow = master.flow()
         self._costs, self._bound = np.zeros(len(events)), 0.0
 
     def minimise(self, costs: Floats) -> float:
         scale = float(np.abs(costs).max(initial=0))
         if scale and not np.array_equal(costs / scale, self._costs):
-            flows, self._costs = self._flows, costs / scale
-            self._bound, masses = flows.solve(np.pad(self._costs, (flows.known, 0)))
-            self.masses, self.flow = masses[flows.known :], flows.flow()
+            master, self._costs = self._master, costs / scale
+            self._bound, masses = master.solve(np.pad(self._costs, (master.known, 0)))
+            self.masses, self.flow = masses[master.known :], master.flow()
         return scale * self._bound
 
 
@@ -106,29 +105,22 @@ def split(block: Block, events: Sequence[Event]) -> Iterator[tuple[Block, Ints, 
         batches[-1] += group
         rows += sum(k < known for k in group)
     for batch in map(np.sort, batches):
-        own, others, banned = np.split(batch, np.searchsorted(batch, [known, asked]))
+        own, others, forbidden = np.split(batch, np.searchsorted(batch, [known, asked]))
         part = replace(
             block,
             known=[block.known[k] for k in own],
             targets=block.targets[own],
-            forbidden=[block.forbidden[k - asked] for k in banned],
+            forbidden=[block.forbidden[k - asked] for k in forbidden],
         )
         yield part, own, others - known
 
 
-def _connected(events: Sequence[Event]) -> Iterator[list[int]]:
+def _connected(events: Sequence[Event]) -> Iterator[set[int]]:
     """The places of the events, in groups that shared cells hold together."""
-    readers = defaultdict(list)
+    import networkx as nx
+
+    links: nx.Graph[int] = nx.empty_graph(len(events))
+    first_reader: dict[tuple[int, int], int] = {}
     for k, event in enumerate(events):
-        for var, row, _ in event:
-            readers[var, row].append(k)
-    seen = [False] * len(events)
-    for first in (k for k in range(len(events)) if not seen[k]):
-        group, seen[first] = [first], True
-        for k in group:
-            for var, row, _ in events[k]:
-                for other in readers.pop((var, row), ()):
-                    if not seen[other]:
-                        seen[other] = True
-                        group.append(other)
-        yield group
+        links.add_edges_from((first_reader.setdefault(c[:2], k), k) for c in event)
+    return nx.connected_components(links)

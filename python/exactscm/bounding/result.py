@@ -6,20 +6,28 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from exactscm.arguments import LEVEL, checked_count, checked_level, checked_seed
+from exactscm.arguments import (
+    LEVEL,
+    checked_count,
+    checked_level,
+    checked_seed,
+    evidence,
+    text,
+)
 from exactscm.base.model import Model
 from exactscm.bounding.search import POINT, Search
 from exactscm.bounding.source import Source
 from exactscm.bounding.witnesses import witness
 from exactscm.errors import DataError, ImpossibleEvidence
 from exactscm.measures import Interval
-from exactscm.render.export import dumps
 from exactscm.render.numbers import Style
+from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
-from exactscm.render.terminal import render
 
 REPEATS = 200
 MOST_REPEATS = 100_000
+
+SIGNS = {1: "positive", -1: "negative", 0: "zero", None: "not settled"}
 
 
 class Confidence(NamedTuple):
@@ -29,7 +37,7 @@ class Confidence(NamedTuple):
     upper: Interval
 
 
-class Bounds:
+class Bounds(Result):
     """The least and the greatest value of a query, over the models that fit.
 
     No such model lies outside `lower` and `upper`. Where `sharp` is true, models attain
@@ -51,6 +59,12 @@ class Bounds:
         ends = zip(search.outer, self._less[::-1], strict=True)
         self.lower, self.upper = sorted(self._shown(end - away) for end, away in ends)
         self.sharp = search.sharp and self._less[0] == self._less[1]
+
+    @classmethod
+    def of(cls, source: Source, query: object, given: object) -> Self:
+        """The range of a query's mean, given some evidence or None."""
+        asked = text("the query", query), evidence(given)
+        return cls(source, Search(source.problem, *asked))
 
     def _shown(self, value: float) -> float:
         return 0.0 if abs(value) < 1e-14 * self._search.scale else self._sign * value
@@ -113,29 +127,29 @@ class Bounds:
         )
         return Bounds(source, search or self._search, other, sign=self._sign)
 
+    def written(self, style: Style) -> str:
+        """The two ends, or the one value of a point."""
+        return style.effect(self.lower) if self.identified else style.effect(*self)
+
     def _title(self) -> str:
         given = self._search.given
         return self._name or self._search.query + (f" given {given}" if given else "")
 
-    def to_json(self) -> str:
-        """One JSON object."""
-        return dumps(self._content())
-
-    def _content(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         asked = {"query": self._search.query, "given": self._search.given}
         asked = {"measure": self._name} if self._name else asked
         ends = {"lower": self.lower, "upper": self.upper, "sharp": self.sharp}
         return {**asked, **ends, "inner": self.inner, "notes": self.notes}
 
     def _notes(self) -> list[tuple[str, str]]:
-        return [*self._looseness(), *self._source.notes()]
+        return [*self.why_not_sharp(), *self._source.notes()]
 
-    def _looseness(self) -> list[tuple[str, str]]:
+    def why_not_sharp(self) -> list[tuple[str, str]]:
         if self.sharp:
             return []
         free = self._search.free
-        if tangled := [block.label for block in free if block.causes]:
-            why = f"{'; '.join(tangled)} are joined by more than one hidden cause"
+        if overlapping := [block.label for block in free if block.causes]:
+            why = f"{'; '.join(overlapping)} are joined by more than one hidden cause"
         elif len(free) > 1:
             labels = "; ".join(block.label for block in free)
             why = f"the query multiplies the unknowns of separate parts ({labels})"
@@ -145,22 +159,17 @@ class Bounds:
             why = "no model was found to attain an end"
         return [("Not sharp", f"{why}. The true range may be narrower, never wider.")]
 
-    def _summary(self, confidence: Confidence | None = None) -> Summary:
+    def summary(self, confidence: Confidence | None = None) -> Summary:
         style = Style([*self, self._search.scale])
         kind = "sharp bounds" if self.sharp else "outer bounds"
-        rows = [[kind, style.effect(*self)]]
-        if self.identified:
-            rows = [["identified", style.effect(self.lower)]]
-        elif not self.sharp:
+        rows = [["identified" if self.identified else kind, self.written(style)]]
+        if not self.sharp:
             reached = style.effect(*self.inner) if self.inner else "no model found"
             rows.append(["inner bounds", reached])
         for name, ends in confidence._asdict().items() if confidence else ():
             rows.append([f"{name} end, {LEVEL:.0%} interval", style.effect(*ends)])
         title = f"Bounds on {' '.join(self._title().split())}"
         return Summary(title, [Grid(["", ""], rows, "<<")], self._notes())
-
-    def __str__(self) -> str:
-        return render(self._summary())
 
     def __repr__(self) -> str:
         kind = "sharp" if self.sharp else "outer"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from exactscm.arrays import group_rows
 from exactscm.errors import DataError, Error, QueryError, TooLarge
 from exactscm.fitting import MOST_STATES, states_of
 from exactscm.graphs.graph import Graph
@@ -16,7 +17,6 @@ from exactscm.tabular.columns import (
     Column,
     Floats,
     Ints,
-    cells,
     encode,
     tabulate,
 )
@@ -48,11 +48,7 @@ class Samples:
 
     def groups(self, variables: Iterable[int], rows: Ints) -> tuple[Ints, int]:
         """Number the distinct settings of some variables in some rows."""
-        columns = [
-            Column("", np.arange(len(self.states[var])), self.codes[var, rows])
-            for var in variables
-        ]
-        return cells(columns, len(rows))
+        return group_rows((self.codes[var, rows] for var in variables), len(rows))
 
     def resampled(self, rng: np.random.Generator) -> Self:
         """As many units again, drawn with replacement within each sample."""

@@ -1,8 +1,9 @@
 """The ends of a query's range: models that reach far, and a proof that none passes.
 
-With one free block the two meet, since the program is linear. With more, the search
-improves one block at a time, and the proof lets each block adapt to the events of those
-before it, which can only widen the range.
+With one free block the two meet, since the program is linear. With more, the search is
+block coordinate descent. The proof then solves a relaxation, in which a block may have
+another distribution for each event of the blocks before it. Evidence makes the mean a
+ratio, for which see Dinkelbach, "On nonlinear fractional programming" (1967).
 """
 
 from collections.abc import Iterator, Mapping
@@ -34,7 +35,7 @@ _NOISE = 1e-13
 _STARTS = 8
 _ROUNDS = 50
 _PENALTY = 1e4
-"""The cost of a clash, beside that of the query. Any value keeps the proof valid."""
+"""The cost of a violation, beside the query's. Any value keeps the proof valid."""
 _RARE = (_NOISE, 0.003, 0.01, 0.03, 0.1, 1)
 """Probabilities up to which sampling error may be all that there is to an event."""
 _HALVINGS = 30
@@ -45,7 +46,7 @@ _EFFORT = 2e7
 
 Point = dict[int, Mixture | Latent]
 Solvers = Mapping[int, Program | LatentSearch]
-Bans = frozenset[tuple[int, Event]]
+Forbidden = frozenset[tuple[int, Event]]
 """Some events, each with its block."""
 
 
@@ -56,10 +57,10 @@ class End(NamedTuple):
     point: Point
 
 
-class UnavoidableClash(DataError):
+class AssumptionsViolated(DataError):
     """In every model, some events in separate blocks break an assumption together."""
 
-    unused: list[Bans]
+    rare_events: list[Forbidden]
     """For some models where that is seldom, the events that are rare in them."""
 
 
@@ -78,14 +79,14 @@ class Search:
             problem.pin_rows(place, sums.events[place])
         self._programs: dict[int, Program] = {}
         self._loosened: set[int] = set()
-        self._floors: dict[tuple[int, bytes, bytes], float] = {}
-        self._settle()
-        sums.sums[:2] /= sums.below.max(initial=0) or 1
-        if sums.clash.any() and self._floor(sums.clash) > 1e-9:
-            refusal = UnavoidableClash(
+        self._least_costs: dict[tuple[int, bytes, bytes], float] = {}
+        self._substitute_identified()
+        sums.sums[:2] /= sums.denominator.max(initial=0) or 1
+        if sums.violation.any() and self._lower_bound(sums.violation) > 1e-9:
+            refusal = AssumptionsViolated(
                 "no coupling of the tables meets the assumptions"
             )
-            refusal.unused = list(self._unused())
+            refusal.rare_events = list(self._rare_events())
             raise refusal
 
         (lower, least), (upper, most) = self._end(1), self._end(-1)
@@ -130,7 +131,7 @@ class Search:
 
     def _check_offset(self) -> None:
         sums = self._sums
-        size = np.abs(sums.above).max(initial=0) / (sums.below.sum() or 1)
+        size = np.abs(sums.numerator).max(initial=0) / (sums.denominator.sum() or 1)
         if sums.blocks() and size > MOST_OFFSET * self._span:
             raise QueryError(
                 f"the query's terms are about {size:.1g} in size, and its range is "
@@ -152,18 +153,16 @@ class Search:
             self._programs[place] = program
         return self._programs[place]
 
-    def _settle(self) -> None:
+    def _substitute_identified(self) -> None:
         """Put in the probabilities that are the same in every model."""
         sums = self._sums
         for place in sums.blocks():
             block = self.problem.blocks[place]
             if block.identify and block.forbidden:
-                self._program(
-                    place
-                )  # What a sample identifies can break an assumption.
+                self._program(place)  # It finds out whether to loosen the block.
             if block.identify and place not in self._loosened:
-                chances = [block.identify(event) for event in sums.events[place]]
-                sums.substitute(place, np.array(chances, float))
+                probabilities = [block.identify(event) for event in sums.events[place]]
+                sums.substitute(place, np.array(probabilities, float))
         for place in sorted(sums.blocks(), key=lambda k: len(sums.events[k])):
             if len(sums.blocks()) > 1 and place in sums.blocks():
                 # If any event can move, so can a sum of them with random weights.
@@ -188,11 +187,14 @@ class Search:
                 or sign * end.value < sign * best.value - _NOISE * self.scale
             ):
                 best = end
-                weight = self._value(sums.below, end.point)
-                if self._is_floor(sign, sign * end.value, weight):
+                weight = self._value(sums.denominator, end.point)
+                if self._is_lower_bound(sign, sign * end.value, weight):
                     return sign * max(sign * end.value, proved), end
 
-        likeliest, rarest = -self._floor(-sums.below), self._floor(sums.below)
+        likeliest, rarest = (
+            -self._lower_bound(-sums.denominator),
+            self._lower_bound(sums.denominator),
+        )
         if likeliest <= _NOISE:
             raise ImpossibleEvidence(
                 f"the evidence {self.given!r} has probability 0 in every model that "
@@ -201,14 +203,14 @@ class Search:
         reached = max(sign * end for end in sums.range)
         reached = reached if best is None else sign * best.value
         if rarest > _NOISE:
-            short = min(self._floor(self._objective(sign, reached)), 0)
+            short = min(self._lower_bound(self._objective(sign, reached)), 0)
             proved = max(proved, reached + short / rarest)
-        enough = len(self._floors) + _MOST_PROGRAMS
+        enough = len(self._least_costs) + _MOST_PROGRAMS
         for _ in range(_HALVINGS if likeliest > rarest * (1 + CLOSE) else 0):
-            if len(self._floors) > enough:
+            if len(self._least_costs) > enough:
                 break
             middle = (proved + reached) / 2
-            if self._is_floor(sign, middle, likeliest):
+            if self._is_lower_bound(sign, middle, likeliest):
                 proved = middle
             else:
                 reached = middle
@@ -224,25 +226,29 @@ class Search:
         """Local minima of the mean times `sign`, by Dinkelbach's method for ratios."""
         sums = self._sums
         for point in self._starts(solvers):
-            if self._value(sums.below, point) <= _NOISE:
-                self._improve(point, _PENALTY * sums.clash - sums.below, solvers)
-            for _ in range(_ROUNDS if self._value(sums.below, point) > _NOISE else 0):
+            if self._value(sums.denominator, point) <= _NOISE:
+                self._improve(
+                    point, _PENALTY * sums.violation - sums.denominator, solvers
+                )
+            for _ in range(
+                _ROUNDS if self._value(sums.denominator, point) > _NOISE else 0
+            ):
                 objective = self._objective(sign, sign * self._mean(point))
                 if not self._improve(point, objective, solvers):
                     break
             if (
-                self._value(sums.below, point)
+                self._value(sums.denominator, point)
                 > _NOISE
-                >= self._value(sums.clash, point)
+                >= self._value(sums.violation, point)
             ):
                 yield End(self._mean(point), point)
 
-    def _unused(self) -> Iterator[Bans]:
+    def _rare_events(self) -> Iterator[Forbidden]:
         sums = self._sums
         solvers = {place: self._program(place) for place in sums.blocks()}
         for point in self._starts(solvers):
             for _ in range(_ROUNDS):
-                if not self._improve(point, sums.clash, solvers):
+                if not self._improve(point, sums.violation, solvers):
                     break
             for rare in _RARE:
                 yield frozenset(
@@ -272,7 +278,7 @@ class Search:
             noise = _NOISE * (np.abs(costs) @ (point[place].masses + found.masses))
             if (
                 gain > noise
-                and self._value(sums.below, point | {place: found}) > _NOISE
+                and self._value(sums.denominator, point | {place: found}) > _NOISE
             ):
                 point[place], moved = found, True
         return moved
@@ -282,25 +288,27 @@ class Search:
         return float(coefficients @ self._sums.products(masses))
 
     def _mean(self, point: Point) -> float:
-        return self._value(self._sums.above, point) / self._value(
-            self._sums.below, point
+        return self._value(self._sums.numerator, point) / self._value(
+            self._sums.denominator, point
         )
 
     def _objective(self, sign: int, level: float) -> Floats:
         """A sum that is negative just where the mean times `sign` is below `level`."""
         sums = self._sums
         return (
-            sign * sums.above - level * sums.below + _PENALTY * self.scale * sums.clash
+            sign * sums.numerator
+            - level * sums.denominator
+            + _PENALTY * self.scale * sums.violation
         )
 
     # Proofs
 
-    def _is_floor(self, sign: int, level: float, weight: float) -> bool:
+    def _is_lower_bound(self, sign: int, level: float, weight: float) -> bool:
         """Whether no model is below `level`. The evidence can have that `weight`."""
         rounding = self.scale * min(10 * _NOISE, 1e-10 * weight)
-        return self._floor(self._objective(sign, level), -rounding) >= -rounding
+        return self._lower_bound(self._objective(sign, level), -rounding) >= -rounding
 
-    def _floor(self, coefficients: Floats, enough: float = np.inf) -> float:
+    def _lower_bound(self, coefficients: Floats, enough: float = np.inf) -> float:
         """A bound below a sum: the best of several orders of the blocks."""
         blocks, best = self._sums.blocks(), -np.inf
         if not blocks:
@@ -338,11 +346,11 @@ class Search:
             return 0.0
         scale = float(np.abs(costs).max())
         key = place, events.tobytes(), (costs / scale).tobytes()
-        if key not in self._floors:
+        if key not in self._least_costs:
             dense = np.zeros(len(self._sums.events[place]))
             if self._effort < -_EFFORT / 4:
                 return float(np.minimum(costs, 0).sum())
             self._effort -= max(len(dense), 1000)
             dense[events] = costs
-            self._floors[key] = self._program(place).minimise(dense)[0] / scale
-        return scale * self._floors[key]
+            self._least_costs[key] = self._program(place).minimise(dense)[0] / scale
+        return scale * self._least_costs[key]

@@ -1,22 +1,21 @@
 """Where a problem came from: its arguments checked, its notes, and its resamples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Self
 
 import numpy as np
 
+from exactscm.arguments import ALPHA, names_of
 from exactscm.base.model import Model
 from exactscm.bounding.block import Diagram
+from exactscm.bounding.joint_fit import fit_jointly
 from exactscm.bounding.problem import EXACT, Problem, judge, of_data, of_model
 from exactscm.bounding.samples import Samples, read_samples
-from exactscm.bounding.ties import fit_ties
 from exactscm.errors import QueryError
 from exactscm.graphs.graph import Graph
 from exactscm.values import brief, listing
-
-ALPHA = 0.001
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,17 @@ class Source:
     @classmethod
     def of_data(
         cls,
+        kind: type[Model],
         df: object,
-        graph: str | None,
-        *,
+        graph: object,
         weights: object = None,
         missing: object = "error",
         experiments: object = (),
-        assume: object = (),
         states: object = None,
+        assume: object = (),
         alpha: object = ALPHA,
     ) -> Self:
+        """Fit a graph to data. The fitted model, and so each witness, is a `kind`."""
         if graph is None:
             raise QueryError('bounds from data need a graph, such as "X -> Y; X <-> Y"')
         if not isinstance(alpha, Real) or not 0 <= float(alpha) < 1:
@@ -49,14 +49,19 @@ class Source:
             )
         parsed, texts = Graph(graph), _assumptions(assume)
         samples = read_samples(df, parsed, experiments, weights, missing, states)
-        return cls._fitted(samples, parsed.numbered(), texts, float(alpha))
+        return cls._fitted(kind, samples, parsed.numbered(), texts, float(alpha))
 
     @classmethod
     def _fitted(
-        cls, samples: Samples, diagram: Diagram, assume: Sequence[str], alpha: float
+        cls,
+        kind: type[Model],
+        samples: Samples,
+        diagram: Diagram,
+        assume: Sequence[str],
+        alpha: float,
     ) -> Self:
-        problem = of_data(samples, diagram, assume)
-        fit_ties(problem)
+        problem = of_data(kind, samples, diagram, assume)
+        fit_jointly(problem)
         judge(problem.misfits, samples.are_counts, alpha)
         return cls(problem, (samples, diagram))
 
@@ -68,7 +73,8 @@ class Source:
             raise QueryError(
                 "a bootstrap needs weights that count units, whole numbers"
             )
-        return self._fitted(samples.resampled(rng), diagram, self.problem.assume, 0)
+        kind, assume = type(self.problem.model), self.problem.assume
+        return self._fitted(kind, samples.resampled(rng), diagram, assume, 0)
 
     def notes(self) -> list[tuple[str, str]]:
         assume = [
@@ -101,12 +107,4 @@ class Source:
 
 
 def _assumptions(assume: object) -> list[str]:
-    if assume is None or isinstance(assume, str):
-        return [] if assume is None else [assume]
-    if isinstance(assume, Iterable):
-        texts = list(assume)
-        if all(isinstance(text, str) for text in texts):
-            return texts
-    raise QueryError(
-        f'assume is a list of events such as "Y(X=1) >= Y(X=0)", not {brief(assume)}'
-    )
+    return names_of("assume", assume, 'a list of events such as "Y(X=1) >= Y(X=0)"')

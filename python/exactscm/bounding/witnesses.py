@@ -1,20 +1,21 @@
 """A point of the search as an ordinary model, and the engine's check of it."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactscm import _core
+from exactscm.base.model import Model
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.latent import Latent
 from exactscm.bounding.problem import Problem
 from exactscm.bounding.program import Mixture
 from exactscm.bounding.search import End, Search
 from exactscm.errors import Error, TooLarge
-from exactscm.model import SCM
+from exactscm.notation import counterfactual, literals
 from exactscm.tabular.columns import Floats
 from exactscm.values import Value
 
@@ -25,7 +26,7 @@ Entries = dict[tuple[int, int], str]
 """For a variable and a row of its table, the text of what stands there."""
 
 
-def witness(search: Search, end: End) -> SCM:
+def witness(search: Search, end: End) -> Model:
     """The model at an end. It matches what is known, and gives the query that value."""
     problem = search.problem
     model = _Writer(problem).model(end)
@@ -34,7 +35,7 @@ def witness(search: Search, end: End) -> SCM:
     for text in problem.assume:
         misses[f"the assumption {text!r}"] = 1 - float(model.prob(text))
     for block in problem.blocks:
-        found = _chances(model, problem, block.known)
+        found = _probabilities(model, problem, block.known)
         misses[block.label] = np.abs(found - block.targets).max(initial=0)
     for what, miss in misses.items():
         if not abs(miss) <= TOLERANCE:
@@ -55,7 +56,7 @@ class _Writer:
             for var in block.variables
         }
 
-    def model(self, end: End) -> SCM:
+    def model(self, end: End) -> Model:
         base = self._problem.model
         entries: Entries = {}
         for place, own in end.point.items():
@@ -69,7 +70,7 @@ class _Writer:
             for var in self._tables
         }
         endogenous = {**base.endogenous, **equations}
-        return SCM(self._hidden, endogenous, base.parameters, base.roles)
+        return type(base)(self._hidden, endogenous, base.parameters, base.roles)
 
     def _cause(self, variables: Sequence[int], weights: Iterable[float]) -> str:
         """Add a hidden cause, and give its name as the language writes it."""
@@ -106,11 +107,13 @@ class _Writer:
         for (var, row), table in latent.cells.items():
             own = [name for reached, name in causes if var in reached]
             settings = list(np.ndindex(*[len(latent.causes[0])] * len(own)))
-            chances = (
+            probabilities = (
                 _look_up(own, zip(settings, map(_core.literal, column), strict=True))
                 for column in table.T
             )
-            entries[var, row] = _draw(zip(self._tables[var][1], chances, strict=True))
+            entries[var, row] = _draw(
+                zip(self._tables[var][1], probabilities, strict=True)
+            )
         return entries
 
     def _equation(self, var: int, entries: Entries) -> str:
@@ -118,8 +121,12 @@ class _Writer:
         parents, states, rows = self._tables[var]
 
         texts = [
-            (key, entries.get((var, row)) or _draw(zip(states, chances, strict=True)))
-            for row, (key, chances) in enumerate(rows)
+            (
+                key,
+                entries.get((var, row))
+                or _draw(zip(states, probabilities, strict=True)),
+            )
+            for row, (key, probabilities) in enumerate(rows)
         ]
         return _look_up(list(map(_core.quote, parents)), texts)
 
@@ -142,11 +149,11 @@ def _functions(mixture: Mixture) -> tuple[list[tuple[int, int]], Floats, NDArray
     return cells, np.diff(cuts, prepend=0), np.hstack(tables)
 
 
-def _draw(chances: Iterable[tuple[Value, Value]]) -> str:
+def _draw(probabilities: Iterable[tuple[Value, Value]]) -> str:
     """A probability that is a string is an expression."""
     pairs = (
         f"{_core.literal(state)}: {p if isinstance(p, str) else _core.literal(p)}"
-        for state, p in chances
+        for state, p in probabilities
     )
     return f"categorical({{{', '.join(pairs)}}})"
 
@@ -158,46 +165,19 @@ def _look_up(index: list[str], entries: Iterable[tuple[Sequence[Value], str]]) -
     return "{" + ",\n ".join(lines) + f"}}[{', '.join(index)}]"
 
 
-def _chances(model: SCM, problem: Problem, events: Sequence[Event]) -> Floats:
+def _probabilities(model: Model, problem: Problem, events: Sequence[Event]) -> Floats:
     """The engine's probability of events that lie in one world each."""
-    alike = defaultdict(list)
-    for place, event in enumerate(events):
-        alike[tuple(var for var, _, _ in event)].append(place)
-    found = np.zeros(len(events))
-    for variables, places in alike.items():
-        names = [problem.names[var] for var in variables]
-        tables = list(map(problem.table, variables))
-        worlds = []
-        for place in places:
-            world: dict[str, Value] = {}
-            for name, table, cell in zip(names, tables, events[place], strict=True):
-                world |= zip(table[0], table[2][cell[1]][0], strict=True)
-                world[name] = table[1][cell[2]]
-            worlds.append(world)
-        found[places] = _in_worlds(model, names, worlds)
-    return found
-
-
-def _in_worlds(
-    model: SCM, names: list[str], worlds: list[dict[str, Value]]
-) -> list[float]:
-    """The chance that `names` have each world's values, with the rest set."""
-    settings = defaultdict(list)
-    for place, world in enumerate(worlds):
-        pairs = (
-            f"{_core.quote(name)}={_core.literal(value)}"
-            for name, value in world.items()
-            if name not in names
-        )
-        settings[", ".join(pairs)].append(place)
-    found = [0.0] * len(worlds)
-    for setting, places in settings.items():
-        texts = [f"{_core.quote(name)}({setting})" for name in names]
-        columns, masses = model.answer("joint", {}, texts, None)
-        keys = zip(
-            *([values[k] for k in codes] for values, codes in columns), strict=True
-        )
-        joint = dict(zip(keys, masses, strict=True))
-        for place in places:
-            found[place] = float(joint.get(tuple(worlds[place][n] for n in names), 0))
-    return found
+    tables = {var: problem.table(var) for var in {c[0] for e in events for c in e}}
+    joint = cache(lambda texts: model.distribution(*texts).to_dict())
+    found = []
+    for event in events:
+        world: dict[str, Value] = {}
+        for var, row, _ in event:
+            parents, _, rows = tables[var]
+            world |= zip(parents, rows[row][0], strict=True)
+        values = {problem.names[var]: tables[var][1][state] for var, _, state in event}
+        held = literals({name: v for name, v in world.items() if name not in values})
+        key = tuple(values.values())
+        masses = joint(tuple(counterfactual(name, held) for name in values))
+        found.append(masses.get(key if len(key) > 1 else key[0], 0))
+    return np.array(found, float)

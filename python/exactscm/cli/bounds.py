@@ -7,9 +7,9 @@ from typing import Any
 import click
 import pandas as pd
 
-from exactscm.bounding.api import bounds
+from exactscm.api import bounds
+from exactscm.arguments import ALPHA
 from exactscm.bounding.result import Bounds
-from exactscm.bounding.source import ALPHA
 from exactscm.cli.data import assume_option, data_argument, group_of
 from exactscm.cli.inputs import open_model
 from exactscm.cli.options import given_option, json_option
@@ -100,12 +100,10 @@ def command(
     if witnesses:
         _save(found, witnesses)
     more = {"bootstrap": confidence._asdict()} if confidence else {}
-    shown = (
-        dumps(found._content() | more)
-        if as_json
-        else render(found._summary(confidence))
-    )
-    click.echo(shown)
+    if as_json:
+        click.echo(dumps(found.to_dict() | more))
+    else:
+        click.echo(render(found.summary(confidence)))
 
 
 def _settings(texts: Sequence[str], df: pd.DataFrame) -> dict[str, list[Value]]:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pandas as pd
 
 from exactscm.arguments import LEVEL
-from exactscm.bounding.result import REPEATS, Bounds, Confidence, bootstrap
+from exactscm.bounding.result import REPEATS, SIGNS, Bounds, Confidence, bootstrap
 from exactscm.bounding.source import Source
 from exactscm.errors import NotIdentified, QueryError
 from exactscm.estimation.bounded_measures import Measures
-from exactscm.measures import PARTS, Group, Interval, checked_group
+from exactscm.measures import PARTS, Group, Interval, Roles, checked_group
+from exactscm.model import SCM
 from exactscm.render.export import exact_text
 from exactscm.render.numbers import Style
 from exactscm.render.summary import Grid, Summary
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-SIGNS = {1: "positive", -1: "negative", 0: "zero", None: "not settled"}
-
 
 class BoundsReport(Report[Bounds]):
     """Each measure's `Bounds`, over the models of a graph that fit the data.
@@ -38,10 +37,20 @@ class BoundsReport(Report[Bounds]):
 
     method = "bounds"
 
-    def __init__(self, source: Source, measures: Measures) -> None:
+    def __init__(
+        self,
+        df: object,
+        graph: object,
+        roles: Roles,
+        z: list[str],
+        w: list[str],
+        options: dict[str, Any],
+    ) -> None:
+        """`options` are those of `xs.bounds`."""
+        self._source = source = Source.of_data(SCM, df, graph, **options)
+        self._measures = measures = Measures(source.problem.model, roles, z, w)
         super().__init__(measures.bounds(source), measures.roles)
         self.w = tuple(measures.w)
-        self._source, self._measures = source, measures
 
     def interval(self, key: str, group: Group = "x1") -> Interval:
         """The range of a measure, or of a part of `parts(group)`."""
@@ -103,7 +112,7 @@ class BoundsReport(Report[Bounds]):
 
         if kind is not None:
             raise QueryError("ranges have one kind of plot: leave kind out")
-        return draw(self, checked_group(group), ax)
+        return draw(self.record(), checked_group(group), ax)
 
     def reverse(self, key: str) -> Bounds:
         return -self[key]
@@ -111,18 +120,14 @@ class BoundsReport(Report[Bounds]):
     def picture(self) -> "Figure":
         from exactscm.estimation.bounded_chart import draw
 
-        return draw(self, "x1", None, detached=True)
-
-    def _style(self) -> Style:
-        return Style(end for each in self.values() for end in each)
+        return draw(self.record(), "x1", None, detached=True)
 
     def summary(self) -> Summary:
-        style, record = self._style(), self.record()
+        style, record = Style(end for b in self.values() for end in b), self.record()
 
         def row(label: str, b: Bounds, last: str) -> list[str]:
-            ends = style.effect(b.lower) if b.identified else style.effect(*b)
             kind = "point" if b.identified else "sharp" if b.sharp else "outer"
-            return [label, ends, kind, SIGNS[b.sign], last]
+            return [label, b.written(style), kind, SIGNS[b.sign], last]
 
         tables = {
             (f"Parts, for {group_name(self.roles, group)}", EQUATIONS[group]): [
@@ -145,5 +150,5 @@ class BoundsReport(Report[Bounds]):
             "bounds (the range of each measure over the graph's models). "
             f"The mediators are {', '.join(self.w) or 'none'}."
         )
-        loose = dict.fromkeys(note for b in self.values() for note in b._looseness())
+        loose = dict.fromkeys(note for b in self.values() for note in b.why_not_sharp())
         return [("Method", method), *loose, *self._source.notes()]

@@ -1,11 +1,9 @@
 """A report's ranges, drawn."""
 
-from typing import TYPE_CHECKING
-
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from exactscm.bounding.result import Bounds
+from exactscm.bounding.result import SIGNS, Bounds
 from exactscm.measures import PARTS, Group
 from exactscm.render.canvas import (
     COLOURS,
@@ -16,14 +14,13 @@ from exactscm.render.canvas import (
     new_figure,
     wrapped,
 )
+from exactscm.render.numbers import Style
+from exactscm.report.record import Record
 from exactscm.report.tables import EQUATIONS, group_name, title
-
-if TYPE_CHECKING:
-    from exactscm.estimation.bounded import BoundsReport
 
 
 def draw(
-    report: "BoundsReport", group: Group, ax: Axes | None, detached: bool = False
+    report: Record, group: Group, ax: Axes | None, detached: bool = False
 ) -> Figure:
     """The parts beside all the measures, or on given axes the parts alone."""
     if ax is not None:
@@ -35,22 +32,24 @@ def draw(
     _parts(left, report, group)
     colours = {key: COLOURS[name] for name, (_, key) in PARTS[group].items()}
     colours["TV"] = DARK
-    _ranges(right, [(key, b, colours.get(key, LIGHT)) for key, b in report.items()])
+    _ranges(
+        right, [(key, b, colours.get(key, LIGHT)) for key, b in report.values.items()]
+    )
     right.set_title("Measures", fontsize=11)
     figure.suptitle(wrapped(title(report.roles), 104), fontweight="bold", **PLAIN)
     return figure
 
 
-def _parts(ax: Axes, report: "BoundsReport", group: Group) -> None:
-    signs, style = report.signs(group), report._style()
+def _parts(ax: Axes, report: Record, group: Group) -> None:
+    style = Style(end for b in report.values.values() for end in b)
     rows = [
-        (f"{name}\n({signs[name]})", part, COLOURS[name])
-        for name, part in report.parts(group).items()
+        (f"{name}\n({SIGNS[part.sign]})", part, COLOURS[name])
+        for name, part in report.parts[group].items()
     ]
-    rows.append(("disparity (TV)", report["TV"], DARK))
+    rows.append(("disparity (TV)", report.values["TV"], DARK))
     _ranges(ax, rows, thickness=0.3)
     for place, (_, b, _) in enumerate(rows):
-        ends = style.effect(b.lower) if b.identified else style.effect(*b)
+        ends = b.written(style)
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         middle = (b.lower + b.upper) / 2
         ax.text(middle, place - 0.22, ends, ha="center", fontsize=9, bbox=backing)

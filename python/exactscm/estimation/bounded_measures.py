@@ -6,13 +6,14 @@ from functools import cache
 import numpy as np
 
 from exactscm import _core
+from exactscm.base.model import Model
 from exactscm.bounding.result import Bounds
 from exactscm.bounding.search import Search
 from exactscm.bounding.source import Source
 from exactscm.errors import QueryError
 from exactscm.estimation.sample import level_of
 from exactscm.measures import CONTRASTS, EVERYONE, Roles, term
-from exactscm.model import SCM
+from exactscm.notation import counterfactual, nested
 from exactscm.tabular.columns import Column
 from exactscm.tabular.outcome import evaluate, outcome_column
 from exactscm.values import brief, listing, suggestion
@@ -22,7 +23,7 @@ class Measures:
     """The nested means T(a, b | g) of some roles, as texts."""
 
     def __init__(
-        self, model: SCM, roles: Roles, z: Sequence[str], w: Sequence[str]
+        self, model: Model, roles: Roles, z: Sequence[str], w: Sequence[str]
     ) -> None:
         outcome = outcome_column(roles.y)
         for role, names in {"x": [roles.x], "y": [outcome], "z": z, "w": w}.items():
@@ -42,13 +43,10 @@ class Measures:
         levels = [_core.literal(level) for level in (roles.x0, roles.x1)]  # type: ignore[arg-type]
         self._terms = {}
         for a, b in np.ndindex(2, 2):
-            held = [
-                f"{m}={m}({x}={levels[b]})" for m in map(_core.quote, self.w) if a != b
-            ]
-            world = ", ".join([f"{x}={levels[a]}", *held])
+            world = nested(roles.x, levels[a], levels[b], self.w)
             for g in (EVERYONE, 0, 1):
                 self._terms[term(a, b, g)] = (
-                    f"{{{score}}}[{_core.quote(outcome)}({world})]",
+                    f"{{{score}}}[{counterfactual(outcome, world)}]",
                     None if g is EVERYONE else f"{x} == {levels[g]}",
                 )
 
@@ -74,12 +72,12 @@ class Measures:
         return found
 
 
-def _column(model: SCM, name: str) -> Column:
+def _column(model: Model, name: str) -> Column:
     states = model.states(name)
     return Column(name, np.array(states, object), np.arange(len(states)))
 
 
-def _with_groups(model: SCM, roles: Roles) -> Roles:
+def _with_groups(model: Model, roles: Roles) -> Roles:
     """The roles as the data spell them."""
     column, states = _column(model, roles.x), model.states(roles.x)
     x0 = states[level_of(column, states, "x0", roles.x0)]

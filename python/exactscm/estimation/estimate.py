@@ -89,16 +89,11 @@ def estimate(
     for name in knowledge.keys() - _KNOWLEDGE:
         raise QueryError(f"estimate has no option {name!r}")
     if method == "bounds":
-        from exactscm.bounding.source import Source
         from exactscm.estimation.bounded import BoundsReport
-        from exactscm.estimation.bounded_measures import Measures
 
-        source = Source.of_data(
-            df, graph, weights=weights, missing=missing, **knowledge
-        )
-        model = source.problem.model
+        knowledge |= {"weights": weights, "missing": missing}
         return BoundsReport(
-            source, Measures(model, roles, confounders["z"], names_of("w", w))
+            df, graph, roles, confounders["z"], names_of("w", w), knowledge
         )
     if graph is not None or knowledge:
         name = next(iter(knowledge), "graph")

@@ -1,7 +1,8 @@
-"""Fitting a sample to assumptions that tie separate components together.
+"""Fitting a sample to assumptions that reach across c-components.
 
-A clash has probability 0 only if one of its events has. So the search chooses which
-events to forbid, and each choice leaves an ordinary fit in each block.
+A violation of such an assumption is a set of events in independent blocks, so it has
+probability 0 only if one of those events has. A local search chooses which event of
+each violation to forbid, and each choice leaves an ordinary fit in each block.
 """
 
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ from math import inf
 from exactscm.bounding.block import Event
 from exactscm.bounding.factors import Misfit
 from exactscm.bounding.problem import Problem, refit
-from exactscm.bounding.search import Bans, Search, UnavoidableClash
+from exactscm.bounding.search import AssumptionsViolated, Forbidden, Search
 from exactscm.errors import DataError
 from exactscm.tabular.columns import Floats
 
@@ -21,43 +22,47 @@ MOST_FITS = 400
 """The search keeps the best choice that it has after this many fits of a block."""
 
 
-def fit_ties(problem: Problem) -> None:
+def fit_jointly(problem: Problem) -> None:
     """Leave the targets as they are, unless it is proved that no model meets them."""
     try:
-        if problem.clashes:
+        if problem.violations:
             Search(problem, "0", None)
-    except UnavoidableClash as proof:
-        _untie(problem, proof.unused)
+    except AssumptionsViolated as proof:
+        _refit_together(problem, proof.rare_events)
 
 
-def _untie(problem: Problem, starts: list[Bans]) -> None:
+def _refit_together(problem: Problem, starts: list[Forbidden]) -> None:
     """Move the targets to the likeliest that are found to meet all the assumptions."""
-    clashes = [sorted((k, tuple(e)) for k, e in c.items()) for c in problem.clashes]
-    places = sorted({place for clash in clashes for place, _ in clash})
+    violations = [
+        sorted((k, tuple(e)) for k, e in c.items()) for c in problem.violations
+    ]
+    places = sorted({place for violation in violations for place, _ in violation})
 
     @cache
-    def fit(place: int, banned: frozenset[Event]) -> tuple[Misfit, Floats]:
+    def fit(place: int, forbidden: frozenset[Event]) -> tuple[Misfit, Floats]:
         factor = problem.factors[place]
-        forbidden = [*factor.block.forbidden, *sorted(banned, key=tuple)]
+        forbidden = [*factor.block.forbidden, *sorted(forbidden, key=tuple)]
         block = replace(factor.block, forbidden=forbidden)
         try:
             return refit(factor._replace(block=block), problem.sizes), block.targets
         except DataError:  # Every mechanism is forbidden.
             return Misfit("", inf, inf, 0), block.targets
 
-    def fits(chosen: Bans) -> list[tuple[Misfit, Floats]]:
-        """A clash that has none of the chosen events loses its last."""
-        bans = chosen | {clash[-1] for clash in clashes if chosen.isdisjoint(clash)}
-        return [fit(k, frozenset(e for own, e in bans if own == k)) for k in places]
+    def fits(chosen: Forbidden) -> list[tuple[Misfit, Floats]]:
+        """Forbid the chosen events, and the last of any violation that they miss."""
+        events = chosen | {
+            violation[-1] for violation in violations if chosen.isdisjoint(violation)
+        }
+        return [fit(k, frozenset(e for own, e in events if own == k)) for k in places]
 
-    def loss(chosen: Bans) -> float:
+    def loss(chosen: Forbidden) -> float:
         return sum(misfit.statistic for misfit, _ in fits(chosen))
 
-    def best_of(present: Bans, others: Iterable[Bans]) -> Bans:
+    def best_of(present: Forbidden, others: Iterable[Forbidden]) -> Forbidden:
         tried = takewhile(lambda _: fit.cache_info().misses < MOST_FITS, others)
         return min(chain([present], tried), key=loss)
 
-    options = sorted({ban for clash in clashes for ban in clash[:-1]})
+    options = sorted({event for violation in violations for event in violation[:-1]})
     best = best_of(frozenset(), (start.intersection(options) for start in starts))
     while True:
         steps = [best ^ {option} for option in options]

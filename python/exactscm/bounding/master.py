@@ -1,4 +1,10 @@
-"""A linear program for HiGHS, whose columns are generated where they are many."""
+"""The linear program over a block's response functions, solved by column generation.
+
+HiGHS solves the master problem, which has only some of the columns. The core prices all
+the others at its dual values, and the cheapest join it, until none would lower the cost
+(Gilmore and Gomory, "A linear programming approach to the cutting-stock problem",
+1961).
+"""
 
 from collections.abc import Sequence
 from time import monotonic
@@ -36,7 +42,7 @@ class Flow(NamedTuple):
     flows: Floats
 
 
-class Flows:
+class Master:
     """The mixtures of a block's response functions, with a row for each known event.
 
     The first columns are the caller's: on each of those rows, one for each of `signs`.
