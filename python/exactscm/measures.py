@@ -32,6 +32,10 @@ def checked_group(group: object) -> Group:
     return group
 
 
+TERMS = [(a, b, g) for g in (EVERYONE, 0, 1) for a in (0, 1) for b in (0, 1)]
+"""The a, b and g of each nested mean, in order."""
+
+
 def term(a: int, b: int, g: int | None = EVERYONE) -> int:
     """The place of T(a, b | g) among the twelve nested means."""
     return 4 * (0 if g is EVERYONE else 1 + g) + 2 * a + b

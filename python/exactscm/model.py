@@ -10,9 +10,11 @@ from typing import (
     overload,
 )
 
+from exactscm._core import Question
 from exactscm.arguments import evidence, joint_expressions, text
 from exactscm.base.model import Model
 from exactscm.base.options import Options
+from exactscm.render.result import Result
 from exactscm.values import Number, Value
 
 if TYPE_CHECKING:
@@ -21,12 +23,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from exactscm.bounding.result import Bounds
+    from exactscm.render.plan import Plan
+    from exactscm.render.summary import Summary
     from exactscm.sweep.array import SweepArray
     from exactscm.sweep.points import Over
     from exactscm.sweep.queries import SweptDistribution
 
 
-class SCM(Model):
+class SCM(Model, Result):
     """A finite structural causal model. It is immutable, and it pickles.
 
     `exogenous` and `endogenous` map names to equations, in any order. An equation is
@@ -140,6 +144,16 @@ class SCM(Model):
         texts = joint_expressions(expressions)
         return queries.distribution(self, texts, evidence(given), over, options)
 
+    def plan(
+        self, expression: str, given: str | None = None, **options: Unpack[Options]
+    ) -> "Plan":
+        """The engine that `mean` would choose, and its cost, without running it."""
+        from exactscm.render.plan import Plan
+
+        query = text("the expression", expression), evidence(given)
+        plan = self.ask(Question.mean(self.core, *query, False).plan, options)
+        return Plan(plan.method, plan.seconds, plan.work, plan.memory, plan.slices)
+
     def bounds(
         self, query: str, given: str | None = None, *, assume: Iterable[str] = ()
     ) -> "Bounds":
@@ -225,6 +239,18 @@ class SCM(Model):
         return with_predictor(self, name, f, inputs, method)  # type: ignore[no-any-return]
 
     # Output
+
+    def summary(self) -> "Summary":
+        """The equations, which `print` and notebooks show."""
+        from exactscm.render.equations import summarise
+
+        return summarise(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The parameters, equations and roles. `save` writes a file that loads."""
+        from exactscm.render.equations import to_dict
+
+        return to_dict(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.toml` file, which loses nothing, or a `.bif` file of tables."""

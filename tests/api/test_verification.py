@@ -91,7 +91,7 @@ def test_theorem_2_holds_on_every_graph_that_it_accepts():
         m = xs.SCM(dict.fromkeys("UV", "bernoulli(0.3)"), equations, roles=ROLES)
         r = xs.explain(m, exact=True)
         try:
-            terms = routes.by_theorem_2(r._question(), 10)
+            terms = routes.by_theorem_2(r._comparison(), 10)
         except routes.Unavailable:
             continue
         assert terms == r._terms, seed
@@ -122,7 +122,7 @@ def test_no_elimination_is_ordered_where_the_cheaper_engine_is_too_slow(
         planned.append(method)
         return 1.0
 
-    question = xs.explain(standard)._question()
+    question = xs.explain(standard)._comparison()
     monkeypatch.setattr(type(question), "seconds", seconds)
     with pytest.raises(routes.TooSlow):
         routes.by_engine(question, 2.5, "eliminate")

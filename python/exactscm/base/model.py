@@ -14,8 +14,6 @@ from exactscm.values import Number, Value
 if TYPE_CHECKING:
     import pandas as pd
 
-    from exactscm.base.plan import Plan
-
 T = TypeVar("T")
 Form = Literal["mean", "means", "joint", "marginals", "nested"]
 """The constructors of `_core.Question`."""
@@ -54,16 +52,6 @@ class Model(Structure):
     ) -> dict[str, dict[Value, Number]]:
         """The posterior of every endogenous variable, in one pass."""
         return self.answer("marginals", options, evidence(given))  # type: ignore[no-any-return]
-
-    def plan(
-        self, expression: str, given: str | None = None, **options: Unpack[Options]
-    ) -> "Plan":
-        """The engine that `mean` would choose, and its cost, without running it."""
-        from exactscm.base.plan import Plan
-
-        query = text("the expression", expression), evidence(given)
-        plan = self.ask(Question.mean(self.core, *query, False).plan, options)
-        return Plan(plan.method, plan.seconds, plan.work, plan.memory, plan.slices)
 
     def answer(self, form: Form, options: Mapping[str, Any], *args: Any) -> Any:
         """Build a question of this form from `args`, and answer it."""

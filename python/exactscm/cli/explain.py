@@ -45,7 +45,7 @@ def command(
     model = open_model(path, settings)
     report = explain(model, x, *typed_roles(model, x, x0, x1), y, w, **options)
     if verify is not None:
-        report._verification = report.verify(verify)
+        report.verify(verify)
     show_report(report, as_json, plot, html)
-    if report._verification.ok is False:
+    if report.verification.ok is False:
         raise SystemExit(FAILED)

@@ -39,7 +39,7 @@ def command(
     content: dict[str, Any] = {"query": expression, "given": given}
     if plan:
         cost = model.plan(expression, given, **options)
-        content["plan"], answer = cost._asdict(), f": {cost}"
+        content["plan"], answer = cost.to_dict(), f": {cost}"
     else:
         value = content["value"] = model.mean(expression, given, **options)
         answer = f" = {to_float(value):.12g}"

@@ -120,11 +120,11 @@ def command(
     if query is None:
         # A key has commas of its own, within its brackets.
         keys = re.findall(r"(?:\([^()]*\)|[^,])+", "".join(",".join(measures).split()))
-        cast = x, *typed_roles(model, x, x0, x1), y, w
+        roles = x, *typed_roles(model, x, x0, x1), y, w
         chosen = keys if measures else None
-        found = explain(model, *cast, over=over, measures=chosen, **options)
+        found = explain(model, *roles, over=over, measures=chosen, **options)
         if verify is not None:
-            found._verification = found.verify(verify)
+            found.verify(verify)
     else:
         found = model.mean(query, given, over=over, **options)
     if out is not None:
@@ -141,7 +141,7 @@ def command(
             {"TV": found["TV"], **found.record().parts["x1"]} if not measures else found
         )
         click.echo(f"{found}\n\n{_some_rows(found.points, main)}")
-    if found._verification.ok is False:
+    if found.verification.ok is False:
         raise SystemExit(FAILED)
 
 

@@ -14,7 +14,7 @@ from exactscm.report.report import Report
 from exactscm.tabular.columns import total
 
 if TYPE_CHECKING:
-    from exactscm.explanation.verification import Verification
+    from exactscm.report.verification import Verification
 
 
 class Estimate(Report[float]):
@@ -68,7 +68,7 @@ class Estimate(Report[float]):
 
         Data offer no second route: `xs.crosscheck` tests an estimator on a model.
         """
-        from exactscm.estimation.identities import check_identities
+        from exactscm.report.verification import check_identities
 
         return check_identities(self, self._unit)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack, overload
 
-from exactscm.arguments import as_names
-from exactscm.base.options import Options, lasting
+from exactscm.arguments import names_of
+from exactscm.base.options import Options
 from exactscm.errors import QueryError
 from exactscm.explanation.result import Explanation
-from exactscm.explanation.roles import cast_roles
+from exactscm.explanation.roles import resolve_roles
 from exactscm.measures import KEYS
 from exactscm.model import SCM
 from exactscm.values import Value, brief, suggestion
@@ -64,22 +64,19 @@ def explain(
 
     `over` sweeps parameters, and `measures` keeps only some of the keys.
     """
-    cast = cast_roles(model, x, x0, x1, y, w)
+    roles = resolve_roles(model, x, x0, x1, y, w)
     keys = KEYS if measures is None else _chosen(measures)
     if over is not None:
         from exactscm.explanation.swept import SweptExplanation
 
-        return SweptExplanation(model, cast, keys, over, options)
-    terms, method = model.answer("nested", options, *cast)
-    report = Explanation(model, cast, options and lasting(options), terms, method)
-    if measures is not None:
-        report._values = {key: report[key] for key in keys}
-    return report
+        return SweptExplanation(model, roles, keys, over, options)
+    return Explanation(model, roles, keys, options)
 
 
 def _chosen(measures: object) -> tuple[str, ...]:
-    if not (keys := as_names(measures)):
-        raise QueryError(f'measures is a list such as ["TV"], not {brief(measures)}')
+    wanted = 'a list such as ["TV"]'
+    if not (keys := names_of("measures", measures, wanted)):
+        raise QueryError(f"measures must be {wanted}, not {brief(measures)}")
     for key in keys:
         if key not in KEYS:
             raise QueryError(f"there is no measure {key!r}: {suggestion(key, KEYS)}")

@@ -5,7 +5,7 @@ from math import inf
 from sys import float_info
 
 from exactscm.errors import Error, QueryError
-from exactscm.explanation.question import Question
+from exactscm.explanation.comparison import Comparison
 from exactscm.explanation.verification import TOLERANCE
 from exactscm.measures import CONTRASTS
 from exactscm.report.report import Report
@@ -16,12 +16,12 @@ class Ratios(Report[Number]):
     """The 18 measures on a ratio scale. One that would divide by 0 is refused."""
 
     def __init__(
-        self, q: Question, scale: str, pairs: Sequence[tuple[Number, Number]]
+        self, asked: Comparison, scale: str, pairs: Sequence[tuple[Number, Number]]
     ) -> None:
         """`pairs` holds each of the twelve terms as a numerator and a denominator."""
         self.scale = self.ratio = scale
         self._pairs = pairs
-        self._footnotes = [("Scale", f"{scale}s, where 1 is no effect"), *q.notes()]
+        self._footnotes = [("Scale", f"{scale}s, where 1 is no effect"), *asked.notes()]
         values: dict[str, Number] = {}
         refused: dict[str, Error] = {}
         for key, (above, below) in CONTRASTS.items():
@@ -29,7 +29,7 @@ class Ratios(Report[Number]):
                 values[key] = self._ratio(above, below)
             except QueryError as refusal:
                 refused[key] = refusal
-        super().__init__(values, q.roles, refused)
+        super().__init__(values, asked.roles, refused)
 
     def _ratio(self, above: int, below: int) -> Number:
         (a, not_a), (b, not_b) = self._pairs[above], self._pairs[below]
@@ -54,28 +54,28 @@ class Ratios(Report[Number]):
         return self._footnotes
 
 
-def risk_ratios(q: Question, terms: Sequence[Number]) -> Ratios:
-    if not q.exact:
+def risk_ratios(asked: Comparison, terms: Sequence[Number]) -> Ratios:
+    if not asked.exact:
         # Where signs cancel, a mean of 0 comes out as rounding error: no divisor.
-        sizes = q.nested_means(f"abs{q.y_where({})}")
+        sizes = asked.nested_means(f"abs{asked.y_where({})}")
         pairs = zip(terms, sizes, strict=True)
         terms = [t if abs(float(t)) > TOLERANCE * size else 0.0 for t, size in pairs]
     if min(terms) < 0:
         raise QueryError(
-            f"a risk ratio needs means that are not negative, and {q.y} has a mean "
+            f"a risk ratio needs means that are not negative, and {asked.y} has a mean "
             f"of {float(min(terms)):.4g}: use the differences"
         )
     one = type(terms[0])(1)
-    return Ratios(q, "risk ratio", [(mean, one) for mean in terms])
+    return Ratios(asked, "risk ratio", [(mean, one) for mean in terms])
 
 
-def odds_ratios(q: Question, terms: Sequence[Number]) -> Ratios:
-    y = q.y_where({})
-    if any(q.nested_means(f"{y} != 0 and {y} != 1")):
+def odds_ratios(asked: Comparison, terms: Sequence[Number]) -> Ratios:
+    y = asked.y_where({})
+    if any(asked.nested_means(f"{y} != 0 and {y} != 1")):
         raise QueryError(
-            f"an odds ratio needs an event, and {q.y} can be other than 0 or 1: "
+            f"an odds ratio needs an event, and {asked.y} can be other than 0 or 1: "
             "give y as a comparison, or use risk_ratios()"
         )
     # The complements are computed afresh: 1 - p loses them where p is near 1.
-    complements = q.nested_means(f"{y} == 0")
-    return Ratios(q, "odds ratio", list(zip(terms, complements, strict=True)))
+    complements = asked.nested_means(f"{y} == 0")
+    return Ratios(asked, "odds ratio", list(zip(terms, complements, strict=True)))

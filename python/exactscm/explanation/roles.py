@@ -1,20 +1,19 @@
 """The roles that `explain` is given, completed from the model's own."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from exactscm.arguments import as_names, text
+from exactscm.arguments import names_of, text
 from exactscm.errors import QueryError
 from exactscm.model import SCM
 from exactscm.values import Value, as_value, brief, listing
 
-if TYPE_CHECKING:
-    pass
-
-Cast = tuple[str, Value, Value, str, tuple[str, ...] | None]
-"""x, x0, x1, y and w."""
+RoleArguments = tuple[str, Value, Value, str, tuple[str, ...] | None]
+"""x, x0, x1, y and w, as the core takes them. A plain tuple is quickest to make."""
 
 
-def cast_roles(model: SCM, x: Any, x0: Any, x1: Any, y: Any, w: Any) -> Cast:
+def resolve_roles(
+    model: SCM, x: Any, x0: Any, x1: Any, y: Any, w: Any
+) -> RoleArguments:
     """The roles given, completed from the model's own. The core checks their sense."""
     if not isinstance(model, SCM):
         raise QueryError(
@@ -37,8 +36,7 @@ def cast_roles(model: SCM, x: Any, x0: Any, x1: Any, y: Any, w: Any) -> Cast:
         x0, x1 = _both_groups(model.states(x), x, x0, x1)
     if (w := default("w") if w is None else w) is None:
         return x, x0, x1, y, None
-    if (names := as_names(w)) is None:
-        raise QueryError(f"w must be a list of variables' names, not {brief(w)}")
+    names = names_of("w", w, "a list of variables' names")
     return x, x0, x1, y, tuple(map(model.unquoted, names))
 
 

@@ -6,20 +6,23 @@ Each takes the seconds that it may spend, and returns the terms in the order of
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import accumulate, product
 from math import fsum, prod
 from sys import float_info
 from typing import Any
 
 from exactscm._core import quote
-from exactscm.explanation.question import Question
-from exactscm.measures import EVERYONE
+from exactscm.errors import Error
+from exactscm.explanation.comparison import Comparison
+from exactscm.measures import EVERYONE, TERMS
+from exactscm.notation import nested
 from exactscm.values import Number
 
 STEPS_PER_SECOND = 10_000_000
 """A cautious figure for the interpreter's speed, which fractions lower."""
 
-TERMS = [(a, b, g) for g in (EVERYONE, 0, 1) for a in (0, 1) for b in (0, 1)]
+ENGINES = {"enumerate": "the enumerator", "eliminate": "the elimination engine"}
 
 
 class Unavailable(Exception):
@@ -31,61 +34,77 @@ class TooSlow(Unavailable):
         super().__init__("it would take too long")
 
 
-def queries(q: Question) -> Iterator[tuple[str, str | None]]:
+def other_engine(method: str) -> str:
+    return next(other for other in ENGINES if other != method)
+
+
+@contextmanager
+def attempt(name: str, skipped: dict[str, str]) -> Iterator[None]:
+    """Where a route cannot be taken, note why and go on."""
+    try:
+        yield
+        skipped.pop(name, None)
+    except (Unavailable, Error) as reason:
+        skipped[name] = str(reason).splitlines()[0]
+
+
+def queries(asked: Comparison) -> Iterator[tuple[str, str | None]]:
     """Each term as a user would ask for it: an expression, and its evidence."""
     # Where every mediator is held, those that Y does not read make no difference.
-    held = q.mediators
-    if q.has_all_mediators:
-        held = [name for name in held if name in q.other_parents]
+    held = asked.mediators
+    if asked.has_all_mediators:
+        held = [name for name in held if name in asked.other_parents]
     for a, b, g in TERMS:
-        world = {q.x: q.group(a)}
-        if a != b:
-            world |= {w: f"{quote(w)}({quote(q.x)}={q.group(b)})" for w in held}
+        world = nested(asked.x, asked.group(a), asked.group(b), held)
         # TV's two terms are asked of the factual Y, which also checks consistency.
         yield (
-            q.y_where({} if a == b == g else world),
-            None if g is None else q.in_group(g),
+            asked.y_where({} if a == b == g else world),
+            None if g is None else asked.in_group(g),
         )
 
 
-def by_interpreter(q: Question, seconds: float) -> list[Number]:
+def by_interpreter(asked: Comparison, seconds: float) -> list[Number]:
     """Walk the equations case by case."""
-    if q.options.get("coupling") == "independent" and not q.has_all_mediators:
+    if asked.options.get("coupling") == "independent" and not asked.has_all_mediators:
         raise Unavailable("it couples tables monotonically")
-    texts = [f"{y} if {given} else 0" if given else y for y, given in queries(q)]
+    texts = [f"{y} if {given} else 0" if given else y for y, given in queries(asked)]
     steps = int(min(seconds, 1e6) * STEPS_PER_SECOND)
-    means = q.model.core.interpret(
-        [q.in_group(0), q.in_group(1), *texts], q.exact, steps
+    means = asked.model.core.interpret(
+        [asked.in_group(0), asked.in_group(1), *texts], asked.exact, steps
     )
     if means is None:
         raise TooSlow
-    _check_range(q, means[:2])
+    _check_range(asked, means[:2])
     sums = zip(means[2:], TERMS, strict=True)
     return [total if g is None else total / means[g] for total, (_, _, g) in sums]
 
 
-def by_engine(q: Question, seconds: float, method: str) -> list[Number]:
+def by_engine(asked: Comparison, seconds: float, method: str) -> list[Number]:
     """Ask one engine for each term on its own."""
-    asked = list(queries(q))
+    terms = list(queries(asked))
     # Ordering a hard elimination is slow in itself, and "auto" soon gives a floor.
     for planned in ("auto", method) if method == "eliminate" else (method,):
-        costs = (q.seconds(*query, method=planned) for query in asked)
+        costs = (asked.seconds(*query, method=planned) for query in terms)
         if any(spent > seconds for spent in accumulate(costs)):
             raise TooSlow
-    return [q.mean(*query, method=method) for query in asked]
+    return [asked.mean(*query, method=method) for query in terms]
 
 
-def by_theorem_2(q: Question, seconds: float) -> list[Number]:
+def by_theorem_2(asked: Comparison, seconds: float) -> list[Number]:
     """T(a, b | g) = sum over z, w of E[y | a, z, w] P(w | b, z) P(z | g).
 
     Only the observational distribution is used.
     """
-    zs, ws = _standard_model(q)
-    cells = prod(len(q.model.states(name)) for name in [q.x, q.outcome, *zs, *ws])
-    if cells > 1 << 24 or q.seconds_by_cell(cells) > seconds:
+    zs, ws = _standard_model(asked)
+    cells = prod(
+        len(asked.model.states(name)) for name in [asked.x, asked.outcome, *zs, *ws]
+    )
+    if cells > 1 << 24 or asked.seconds_by_cell(cells) > seconds:
         raise TooSlow
-    columns, masses = q.joint([q.in_group(0), q.in_group(1), q.y, *map(quote, zs + ws)])
-    _check_range(q, masses)
+    columns, masses = asked.joint(
+        [asked.in_group(0), asked.in_group(1), asked.y, *map(quote, zs + ws)]
+    )
+    _check_range(asked, masses)
     rows = zip(*([values[c] for c in codes] for values, codes in columns), strict=True)
 
     p_z: dict[Any, Any] = {g: defaultdict(int) for g in (EVERYONE, 0, 1)}
@@ -99,7 +118,7 @@ def by_theorem_2(q: Question, seconds: float) -> list[Number]:
             p_zw[in1][z][w] += mass
             y_sums[in1, z, w] += mass * (type(mass)(str(y)) if type(y) is float else y)
 
-    total: Any = sum if q.exact else fsum
+    total: Any = sum if asked.exact else fsum
     given_z = {}
     for z, a, b in product(p_z[EVERYONE], (0, 1), (0, 1)):
         if not p_zw[b][z] or p_zw[b][z].keys() - p_zw[a][z].keys():
@@ -114,28 +133,28 @@ def by_theorem_2(q: Question, seconds: float) -> list[Number]:
     ]
 
 
-def _standard_model(q: Question) -> tuple[list[str], list[str]]:
+def _standard_model(asked: Comparison) -> tuple[list[str], list[str]]:
     """The Z and W of Theorem 2, if the graph has the form of the paper's Fig. 1(b).
 
     Every input of Y or of a mediator is X, a mediator, exogenous, or a non-descendant
     of X, and those last are Z. The theorem then holds if the three blocks (X and Z with
     their ancestors; the mediators; Y) read no exogenous variable in common.
     """
-    if not q.has_all_mediators:
+    if not asked.has_all_mediators:
         raise Unavailable("it needs every mediator in w")
-    mediators, hidden = set(q.on_paths), set(q.model.exogenous)
-    of_w = {parent for name in mediators for parent in q.model.parents(name)}
-    of_y = set(q.model.parents(q.outcome))
-    zs = (of_w | of_y) - mediators - hidden - {q.x}
-    before = {q.x, *zs} | q.model.ancestors(q.x, *zs)
-    if q.outcome in before:
-        raise Unavailable(f"{q.outcome} is a cause of {q.x}")
+    mediators, hidden = set(asked.on_paths), set(asked.model.exogenous)
+    of_w = {parent for name in mediators for parent in asked.model.parents(name)}
+    of_y = set(asked.model.parents(asked.outcome))
+    zs = (of_w | of_y) - mediators - hidden - {asked.x}
+    before = {asked.x, *zs} | asked.model.ancestors(asked.x, *zs)
+    if asked.outcome in before:
+        raise Unavailable(f"{asked.outcome} is a cause of {asked.x}")
     if shared := hidden & (before & of_w | before & of_y | of_w & of_y):
         raise Unavailable(f"{min(shared)} is an unobserved confounder")
     return sorted(zs), sorted(mediators & of_y)
 
 
-def _check_range(q: Question, masses: Iterable[Number]) -> None:
+def _check_range(asked: Comparison, masses: Iterable[Number]) -> None:
     """These routes divide plain floats, which lose their digits near underflow."""
-    if not q.exact and min(masses) < float_info.min**0.5:
+    if not asked.exact and min(masses) < float_info.min**0.5:
         raise Unavailable("a probability is too small for it in floating point")

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from exactscm._core import literal, quote
 from exactscm.arguments import checked_count
 from exactscm.errors import ModelError, QueryError, UnknownKey
 from exactscm.model import SCM
-from exactscm.render.summary import Grid
-from exactscm.render.terminal import table
-from exactscm.sweep.export import apart
-from exactscm.sweep.gradient import by_entries, by_parameters, measure
+from exactscm.notation import fresh_names, literals, settings
+from exactscm.render.result import Result
+from exactscm.render.summary import Grid, Summary
+from exactscm.sweep.gradient import by_entries, by_parameters
 from exactscm.sweep.points import Points
 from exactscm.sweep.run import Ask, sweep
 from exactscm.table import Table
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from exactscm.explanation.result import Explanation
 
 SHOWN = 15
 
@@ -41,14 +38,14 @@ class Entry(NamedTuple):
     given: dict[str, Value]
 
 
-class Slope(NamedTuple):
+class Derivative(NamedTuple):
     value: float
     """That of the parameter or the entry."""
     derivative: float
     entry: Entry | None = None
 
 
-class Sensitivity(Mapping[str, float]):
+class Sensitivity(Result, Mapping[str, float]):
     """A measure's derivative by each parameter or entry, the largest in size first."""
 
     def __init__(
@@ -57,35 +54,41 @@ class Sensitivity(Mapping[str, float]):
         key: str,
         ask: Ask,
         options: Mapping[str, Any],
-        slopes: dict[str, Slope],
+        derivatives: dict[str, Derivative],
     ) -> None:
         self.key = key
         self._model, self._ask, self._options = model, ask, options
-        ranked = sorted(slopes, key=lambda label: -abs(slopes[label].derivative))
-        self._slopes = {label: slopes[label] for label in ranked}
+        ranked = sorted(
+            derivatives, key=lambda label: -abs(derivatives[label].derivative)
+        )
+        self._derivatives = {label: derivatives[label] for label in ranked}
 
     def __getitem__(self, label: str) -> float:
-        if not isinstance(label, str) or label not in self._slopes:
+        if not isinstance(label, str) or label not in self._derivatives:
             hint = suggestion(label, islice(self, 1000))
             raise UnknownKey(f"{brief(label)} is not in the ranking: {hint}")
-        return self._slopes[label].derivative
+        return self._derivatives[label].derivative
 
     def __contains__(self, label: object) -> bool:
-        return isinstance(label, str) and label in self._slopes
+        return isinstance(label, str) and label in self._derivatives
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._slopes)
+        return iter(self._derivatives)
 
     def __len__(self) -> int:
-        return len(self._slopes)
+        return len(self._derivatives)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each. An entry's row also holds the arguments for `SCM.vary`."""
         import pandas as pd
 
         rows = [
-            {"value": value, "derivative": slope, **(entry._asdict() if entry else {})}
-            for value, slope, entry in self._slopes.values()
+            {
+                "value": value,
+                "derivative": derivative,
+                **(entry._asdict() if entry else {}),
+            }
+            for value, derivative, entry in self._derivatives.values()
         ]
         return pd.DataFrame(rows, index=pd.Index(list(self), name="parameter"))
 
@@ -112,14 +115,14 @@ class Sensitivity(Mapping[str, float]):
         from exactscm.sweep.charts import tornado
 
         swings = self.swings(top, step)
-        is_entry = self._slopes[swings.index[0]].entry is not None
+        is_entry = self._derivatives[swings.index[0]].entry is not None
         size = f"{float(step):g}{', within [0, 1]' * is_entry}"
         return tornado(swings, self.key, size, ax)
 
     def _distinct(self) -> Iterator[str]:
         """The labels, with one for each row of two entries, which mirror each other."""
         seen = set()
-        for label, (_, _, entry) in self._slopes.items():
+        for label, (_, _, entry) in self._derivatives.items():
             if entry and len(self._model.states(entry.variable)) <= 2:
                 row = entry.variable, *entry.given.values()
                 if row in seen:
@@ -128,11 +131,11 @@ class Sensitivity(Mapping[str, float]):
             yield label
 
     def _swing(self, label: str, step: float) -> list[float]:
-        value, _, entry = self._slopes[label]
+        value, _, entry = self._derivatives[label]
         model, name = self._model, label
         ends = [float(Decimal(str(value)) + Decimal(str(s))) for s in (-step, step)]
         if entry is not None:
-            name = apart("p", {*model.parameters, *model.exogenous, *model.endogenous})
+            [name] = fresh_names(1, model.parameters, model.exogenous, model.endogenous)
             model = _in_numbers(model, entry).vary(name, *entry)
             ends = [max(ends[0], 0.0), min(ends[1], 1.0)]
 
@@ -147,58 +150,72 @@ class Sensitivity(Mapping[str, float]):
                 changes[side] = at(end) - middle
         return changes
 
-    def __repr__(self) -> str:
+    def to_dict(self) -> dict[str, Any]:
+        return {"key": self.key, "derivatives": dict(self)}
+
+    def summary(self) -> Summary:
         rows = [
-            [label, f"{value:.4g}", f"{slope:+z.4g}"]
-            for label, (value, slope, _) in islice(self._slopes.items(), SHOWN)
+            [label, f"{value:.4g}", f"{derivative:+z.4g}"]
+            for label, (value, derivative, _) in islice(
+                self._derivatives.items(), SHOWN
+            )
         ]
         header = [f"Sensitivity of {self.key} to", "value", "derivative"]
-        more = f"\n  and {len(self) - SHOWN:,} more" if len(self) > SHOWN else ""
-        return table(Grid(header, rows, "<>>")) + more
+        if len(self) > SHOWN:
+            rows.append([f"and {len(self) - SHOWN:,} more", "", ""])
+        return Summary(grids=[Grid(header, rows, "<>>")])
 
 
 def sensitivity(
-    report: "Explanation",
+    model: SCM,
     key: str,
-    group: object,
+    ask: Ask,
     parameters: object,
     entries: object,
     options: Mapping[str, Any],
 ) -> Sensitivity:
     """See `Explanation.sensitivity`."""
-    model = report.model
-    ask, options = measure(report, key, group, options)
     if not isinstance(entries, bool | np.bool | None):
         raise QueryError(f"entries is True or False, not {brief(entries)}")
     if entries and parameters is not None:
         raise QueryError("give parameters= or entries=True, not both")
     if entries or (entries is None and parameters is None and not model.parameters):
-        slopes = dict(_of_entries(model, ask, options))
+        derivatives = dict(_of_entries(model, ask, options))
     else:
         gradient = by_parameters(model, ask, parameters, options).items()
         values = model.parameters
-        slopes = {name: Slope(float(values[name]), slope) for name, slope in gradient}
-    if not slopes:
+        derivatives = {
+            name: Derivative(float(values[name]), derivative)
+            for name, derivative in gradient
+        }
+    if not derivatives:
         raise QueryError(
             f"there is no {'table' if entries else 'parameter'} to rank: "
             "write the model's numbers as parameters, or its equations as tables"
         )
-    return Sensitivity(model, key, ask, options, slopes)
+    return Sensitivity(model, key, ask, options, derivatives)
 
 
 def _of_entries(
     model: SCM, ask: Ask, options: Mapping[str, Any]
-) -> Iterator[tuple[str, Slope]]:
-    for variable, (p, slopes) in by_entries(model, ask, options).items():
+) -> Iterator[tuple[str, Derivative]]:
+    for variable, (p, derivatives) in by_entries(model, ask, options).items():
         definition: Any = model.definition(variable)
         parents, states, rows = definition
-        heads = [f"P({quote(variable)}={literal(state)}" for state in states]
-        for (key, _), *numbers in zip(rows, p.tolist(), slopes.tolist(), strict=True):
+        heads = [f"P({settings(literals({variable: state}))}" for state in states]
+        for (key, _), *numbers in zip(
+            rows, p.tolist(), derivatives.tolist(), strict=True
+        ):
             given = dict(zip(parents, key, strict=True))
-            seen = ", ".join(f"{quote(name)}={literal(v)}" for name, v in given.items())
+            seen = settings(literals(given))
             tail = f" | {seen})" if seen else ")"
-            for head, state, value, slope in zip(heads, states, *numbers, strict=True):
-                yield head + tail, Slope(value, slope, Entry(variable, state, given))
+            for head, state, value, derivative in zip(
+                heads, states, *numbers, strict=True
+            ):
+                yield (
+                    head + tail,
+                    Derivative(value, derivative, Entry(variable, state, given)),
+                )
 
 
 def _in_numbers(model: SCM, entry: Entry) -> SCM:

@@ -3,19 +3,18 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NoReturn, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from exactscm.base.options import Options, lasting
+from exactscm.base.options import lasting
 from exactscm.errors import QueryError
-from exactscm.explanation import explain
-from exactscm.explanation.question import Question
-from exactscm.explanation.result import GLANCE, Explanation
-from exactscm.explanation.roles import Cast
-from exactscm.measures import CONTRASTS, Group, Roles, checked_group
+from exactscm.explanation.model_report import ModelReport
+from exactscm.explanation.result import Explanation
+from exactscm.explanation.roles import RoleArguments
+from exactscm.explanation.swept_verification import BLOCK, verify
+from exactscm.measures import CONTRASTS, KEYS, Group, checked_group
 from exactscm.model import SCM
-from exactscm.report.report import Report
 from exactscm.sweep.array import SweepArray
 from exactscm.sweep.export import to_frame, to_xarray
 from exactscm.sweep.points import read_points
@@ -28,13 +27,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from exactscm.explanation.verification import Verification
-
-BLOCK = 1 << 16
-"""The points that a pass over the results takes at a time."""
+    from exactscm.report.verification import Verification
 
 
-class SweptExplanation(Report[SweepArray]):
+class SweptExplanation(ModelReport[SweepArray]):
     """The measures at every point of a sweep.
 
     A measure is NaN at a point where a group that it conditions on has probability 0.
@@ -43,27 +39,21 @@ class SweptExplanation(Report[SweepArray]):
     def __init__(
         self,
         model: SCM,
-        cast: Cast,
+        roles: RoleArguments,
         keys: Sequence[str],
         over: object,
         options: Mapping[str, Any],
     ) -> None:
         start = monotonic()
-        self.model = model
         self.points = points = read_points(over, model.parameters)
-        ask = Ask("nested", cast, [CONTRASTS[key] for key in keys])
-        outputs, self.method = sweep(model, ask, points, options)
+        ask = Ask("nested", roles, [CONTRASTS[key] for key in keys])
+        outputs, method = sweep(model, ask, points, options)
         pairs = zip(keys, outputs.values(), strict=True)
-        arrays = {key: SweepArray.of(values, points, key) for key, values in pairs}
-        super().__init__(arrays, Roles(*cast[:4]))
-        self._cast = cast
-        self._options = lasting(options)
+        self._values = {
+            key: SweepArray.of(values, points, key) for key, values in pairs
+        }
+        super().__init__(model, roles, lasting(options), method)
         self._seconds = monotonic() - start
-
-    @property
-    def mediators(self) -> list[str]:
-        """The variables that the indirect effects pass through."""
-        return list(self._question().mediators)
 
     @cached_property
     def impossible(self) -> int:
@@ -79,33 +69,17 @@ class SweptExplanation(Report[SweepArray]):
         if missing := [name for name in self.points.columns if name not in parameters]:
             raise QueryError(f"at needs a value for {', '.join(missing)}")
         model = self.model.at(**parameters)
-        report: Explanation = explain(model, *self._cast, **self._options)
-        return report
+        return Explanation(model, self._roles, KEYS, self._options)
 
-    def verify(self, seconds: float | None = None) -> "Verification":
-        """Check Eqs. 6 to 10 and recompute the measures, at every point.
+    def _verify(self, seconds: float | None) -> "Verification":
+        # The other engine can be far slower, and plain queries then do instead.
+        allowed = 1 + 10 * self._seconds, 5 + 100 * self._seconds
+        if seconds is not None:
+            allowed = seconds, seconds
+        return verify(self._comparison(), self, self.points, self.method, *allowed)
 
-        A route is given up once it will not end within `seconds`. By default that is 5,
-        plus 100 times the sweep's, and for the other engine 1, plus 10 times.
-        """
-        from exactscm.explanation.swept_verification import verify
-
-        return verify(self, seconds)
-
-    def cde(self, setting: Mapping[str, Value], **options: Unpack[Options]) -> Any:
-        """Def. 11 at every point, with the variables in `setting` held fixed."""
-        from exactscm.explanation.classic import cde
-
-        return cde(self._question({**options, "over": self.points}), setting)
-
-    def ett(
-        self, setting: Mapping[str, Value] | None = None, **options: Unpack[Options]
-    ) -> Any:
-        """Def. 8 at every point, for those of x0 who are seen in `setting`."""
-        from exactscm.explanation.classic import ett
-
-        question = self._question({**options, "over": self.points})
-        return ett(question, {} if setting is None else setting)
+    def _query_options(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {**options, "over": self.points}
 
     def _at_one_point(self, *arguments: object, **options: object) -> NoReturn:
         raise QueryError("that is for one point: call it on the report's at(...)")
@@ -129,38 +103,26 @@ class SweptExplanation(Report[SweepArray]):
         """
         from exactscm.explanation.swept_charts import draw_report
 
-        return draw_report(self, kind, checked_group(group), ax)
-
-    def _question(self, options: Mapping[str, Any] | None = None) -> Question:
-        return Question(self.model, *self._cast, {**self._options, **(options or {})})
-
-    # What a printed report adds
-
-    @cached_property
-    def _verification(self) -> "Verification":
-        return self.verify(GLANCE)
+        return draw_report(self, self.points, kind, checked_group(group), ax)
 
     def picture(self) -> "Figure | None":
         from exactscm.explanation.swept_charts import draw_report
 
         try:
-            return draw_report(self, None, "x1", None, detached=True)
+            return draw_report(self, self.points, None, "x1", None, detached=True)
         except QueryError:  # A sweep of three or more parameters has no picture.
             return None
 
     def footnotes(self) -> list[tuple[str, str]]:
-        notes = [("Ranges over", self.points.describe()), *self._question().notes()]
+        notes = [("Ranges over", self.points.describe())]
         if self.impossible:
             count = f"{self.impossible:,} of {self.points.size:,} points"
             notes.append(("Impossible", f"a group is empty at {count}, which hold NaN"))
-        return [*notes, self._verification.verdict()]
+        return [*notes, *super().footnotes()]
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {
             "over": dict(self.points.columns),
             "grid": self.points.is_grid,
             "impossible": self.impossible,
-            "mediators": self.mediators,
-            "method": self.method,
-            "verification": self._verification.to_dict(),
         }

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exactscm.errors import QueryError
-from exactscm.explanation.swept import SweptExplanation
 from exactscm.measures import Group
 from exactscm.render.canvas import COLOURS, DARK
 from exactscm.render.numbers import NOISE
+from exactscm.report.report import Report
 from exactscm.report.tables import title
 from exactscm.sweep import charts
 from exactscm.sweep.points import Points
@@ -20,7 +20,8 @@ KINDS = ("parts", "measures", "composition", "policies", "tailoring")
 
 
 def draw_report(
-    report: SweptExplanation,
+    report: Report[Any],
+    points: Points,
     kind: str | None,
     group: Group,
     ax: Axes | None,
@@ -39,9 +40,9 @@ def draw_report(
     if kind == "tailoring":
         return report.tailoring().plot(ax=ax)
     if kind == "composition":
-        return _composition(report.points, report.parts(group), ax)
+        return _composition(points, report.parts(group), ax)
     arrays = {"TV": report["TV"], **report.parts(group)} if kind == "parts" else report
-    return charts.draw(report.points, arrays, title(report.roles), ax, detached)
+    return charts.draw(points, arrays, title(report.roles), ax, detached)
 
 
 def _composition(points: Points, parts: dict[str, Any], ax: Axes | None) -> Figure:

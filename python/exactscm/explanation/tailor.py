@@ -15,11 +15,12 @@ import numpy as np
 from exactscm.arguments import checked_count, text
 from exactscm.base.options import Options
 from exactscm.errors import QueryError, TooLarge
-from exactscm.explanation.roles import cast_roles
+from exactscm.explanation.roles import resolve_roles
 from exactscm.measures import term
 from exactscm.model import SCM
 from exactscm.render.numbers import NOISE
-from exactscm.render.terminal import printable
+from exactscm.render.result import Result
+from exactscm.render.summary import Summary
 from exactscm.sweep.points import Points, check_names, check_room, read_points
 from exactscm.sweep.run import Ask, Floats, sweep
 from exactscm.values import Value, brief
@@ -43,7 +44,7 @@ STEEP = 16
 _MEANS = [(term(0, 0, 0), None), (term(0, 1, 1), None), (term(1, 1, 1), None)]
 
 
-class Sample(NamedTuple):
+class Scan(NamedTuple):
     """The terms of TV = R - DE at some values of the parameter."""
 
     values: Floats
@@ -63,11 +64,11 @@ class Sample(NamedTuple):
         return ~np.isin(self.signs, (-2, 2, 9))
 
 
-Evaluate = Callable[[Any], Sample]
+Evaluate = Callable[[Any], Scan]
 
 
 @dataclass(frozen=True, repr=False)
-class Tailored:
+class Tailored(Result):
     """What `xs.tailor` found."""
 
     parameter: str
@@ -79,7 +80,7 @@ class Tailored:
     """TV there."""
     residual_is_fixed: bool
     """Def. 7 assumes so. If it is not, each value is judged by its own R."""
-    _scan: Sample = field(compare=False)
+    _scan: Scan = field(compare=False)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw DE, R and |TV| along the parameter, with the intervals shaded."""
@@ -90,8 +91,11 @@ class Tailored:
         best = None if self.best is None else (self.best, self.disparity or 0.0)
         return draw_search(points, de, de + tv, self.intervals, best, ax)
 
-    def __repr__(self) -> str:
-        name, (low, *_, high) = printable(self.parameter), self._scan.values
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_scan"}
+
+    def summary(self) -> Summary:
+        name, (low, *_, high) = self.parameter, self._scan.values
         spans = " and ".join(f"from {a:.6g} to {b:.6g}" for a, b in self.intervals[:8])
         lines = [f"No value of {name} from {low:g} to {high:g} is narrowly tailored."]
         if self.best is not None:
@@ -103,7 +107,7 @@ class Tailored:
             ]
         if not self.residual_is_fixed:
             lines.append(f"{name} also moves R: each value is judged by its own.")
-        return "\n".join(lines)
+        return Summary(notes=[("", line) for line in lines])
 
 
 def tailor(
@@ -124,18 +128,18 @@ def tailor(
     The roles are those of `xs.explain`. The range is scanned in `steps` equal steps:
     a spike within one step, which leaves no trace at its ends, is not seen.
     """
-    ask = Ask("nested", cast_roles(model, x, x0, x1, y, w), _MEANS)
+    ask = Ask("nested", resolve_roles(model, x, x0, x1, y, w), _MEANS)
     check_names([text("the parameter", parameter)], model.parameters)
     low, high = _range(model, parameter, between)
     check_room(checked_count("steps", steps, 2), 32)
 
-    def evaluate(values: Any) -> Sample:
+    def evaluate(values: Any) -> Scan:
         values = np.asarray(values, dtype=float)
         points = Points({parameter: values.ravel()}, is_grid=False)
         outputs = sweep(model, ask, points, options).outputs.values()
         base, crossed, own = (mean.reshape(values.shape) for mean in outputs)
         slack = NOISE * np.max(np.abs([base, crossed, own]), axis=0)
-        return Sample(values, crossed - own, own - base, slack)
+        return Scan(values, crossed - own, own - base, slack)
 
     scan = evaluate(np.linspace(low, high, int(steps) + 1))
     decimals = DIGITS - 1 - floor(log10(high - low))
@@ -178,7 +182,7 @@ def _range(model: SCM, parameter: str, between: Any) -> tuple[float, float]:
     return float(ends[0]), float(ends[1])
 
 
-def _dips(scan: Sample, evaluate: Evaluate) -> Floats:
+def _dips(scan: Scan, evaluate: Evaluate) -> Floats:
     """Where DE or TV turns back near 0, the turning points: it may cross and return."""
     found = [np.zeros(0)]
     for name in ("de", "tv"):
@@ -213,7 +217,7 @@ def _check_changes(count: int) -> None:
         )
 
 
-def _boundaries(scan: Sample, evaluate: Evaluate) -> Floats:
+def _boundaries(scan: Scan, evaluate: Evaluate) -> Floats:
     """The values on both sides of the first and the last change within each step."""
     signs = scan.signs
     changes = np.flatnonzero(signs[1:] != signs[:-1])
@@ -228,7 +232,7 @@ def _boundaries(scan: Sample, evaluate: Evaluate) -> Floats:
     return np.concatenate([near, far])
 
 
-def _least(sample: Sample, evaluate: Evaluate, now: float) -> float:
+def _least(sample: Scan, evaluate: Evaluate, now: float) -> float:
     """The narrow value with the least |TV|: of those that tie, the nearest to `now`."""
     for _ in range(ROUNDS):
         values, sizes = sample.values, np.where(sample.narrow, abs(sample.tv), np.inf)

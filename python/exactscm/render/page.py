@@ -30,13 +30,12 @@ footer { color: #666; font-size: .85em; margin-top: 2em; }
 
 
 def fragment(summary: Summary, picture: str = "") -> str:
-    notes = (f"<p><b>{_text(h)}:</b> {_text(text)}</p>" for h, text in summary.notes)
     parts = [
         f'<div class="exactscm tex2jax_ignore mathjax_ignore"><style>{_STYLE}</style>',
         f"<h3>{_text(summary.title)}</h3>" if summary.title else "",
         picture,
         *map(_table, summary.grids),
-        *notes,
+        *(_note(*note) for note in summary.notes),
         "</div>",
     ]
     return "\n".join(parts)
@@ -66,6 +65,11 @@ def _picture(figure: "Figure") -> str:
     figure.savefig(image, format="png", dpi=160)
     source = f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
     return f'<img alt="Charts of the tables below" src="{source}">'
+
+
+def _note(heading: str, text: str) -> str:
+    lead = f"<b>{_text(heading)}:</b> " if heading else ""
+    return f"<p>{lead}{_text(text)}</p>"
 
 
 def _table(grid: Grid) -> str:

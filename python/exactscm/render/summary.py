@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 Note = tuple[str, str]
-"""A heading and a sentence, such as `("Assumes", "no hidden confounder")`."""
+"""A heading and a sentence, such as `("Assumes", "no hidden confounder")`.
+
+A sentence whose heading is empty stands alone.
+"""
 
 
 class Grid(NamedTuple):

@@ -38,7 +38,7 @@ def printable(text: str) -> str:
 
 
 def _note(heading: str, text: str) -> str:
-    line = printable(f"{heading}: {' '.join(text.split())}")
+    line = printable(f"{heading}: " * bool(heading) + " ".join(text.split()))
     return fill(line, WIDTH, subsequent_indent="  ", break_long_words=False)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +11,9 @@ from exactscm.arguments import as_names
 from exactscm.base.model import Model
 from exactscm.base.options import convert, lasting
 from exactscm.errors import ModelError, QueryError
-from exactscm.measures import CONTRASTS, KEYS, PARTS, checked_group
 from exactscm.sweep.points import check_names
 from exactscm.sweep.run import Ask, Floats
-from exactscm.values import brief, suggestion
-
-if TYPE_CHECKING:
-    from exactscm.explanation.result import Explanation
+from exactscm.values import brief
 
 NUDGE = Fraction(1, 10**11)
 """A relative change that leaves a draw's probabilities adding up to nearly 1."""
@@ -32,20 +28,6 @@ def of_mean(
 ) -> dict[str, float]:
     ask = Ask("mean", (expression, given, False), [(0, None)])
     return by_parameters(model, ask, parameters, options)
-
-
-def measure(
-    report: "Explanation", key: object, group: object, options: Mapping[str, Any]
-) -> tuple[Ask, dict[str, Any]]:
-    """The question behind a report's key or part, and the options to ask it with."""
-    parts = PARTS[checked_group(group)]
-    if not isinstance(key, str) or key not in (*KEYS, *parts):
-        hint = suggestion(key, [*KEYS, *parts])
-        raise QueryError(f"there is no measure {brief(key)}: {hint}")
-    sign, name = parts.get(key, (1, key))
-    a, b = CONTRASTS[name][::sign]
-    chosen = {**report._options, "exact": False, **options}
-    return Ask("nested", report._cast, [(a, b)]), chosen
 
 
 def by_parameters(

@@ -6,16 +6,17 @@ from functools import cached_property
 from math import inf, sqrt
 from typing import Any
 
-from exactscm._core import literal, names_in, quote
+from exactscm._core import literal, names_in
 from exactscm.errors import TooLarge
 from exactscm.measures import Roles
 from exactscm.model import SCM
+from exactscm.notation import World, holds
 from exactscm.values import Number, Value
 
 
 @dataclass(frozen=True)
-class Question:
-    """What `explain` was asked."""
+class Comparison:
+    """What `explain` was asked: to compare y between two groups of x, in a model."""
 
     model: SCM
     x: str
@@ -62,9 +63,9 @@ class Question:
         return literal((self.x0, self.x1)[g])
 
     def in_group(self, g: int) -> str:
-        return f"{quote(self.x)} == {self.group(g)}"
+        return holds({self.x: (self.x0, self.x1)[g]})
 
-    def y_where(self, settings: Mapping[str, str]) -> str:
+    def y_where(self, settings: World) -> str:
         """`y`, in brackets, in the world with variables set to these expressions."""
         return self.model.in_world(self.y, settings)
 
@@ -89,8 +90,8 @@ class Question:
 
     def nested_means(self, y: str) -> list[Number]:
         """The twelve terms for another expression over Y."""
-        cast = self.x, self.x0, self.x1, y, self.w
-        return self.model.answer("nested", self.options, *cast)[0]
+        roles = self.x, self.x0, self.x1, y, self.w
+        return self.model.answer("nested", self.options, *roles)[0]
 
     def notes(self) -> list[tuple[str, str]]:
         """What the numbers rest on, for the foot of a report."""

@@ -1,11 +1,16 @@
 """What a query would cost."""
 
+from dataclasses import asdict, dataclass
 from math import isfinite
 from sys import float_info
-from typing import Literal, NamedTuple
+from typing import Any, Literal
+
+from exactscm.render.result import Result
+from exactscm.render.summary import Summary
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class Plan(Result):
     """The engine that a query would run on, and the planner's estimates."""
 
     method: Literal["enumerate", "eliminate"]
@@ -18,7 +23,13 @@ class Plan(NamedTuple):
     slices: float
     """The pieces that the work is cut into, to fit in memory."""
 
-    def __repr__(self) -> str:
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def summary(self) -> Summary:
+        return Summary(self._sentence())
+
+    def _sentence(self) -> str:
         unit = "configurations" if self.method == "enumerate" else "products"
         if not isfinite(self.seconds):
             return (
