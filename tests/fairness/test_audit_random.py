@@ -104,7 +104,7 @@ def listed(table):
 @pytest.mark.parametrize("seed", range(66))
 def test_every_key_in_every_stratum(seed, monkeypatch):
     if seed % 4 < 2:  # the routes that a score takes over many strata
-        monkeypatch.setattr("exactscm.fairness.joints.WIDE", 0)
+        monkeypatch.setattr("exactscm.fairness.subject.WIDE", 0)
     spec = random_model(seed, tables=0.3 * (seed % 3 == 0))
     reference, x, d, y, features = cast(spec)
     groups, units = list_units(reference, x, d, y, features)

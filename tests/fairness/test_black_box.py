@@ -6,7 +6,7 @@ from itertools import product
 
 import exactscm as xs
 import pytest
-from exactscm.fairness import black_box, joints
+from exactscm.fairness import black_box, subject
 
 
 def lender(features, values):
@@ -46,9 +46,9 @@ def test_it_agrees_with_the_joint_of_the_score(seed, monkeypatch):
     }
     keys = list(xs.audit(model, **arguments))[1:]
     expected = list(map(xs.audit(model, **arguments).table, keys))
-    monkeypatch.setattr(joints, "WIDE", 0)
-    monkeypatch.setattr(joints.Subject, "width", 10**9)
-    monkeypatch.setattr(joints.Subject, "as_coins", None)
+    monkeypatch.setattr(subject, "WIDE", 0)
+    monkeypatch.setattr(subject.Subject, "width", 10**9)
+    monkeypatch.setattr(subject.Subject, "proxies", None)
     monkeypatch.setattr(black_box, "_SLICE", 10**6 if seed % 4 < 2 else 40)
     audit = xs.audit(model, **arguments)
     for key, table in zip(keys, expected, strict=True):
@@ -82,7 +82,7 @@ def test_ten_thousand_values_over_as_many_strata(ties):
 
 
 def test_a_failure_in_the_other_world_is_named(monkeypatch):
-    monkeypatch.setattr(joints, "WIDE", 0)
+    monkeypatch.setattr(subject, "WIDE", 0)
     equations = {"X": "U", "W": "uniform([1, 2, 3]) * (X == U)"}
     model = xs.SCM({"U": "bernoulli(0.5)"}, equations).with_predictor(
         "D", lambda W: 6 / W

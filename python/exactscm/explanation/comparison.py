@@ -11,6 +11,7 @@ from exactscm.errors import TooLarge
 from exactscm.measures import Roles
 from exactscm.model import SCM
 from exactscm.notation import World, holds
+from exactscm.render.summary import Note, coupling_note
 from exactscm.values import Number, Value
 
 
@@ -93,7 +94,7 @@ class Comparison:
         roles = self.x, self.x0, self.x1, y, self.w
         return self.model.answer("nested", self.options, *roles)[0]
 
-    def notes(self) -> list[tuple[str, str]]:
+    def notes(self) -> list[Note]:
         """What the numbers rest on, for the foot of a report."""
         names = list(self.mediators)
         through = ", ".join(names[:8]) or "none"
@@ -101,7 +102,4 @@ class Comparison:
             through += f" and {len(names) - 8:,} more"
         if not self.has_all_mediators:
             through += ' (chosen: "direct" is every other causal path)'
-        found = [("Mediators", through)]
-        if coupling := self.options.get("coupling"):
-            found.append(("Assumes", f"the {coupling} coupling of each table's rows"))
-        return found
+        return [("Mediators", through), *coupling_note(self.options.get("coupling"))]

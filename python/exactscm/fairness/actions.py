@@ -9,12 +9,13 @@ from math import inf, prod
 from typing import Any, NamedTuple, Unpack
 
 from exactscm._core import literal, quote
-from exactscm.arguments import checked_count
+from exactscm.arguments import checked_count, several
 from exactscm.base.options import Options, convert
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness import arguments
 from exactscm.fairness.costs import Menu, menu
 from exactscm.model import SCM
+from exactscm.notation import counterfactual, fresh_names, holds
 from exactscm.values import Number, Value, brief, listing
 
 MOST_SETS = 20_000
@@ -73,7 +74,7 @@ def recourse(
     if not isinstance(actions, Mapping):
         actions = {
             arguments.variable(model, "each action", name): 1
-            for name in arguments.several("actions", actions)
+            for name in several("actions", actions)
         }
     if not actions:
         raise QueryError("actions is empty: name a variable that can be changed")
@@ -99,7 +100,7 @@ def _evidence(model: SCM, given: Any) -> str:
     for key, value in given.items():
         name = arguments.variable(model, "each key of given", key, hidden=True)
         values[name] = arguments.state(model, name, value)
-    return arguments.holds(values)
+    return holds(values)
 
 
 class _Individual(NamedTuple):
@@ -122,11 +123,11 @@ class _Individual(NamedTuple):
     def chances(self, name: str, test: str, menus: Mapping[str, Menu]) -> list[Number]:
         """P(`name` passes `test`) at every setting of the menus, in one pass."""
         model = self.model
-        prefix = arguments.unused_prefix(model)
-        switches = {f"{prefix}{k}": list(m) for k, m in enumerate(menus.values())}
-        event = (
-            f"{arguments.term(name, dict(zip(menus, switches, strict=True)))} {test}"
+        names = fresh_names(
+            len(menus), model.endogenous, model.exogenous, model.parameters
         )
+        switches = dict(zip(names, map(list, menus.values()), strict=True))
+        event = f"{counterfactual(name, dict(zip(menus, names, strict=True)))} {test}"
         query = event, switches, self.given
         return model.answer("means", self.options, *query)
 

@@ -1,10 +1,7 @@
-"""Checks of the arguments that these calls share, and the text of their queries."""
+"""Checks of the arguments that these calls share."""
 
-from collections.abc import Mapping
 from fractions import Fraction
-from typing import Any
 
-from exactscm._core import literal, quote
 from exactscm.arguments import text
 from exactscm.errors import QueryError
 from exactscm.model import SCM
@@ -62,30 +59,3 @@ def amount(role: str, given: object, most: float | None = None) -> Fraction:
         span = "of at least 0" if most is None else f"from 0 to {most}"
         raise QueryError(f"{role} must be a number {span}, not {brief(given)}")
     return exact(value)
-
-
-def several(role: str, given: Any) -> list[Any]:
-    """The items of a collection. A string is one item."""
-    if isinstance(given, str):
-        return [given]
-    try:
-        return list(given)
-    except TypeError:
-        raise QueryError(f"{role} must be a list, not {brief(given)}") from None
-
-
-def term(name: str, settings: Mapping[str, str]) -> str:
-    """A variable in the world where others are set to these expressions."""
-    world = ", ".join(f"{quote(other)}={to}" for other, to in settings.items())
-    return f"{quote(name)}({world})" if settings else quote(name)
-
-
-def holds(values: Mapping[str, Value]) -> str:
-    """The evidence that variables have these values."""
-    return " and ".join(f"{quote(k)} == {literal(v)}" for k, v in values.items())
-
-
-def unused_prefix(model: SCM) -> str:
-    """A name with which none of the model's names starts."""
-    taken = [*model.endogenous, *model.exogenous, *model.parameters]
-    return "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in taken))

@@ -11,24 +11,21 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactscm._core import literal, quote
 from exactscm.arrays import Ints, Numbers, distinct, total
-from exactscm.fairness.arguments import holds
-from exactscm.fairness.grouping import Cells, places_of
+from exactscm.fairness.cells import Cells, Context, Scale, places_of
+from exactscm.fairness.joints import Joints
+from exactscm.notation import holds
 from exactscm.values import Value, exact
-
-if TYPE_CHECKING:
-    from exactscm.fairness.joints import Scale, Subject
 
 _SLICE = 1 << 18
 """Cells in one joint, few enough to stay in the cache."""
 _MOST_KEYS = 100_000
 
-Context = Sequence[tuple[str, str]]
 Chance = Callable[[Ints, Ints], Numbers]
 """From the codes of the factual and the changed score, a number from 0 to 1."""
 
@@ -42,7 +39,9 @@ class _Digit(NamedTuple):
     places: Mapping[Value, int]
 
 
-class _Column(NamedTuple):
+class _Axis(NamedTuple):
+    """An expression in the joint that is asked for."""
+
     text: str
     shifts: dict[Value, Any]
     """What each value adds to the context, and to the two places in the table."""
@@ -52,32 +51,32 @@ class _Column(NamedTuple):
 class BlackBox:
     """The prediction as a code for each setting of its inputs, or -1 if it failed."""
 
-    subject: "Subject"
+    joints: Joints
     inputs: Mapping[str, Mapping[Value, int]]
     values: list[Value]
     codes: Ints
     _laws: dict[Any, Cells] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, subject: "Subject") -> "BlackBox | None":
-        call = subject.model.callables.get(subject.prediction)
+    def of(cls, joints: Joints) -> "BlackBox | None":
+        call = joints.model.callables.get(joints.prediction)
         if call is None:
             return None
-        places: dict[Value, int] = {}
+        scores: dict[Value, int] = {}
         codes = [
-            -1 if isinstance(v, Exception) else places.setdefault(v, len(places))
+            -1 if isinstance(v, Exception) else scores.setdefault(v, len(scores))
             for v in call.results
         ]
         # These may hold more than a variable's states: values of other worlds.
-        axes = map(places_of, call.domains)
-        domains = dict(zip(call.batch.inputs, axes, strict=True))
+        places = map(places_of, call.domains)
+        domains = dict(zip(call.batch.inputs, places, strict=True))
         inputs = {name: domains[name] for name in call.variables}
         table = np.reshape(codes, list(map(len, inputs.values())))
-        return cls(subject, inputs, list(places), table)
+        return cls(joints, inputs, list(scores), table)
 
     @cached_property
-    def scale(self) -> "Scale":
-        return self.subject.scale(self.values)
+    def scale(self) -> Scale:
+        return self.joints.scale(self.values)
 
     def differs(self, changed: Mapping[str, str]) -> str | None:
         """Where no two settings share a score, it changes just if an input does."""
@@ -115,15 +114,15 @@ class BlackBox:
 
         return chance
 
-    def as_coin(self) -> tuple[Chance, "Scale"]:
-        """A chance that is linear in the changed score, and the scores at 0 and 1."""
+    def proxy(self) -> tuple[Chance, Scale]:
+        """A Bernoulli proxy for the changed score, and the scores at its 0 and 1."""
         origin, steps = self.scale
         low, span = steps.min(), np.ptp(steps) or 1
-        heads = (steps - low) / span
+        chances = (steps - low) / span
         scale = self.scale._replace(
             origin=origin + low, steps=np.array([0 * low, span])
         )
-        return lambda _, other: heads[other], scale
+        return lambda _, other: chances[other], scale
 
     def cells(
         self,
@@ -133,15 +132,15 @@ class BlackBox:
         chance: Chance,
         most: int,
     ) -> Cells | None:
-        """The joint of a context and a coin. None if it takes over `most` cells."""
+        """The joint of a context and an event of this chance, up to `most` cells."""
         parts = []
         for part in self._scores(group, context, changed, most):
             if part is None:
                 return None
             number, own, other, mass = part
             contexts, place = distinct(number)
-            heads = chance(own, other)
-            for side, share in enumerate((1 - heads, heads)):
+            ones = chance(own, other)
+            for side, share in enumerate((1 - ones, ones)):
                 summed = total(place, mass * share, len(contexts))
                 parts.append((contexts, np.full(len(contexts), side), summed))
         return Cells(*map(np.concatenate, zip(*parts, strict=True)))
@@ -162,23 +161,23 @@ class BlackBox:
     def _scores(
         self, group: Value, context: Context, changed: Mapping[str, str], most: int
     ) -> Iterator[tuple[Ints, Ints, Ints, Numbers] | None]:
-        """Contexts, both scores and masses, by slices. None leaves it to the engine."""
-        columns = self._columns(group, context, changed)
-        if columns is None or prod(len(c.shifts) for c in columns) > most:
+        """Contexts, both scores and masses, by slices. None if the table cannot do."""
+        axes = self._axes(group, context, changed)
+        if axes is None or prod(len(c.shifts) for c in axes) > most:
             yield None
             return
-        for (number, *places), mass in self._slices(columns, group):
+        for (number, *places), mass in self._slices(axes, group):
             own, other = (self.codes.ravel()[place] for place in places)
             yield (
                 (number, own, other, mass) if min(own.min(), other.min()) >= 0 else None
             )
 
-    def _columns(
+    def _axes(
         self, group: Value, context: Context, changed: Mapping[str, str]
-    ) -> list[_Column] | None:
-        """One for each variable. One that changes is coded with its other value."""
-        subject = self.subject
-        strata = {name: places_of(subject.model.states(name)) for name, _ in context}
+    ) -> list[_Axis] | None:
+        """An axis for each variable. That of one that changes holds both its values."""
+        joints = self.joints
+        strata = {name: places_of(joints.model.states(name)) for name, _ in context}
         factual = [(name, quote(name)) for name in self.inputs]
         moved = [(name, changed.get(name, text)) for name, text in factual]
         roles = (context, strata), (factual, self.inputs), (moved, self.inputs)
@@ -186,19 +185,19 @@ class BlackBox:
         for role, (terms, domains) in enumerate(roles):
             unit = 1
             for name, text in reversed(terms):
-                subject.check_distinct(name)
+                joints.check_distinct(name)
                 digit = _Digit(role, text, unit, domains[name])
                 digits.setdefault(name, []).append(digit)
                 unit *= len(domains[name])
                 if unit >= 2**62:
                     return None
-        columns = []
+        axes = []
         for name, own in digits.items():
             texts = list(dict.fromkeys(digit.text for digit in own))
             places = self.inputs.get(name, ())
             if len(texts) > 1 and len(places) ** len(texts) > _MOST_KEYS:
                 return None
-            seen = subject.settings(texts, holds({subject.x: group}))
+            seen = joints.settings(texts, holds({joints.x: group}))
             shifts = np.zeros((len(seen), 3), np.int64)
             for role, text, unit, known in own:
                 found = [known.get(setting[texts.index(text)], -1) for setting in seen]
@@ -210,35 +209,31 @@ class BlackBox:
                 (text,) = texts
             else:
                 values, text = list(range(len(seen))), _coded(texts, places, seen)
-            columns.append(_Column(text, dict(zip(values, shifts, strict=True))))
-        return columns
+            axes.append(_Axis(text, dict(zip(values, shifts, strict=True))))
+        return axes
 
     def _slices(
-        self, columns: list[_Column], group: Value
+        self, axes: list[_Axis], group: Value
     ) -> Iterator[tuple[Ints, Numbers]]:
-        """The cells' summed shifts and their masses, given the first few columns."""
-        subject, given = self.subject, holds({self.subject.x: group})
-        # Evidence cannot name an irrational value, so coded columns go first.
-        columns = sorted(columns, key=lambda column: not column.text.startswith("{"))
-        coded, split = sum(column.text.startswith("{") for column in columns), 0
-        while split < coded and prod(len(c.shifts) for c in columns[split:]) > _SLICE:
+        """The cells' summed shifts and their masses, given the first few axes."""
+        joints, given = self.joints, holds({self.joints.x: group})
+        # Evidence cannot name an irrational value, so coded axes go first.
+        axes = sorted(axes, key=lambda axis: not axis.text.startswith("{"))
+        coded, split = sum(axis.text.startswith("{") for axis in axes), 0
+        while split < coded and prod(len(c.shifts) for c in axes[split:]) > _SLICE:
             split += 1
-        outer, inner = (
-            columns[:split],
-            columns[split:] or [_Column("0", {0: (0, 0, 0)})],
-        )
-        settings = (
-            subject.settings([c.text for c in outer], given) if outer else {(): 1}
-        )
+        outer = axes[:split]
+        inner = axes[split:] or [_Axis("0", {0: (0, 0, 0)})]
+        settings = joints.settings([c.text for c in outer], given) if outer else {(): 1}
         for setting, weight in settings.items():
             fixed = list(zip(outer, setting, strict=True))
             evidence = " and ".join([given, *(f"{c.text} == {k}" for c, k in fixed)])
-            found, mass = subject.joint([c.text for c in inner], evidence, weight)
-            # Number the cells, and look up their shifts once for all the columns.
+            found, mass = joints.joint([c.text for c in inner], evidence, weight)
+            # Number the cells, and look up their shifts once for all the axes.
             cell = np.zeros(len(mass), np.uint32)
             totals = sum((c.shifts[k] for c, k in fixed), np.zeros(3, int))[:, None]
-            for column, (values, codes) in zip(inner[::-1], found[::-1], strict=True):
-                shifts = np.array([column.shifts.get(v, (0, 0, 0)) for v in values]).T
+            for axis, (values, codes) in zip(inner[::-1], found[::-1], strict=True):
+                shifts = np.array([axis.shifts.get(v, (0, 0, 0)) for v in values]).T
                 cell += codes * np.uint32(totals.shape[1])
                 totals = (shifts[:, :, None] + totals[:, None]).reshape(3, -1)
             yield totals.take(cell, axis=1), mass
@@ -247,7 +242,7 @@ class BlackBox:
 def _coded(
     texts: Sequence[str], states: Iterable[Value], seen: Mapping[tuple[Value, ...], Any]
 ) -> str:
-    """A look-up that numbers the settings seen. A missing key would need checking."""
+    """A look-up that numbers the settings seen. It lists all, so that none fails."""
     numbers = {setting: number for number, setting in enumerate(seen)}
     entries = (
         f"({', '.join(map(literal, setting))}): {numbers.get(setting, 0)}"

@@ -6,17 +6,13 @@ every world, and the predictor's inputs as the mediators.
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import product
 from typing import Any
 
 from exactscm._core import literal, quote
-from exactscm.fairness.arguments import holds, term
-from exactscm.fairness.joints import Subject
-from exactscm.measures import CONTRASTS, PARTS, Group
-from exactscm.measures import term as place
+from exactscm.fairness.subject import Subject
+from exactscm.measures import CONTRASTS, PARTS, TERMS, Group
+from exactscm.notation import counterfactual, holds
 from exactscm.values import Value, exact
-
-_TERMS = {place(a, b, g): (a, b, g) for a, b, g in product((0, 1), repeat=3)}
 
 Row = tuple[tuple[Value, ...], dict[str, Any]]
 
@@ -65,12 +61,12 @@ def _parts(
     def nested(a: int, b: int, g: int) -> dict[Value, Any]:
         outer, inner = ({x: literal(groups[k]), truth: literal(y)} for k in (a, b))
         if a != b:
-            outer |= {name: term(name, inner) for name in inputs}
+            outer |= {name: counterfactual(name, inner) for name in inputs}
         given = holds({x: groups[g], truth: y})
-        return subject.distribution(term(subject.prediction, outer), given)
+        return subject.distribution(counterfactual(subject.prediction, outer), given)
 
     found = {}
     for name, (sign, key) in {"total": (1, "TV"), **PARTS[group]}.items():
-        plus, minus = (nested(*_TERMS[k]) for k in CONTRASTS[key][::sign])
+        plus, minus = (nested(*TERMS[k]) for k in CONTRASTS[key][::sign])
         found[name] = {d: plus.get(d, 0) - minus.get(d, 0) for d in plus | minus}
     return found

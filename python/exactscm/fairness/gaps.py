@@ -9,9 +9,8 @@ import numpy as np
 from exactscm._core import literal, quote
 from exactscm.arrays import Ints, Numbers, distinct, total
 from exactscm.errors import QueryError
-from exactscm.fairness.black_box import Context
-from exactscm.fairness.grouping import Cells
-from exactscm.fairness.joints import Scale, Subject
+from exactscm.fairness.cells import Cells, Context, Scale
+from exactscm.fairness.subject import Subject
 from exactscm.values import Value
 
 
@@ -45,7 +44,7 @@ Measure = Callable[[Subject, Value, Value], Gaps]
 _EVENT: dict[Value, int] = {0: 0, 1: 1}
 _MOST_CELLS = 1 << 28
 _MOST_FOR_MEANS = 1 << 23
-"""Cells in a joint of a black box's inputs. Past this many, coins give means sooner."""
+"""Cells in a joint of a black box's inputs. Past it, proxies give means sooner."""
 
 
 def between_groups(
@@ -81,7 +80,7 @@ def between_worlds(
     scale = None
     # A joint grows with the score's values, so trade a score for an event if possible.
     if subject.is_wide and mean:
-        *sides, scale = _coins(subject, a, b, paths, own, other)
+        *sides, scale = _proxies(subject, a, b, paths, own, other)
     elif subject.is_wide and subject.is_decided(subject.prediction):
         changes = _changes(subject, a, b, paths, other, Fraction(0))
         sides = [subject.cells(a, own, "0", _EVENT), changes]
@@ -142,25 +141,23 @@ def _changes(
             subject.cells(a, context, text, subject.predictions)
             for text in (factual, changed)
         )
-        order = np.argsort(own.context)
-        rows = order[np.searchsorted(own.context, other.context, sorter=order)]
-        return other._replace(outcome=1 * (other.outcome != own.outcome[rows]))
+        differs = other.outcome != own.outcome_in(other.context)
+        return other._replace(outcome=differs.astype(int))
     return subject.cells(a, context, event, _EVENT)
 
 
-def _coins(
+def _proxies(
     subject: Subject, a: Value, b: Value, paths: bool, own: Context, other: Context
 ) -> tuple[Cells, Cells, Scale]:
-    """In each world, the joint of a context and a coin that has the score's mean."""
+    """In each world, the joint of a context and a Bernoulli proxy for the score."""
     if box := subject.black_box:
-        inputs, (chance, scale) = _changed_inputs(subject, a, b, paths), box.as_coin()
+        inputs, (chance, scale) = _changed_inputs(subject, a, b, paths), box.proxy()
         second = box.cells(a, other, inputs, chance, _MOST_FOR_MEANS)
         if second and (first := box.cells(a, own, {}, chance, _MOST_CELLS)):
             return first, second, scale
-    scores = quote(subject.prediction), _changed(subject, a, b, paths)
-    source, coins, scale = subject.as_coins(a, scores)
-    first = source.cells(a, own, coins[0], _EVENT)
-    return first, source.cells(a, other, coins[1], _EVENT), scale
+    source, terms, scale = subject.proxies(a, _changed(subject, a, b, paths))
+    first = source.cells(a, own, terms[0], _EVENT)
+    return first, source.cells(a, other, terms[1], _EVENT), scale
 
 
 def _changed_inputs(

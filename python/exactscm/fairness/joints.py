@@ -1,49 +1,35 @@
 """One model's joint distributions, with values coded alike from one to the next."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from exactscm._core import literal, quote
+from exactscm._core import quote
 from exactscm.arrays import Ints, Numbers
 from exactscm.errors import QueryError, TooLarge
-from exactscm.fairness.arguments import holds, term, unused_prefix
-from exactscm.fairness.black_box import BlackBox
-from exactscm.fairness.grouping import Cells, places_of
-from exactscm.fairness.paths import Paths
+from exactscm.fairness.cells import Cells, Context, Scale, places_of
 from exactscm.model import SCM
+from exactscm.notation import holds
 from exactscm.values import Value, exact
 
-WIDE = 1 << 18
 _LEAST_FLOAT = 1e-290
 
 
-class Scale(NamedTuple):
-    """The number that each code stands for, as a step from an origin to keep digits."""
-
-    origin: Any
-    steps: Numbers
-
-
 @dataclass
-class Subject:
-    """A model under audit, and the parts that its variables play."""
+class Joints:
+    """A model with a protected variable and a prediction. It keeps what it computes."""
 
     model: SCM
     x: str
     prediction: str
-    truth: str | None
-    features: Sequence[str]
-    paths: Paths | None
     options: Mapping[str, Any]
-    _known: dict[Any, Cells] = field(default_factory=dict)
-    _distinct: set[str] = field(default_factory=set)
-    _tossing: dict[Any, "Subject"] = field(default_factory=dict)
+    _known: dict[Any, Cells] = field(default_factory=dict, init=False)
+    _distinct: set[str] = field(default_factory=set, init=False)
 
     @cached_property
     def shares(self) -> dict[Value, Any]:
@@ -76,65 +62,6 @@ class Subject:
                 f"{self.prediction} is too large for a float: pass exact=True"
             ) from None
 
-    @cached_property
-    def width(self) -> int:
-        """The cells in a joint of the strata and the prediction."""
-        sizes = [len(self.model.states(name)) for name in self.free_features]
-        return len(self.predictions) * prod(sizes)
-
-    @property
-    def is_wide(self) -> bool:
-        return len(self.predictions) > 2 and self.width > WIDE
-
-    @cached_property
-    def black_box(self) -> BlackBox | None:
-        """The table of a wide score that came from a callable or an estimator."""
-        return BlackBox.of(self) if self.is_wide else None
-
-    @cached_property
-    def free_features(self) -> list[str]:
-        """A feature that the others fix would widen each joint, and add no stratum."""
-        return [name for name in self.features if not self.is_decided(name)]
-
-    def is_decided(self, name: str) -> bool:
-        """Whether a variable's equation reads only the stratum, and draws nothing."""
-        stratum = {self.x, *self.features}
-        return not self.model.core.draws(name) and stratum >= set(
-            self.model.parents(name)
-        )
-
-    def as_coins(
-        self, group: Value, scores: tuple[str, str]
-    ) -> tuple["Subject", tuple[str, str], Scale]:
-        """For each score a coin, whose chance of heads is linear in that score."""
-        seen = [
-            *self.predictions,
-            *self.distribution(scores[1], holds({self.x: group})),
-        ]
-        least, most = exact(min(seen)), exact(max(seen))
-        margin = (most - least) / 8  # an irrational score is seen rounded
-        ends = low, high = least - margin, most + margin
-        name = unused_prefix(self.model)
-        if ends not in self._tossing:
-            chance = f"({scores[0]} - {literal(low)}) / ({literal(high - low)})"
-            model = self.model.changed(equations={name: f"bernoulli({chance})"})
-            self._tossing[ends] = replace(self, model=model, _known={})
-        tossed = (
-            name if scores[1] == scores[0] else term(name, {self.prediction: scores[1]})
-        )
-        return self._tossing[ends], (name, tossed), self.scale(ends)
-
-    def known_truth(self) -> str:
-        if self.truth is None:
-            raise QueryError("this needs the true outcome: name it, as truth=")
-        return self.truth
-
-    def had(self, name: str, group: Value | None) -> str:
-        """A variable had everyone been of this group, or with None as it is."""
-        if group is None or self.x not in self.model.ancestors(name):
-            return quote(name)
-        return term(name, {self.x: literal(group)})
-
     def distribution(self, expression: str, given: str | None) -> dict[Value, Any]:
         return {v: mass for (v,), mass in self.settings([expression], given).items()}
 
@@ -163,11 +90,11 @@ class Subject:
     def cells(
         self,
         group: Value,
-        context: Sequence[tuple[str, str]],
+        context: Context,
         outcome: str,
         coding: dict[Value, int],
     ) -> Cells:
-        """`context` pairs each expression with the variable whose states it takes."""
+        """The joint of a context and an outcome in one group. `coding` may grow."""
         query = group, tuple(context), outcome
         if query not in self._known:
             states = [self.model.states(name) for name, _ in context]
@@ -183,16 +110,15 @@ class Subject:
                     f"{refusal}. Name fewer features=, or round {self.prediction} "
                     "to fewer values"
                 ) from None
-            number, factual = (
-                np.zeros(len(masses), np.int64),
-                np.ones(len(masses), bool),
-            )
+            number = np.zeros(len(masses), np.int64)
+            factual = np.ones(len(masses), bool)
             for known, column in zip(states, columns, strict=False):
                 places = places_of(known)
                 digit = _recode(column, places)
                 number *= len(known)
                 number += digit
-                if len(places) > len(known):  # such a context has nothing to match
+                # A value that only another world has matches no factual context.
+                if len(places) > len(known):
                     factual &= digit < len(known)
             outcomes = _recode(columns[-1], coding)
             self._known[query] = Cells(

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from exactscm._core import literal
+from exactscm.arguments import several
 from exactscm.errors import QueryError, TooLarge
-from exactscm.fairness.arguments import checked_model, plain, several, term, variable
+from exactscm.fairness.arguments import checked_model, plain, variable
 from exactscm.model import SCM
+from exactscm.notation import counterfactual
 from exactscm.values import Value, brief
 
 MOST_PATHS = 10_000
@@ -113,10 +115,10 @@ class Paths:
         """A variable as it feeds one route to y. `paths` reach it from x."""
         if len(paths) in (0, self._counts[name]):
             value = literal(on if paths else off)
-            return value if name == self._x else term(name, {self._x: value})
+            return value if name == self._x else counterfactual(name, {self._x: value})
         if depth == MOST_DEPTH:
             raise TooLarge(f"these paths need worlds nested over {MOST_DEPTH} deep")
-        return term(name, self._inputs(name, paths, on, off, depth))
+        return counterfactual(name, self._inputs(name, paths, on, off, depth))
 
     def _inputs(
         self, name: str, paths: list[Path], on: Value, off: Value, depth: int

@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from exactscm.errors import Error, ImpossibleEvidence, QueryError
+from exactscm.errors import Error, ImpossibleEvidence, QueryError, UnknownKey
 from exactscm.fairness import gaps, strata
 from exactscm.fairness.arguments import state
 from exactscm.fairness.error_rates import error_parts
 from exactscm.fairness.gaps import Gaps, Measure
-from exactscm.fairness.joints import Subject
-from exactscm.measures import PARTS, Group
-from exactscm.values import Number, Value, brief, suggestion
+from exactscm.fairness.subject import Subject
+from exactscm.fairness.summary import Findings, Worst
+from exactscm.measures import Group, checked_group
+from exactscm.render.result import Result
+from exactscm.render.summary import Summary
+from exactscm.values import Value, brief, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,37 +25,17 @@ if TYPE_CHECKING:
 Pair = tuple[Value, Value]
 
 
-class UnknownKey(QueryError, KeyError):
-    """A refusal that `get` and other users of a mapping understand too."""
-
-    __str__ = QueryError.__str__
-
-
-class Worst(NamedTuple):
-    """Where a gap is largest."""
-
-    gap: Number
-    stratum: dict[str, Value]
-    """The group, then the features or the truth that the gap is given."""
-    other: Value
-    """The group that it is compared with."""
-    probability: Number
-    """Of the stratum."""
-    model: Any
-    """Its position or key, where there are several."""
-
-
-class Audit(Mapping[str, Any]):
+class Audit(Result, Mapping[str, Any]):
     """The worst gap under each criterion. An undefined key is refused when read."""
 
     def __init__(
         self,
-        worlds: dict[Any, tuple[Subject, list[Pair]]],
+        subjects: dict[Any, tuple[Subject, list[Pair]]],
         epsilon: Fraction,
         positive: Value,
     ) -> None:
-        self._worlds = worlds
-        self._first = next(iter(worlds.values()))[0]
+        self._subjects = subjects
+        self._first = next(iter(subjects.values()))[0]
         self._epsilon = epsilon
         self._positive = positive
         self._found: dict[str, list[tuple[Any, Gaps]]] = {}
@@ -90,14 +73,14 @@ class Audit(Mapping[str, Any]):
 
     def __getitem__(self, key: str) -> Any:
         if isinstance(key, str) and key == "unaware":
-            subjects = (subject for subject, _ in self._worlds.values())
+            subjects = (subject for subject, _ in self._subjects.values())
             return all(s.x not in s.model.parents(s.prediction) for s in subjects)
         return max(each.gap.item(each.gap.argmax()) for _, each in self._gaps(key))
 
     def worst(self, key: str) -> Worst:
         """The stratum, the direction and the model in which a key's value occurs."""
         label, found = max(self._gaps(key), key=lambda entry: entry[1].gap.max())
-        subject, row = self._worlds[label][0], int(found.gap.argmax())
+        subject, row = self._subjects[label][0], int(found.gap.argmax())
         stratum = strata.one(subject, found, row)
         gap, probability = found.gap.item(row), found.probability.item(row)
         return Worst(gap, stratum, found.other, probability, label)
@@ -106,7 +89,7 @@ class Audit(Mapping[str, Any]):
         """A key's gap in every stratum, against each other group."""
         from exactscm.fairness.tables import gap_table
 
-        return gap_table([(k, self._worlds[k][0], g) for k, g in self._gaps(key)])
+        return gap_table([(k, self._subjects[k][0], g) for k, g in self._gaps(key)])
 
     def error_parts(self, group: Group = "x0", *, mean: bool = False) -> "pd.DataFrame":
         """P(D = d | x1, y) - P(D = d | x0, y), as direct + indirect + spurious.
@@ -116,13 +99,12 @@ class Audit(Mapping[str, Any]):
         """
         from exactscm.fairness.tables import parts_table
 
-        if not isinstance(group, str) or group not in PARTS:
-            raise QueryError(f'the group is "x0" or "x1", not {brief(group)}')
+        group = checked_group(group)
         if not isinstance(mean, bool):
             raise QueryError(f"mean is True or False, not {brief(mean)}")
         rows = [
             ((label, x0, x1, *values), parts)
-            for label, (subject, pairs) in self._worlds.items()
+            for label, (subject, pairs) in self._subjects.items()
             for place, (x0, x1) in enumerate(pairs)
             if (x1, x0) not in pairs[:place]
             for values, parts in error_parts(subject, x0, x1, group, mean)
@@ -141,13 +123,13 @@ class Audit(Mapping[str, Any]):
         if key not in self._found:
             self._found[key] = [
                 (label, found)
-                for label in self._worlds
-                for found in self._in_world(key, label)
+                for label in self._subjects
+                for found in self._in_model(key, label)
             ]
         return self._found[key]
 
-    def _in_world(self, key: str, label: Any) -> list[Gaps]:
-        subject, pairs = self._worlds[label]
+    def _in_model(self, key: str, label: Any) -> list[Gaps]:
+        subject, pairs = self._subjects[label]
         where = "" if label is None else f" in model {brief(label)}"
         try:
             found = [self._measures[key](subject, *pair) for pair in pairs]
@@ -172,18 +154,30 @@ class Audit(Mapping[str, Any]):
         rows = np.flatnonzero(found.context == model.states(truth).index(positive))
         return found.only(rows)
 
-    def to_json(self) -> str:
+    def summary(self) -> Summary:
+        return self._findings().summary()
+
+    def to_dict(self) -> dict[str, Any]:
         """Every key with its worst stratum, and the reason for each that is refused."""
-        from exactscm.fairness.summary import to_dict
-        from exactscm.render.export import dumps
+        return self._findings().to_dict()
 
-        return dumps(to_dict(self))
-
-    def __str__(self) -> str:
-        from exactscm.fairness.summary import summarise
-        from exactscm.render.terminal import render
-
-        return render(summarise(self))
+    def _findings(self) -> Findings:
+        worst, refused = {}, {}
+        for key in self._measures:
+            try:
+                worst[key] = self.worst(key)
+            except Error as refusal:
+                refused[key] = str(refusal).removeprefix(key).lstrip(": ")
+        pairs = (pair for _, pairs in self._subjects.values() for pair in pairs)
+        roles = {
+            "x": self._first.x,
+            "groups": list(dict.fromkeys(group for group, _ in pairs)),
+            "prediction": self._first.prediction,
+            "truth": self._first.truth,
+            "epsilon": self._epsilon,
+        }
+        coupling = self._first.options.get("coupling")
+        return Findings(roles, self["unaware"], worst, refused, coupling)
 
     def __repr__(self) -> str:
         return f"<Audit of {self._first.prediction} by {self._first.x}: print it>"

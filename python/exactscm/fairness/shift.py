@@ -6,8 +6,9 @@ from typing import Unpack
 from exactscm._core import literal, quote
 from exactscm.base.options import Options
 from exactscm.errors import QueryError
-from exactscm.fairness.arguments import checked_model, plain, term, variable
+from exactscm.fairness.arguments import checked_model, plain, variable
 from exactscm.model import SCM
+from exactscm.notation import counterfactual
 from exactscm.values import Number, Value, brief
 
 
@@ -33,5 +34,5 @@ def shift_effect(
         if any(isinstance(value, str) for value in [step, *model.states(name)]):
             raise QueryError(f"{name} and its shift must be numbers, not strings")
         settings[name] = f"{quote(name)} + {literal(step)}"
-    change = f"{term(prediction, settings)} - {quote(prediction)}"
+    change = f"{counterfactual(prediction, settings)} - {quote(prediction)}"
     return model.mean(change, given, **options)

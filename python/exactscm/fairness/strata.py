@@ -9,14 +9,16 @@ import numpy as np
 from exactscm._core import quote
 from exactscm.arrays import Ints
 from exactscm.errors import ImpossibleEvidence, QueryError
-from exactscm.fairness.arguments import holds
+from exactscm.fairness.cells import places_of
 from exactscm.fairness.gaps import Gaps
-from exactscm.fairness.grouping import places_of
-from exactscm.fairness.joints import Subject
+from exactscm.fairness.subject import Subject
+from exactscm.notation import holds
 from exactscm.values import Value
 
 
-class Column(NamedTuple):
+class CodedValues(NamedTuple):
+    """A variable's value in each row, as a place among its states."""
+
     states: Sequence[Value]
     places: Ints
 
@@ -35,7 +37,7 @@ def one(subject: Subject, found: Gaps, row: int) -> dict[str, Value]:
     return {name: known[name] for name in _names(subject, found)}
 
 
-def every(subject: Subject, found: Gaps) -> dict[str, Column]:
+def every(subject: Subject, found: Gaps) -> dict[str, CodedValues]:
     """The same for all rows. A feature that others fix is looked up by its parents."""
     model, columns = subject.model, _stored(subject, found, found.context)
     missing = {
@@ -51,13 +53,11 @@ def every(subject: Subject, found: Gaps) -> dict[str, Column]:
             number = np.zeros(len(found.gap), np.int64)
             for parent in map(columns.__getitem__, missing[name]):
                 number = number * len(parent.states) + parent.places
-            order = np.argsort(cells.context)
-            rows = order[np.searchsorted(cells.context, number, sorter=order)]
-            columns[name] = Column(list(coding), cells.outcome[rows])
+            columns[name] = CodedValues(list(coding), cells.outcome_in(number))
     return {name: columns[name] for name in _names(subject, found)}
 
 
-def _first(columns: dict[str, Column]) -> dict[str, Value]:
+def _first(columns: dict[str, CodedValues]) -> dict[str, Value]:
     return {name: states[places[0]] for name, (states, places) in columns.items()}
 
 
@@ -65,12 +65,12 @@ def _names(subject: Subject, found: Gaps) -> list[str]:
     return [subject.x, *found.features, *found.truths]
 
 
-def _stored(subject: Subject, found: Gaps, context: Ints) -> dict[str, Column]:
+def _stored(subject: Subject, found: Gaps, context: Ints) -> dict[str, CodedValues]:
     """The group, and the digits of the contexts."""
-    columns = {subject.x: Column([found.group], np.zeros_like(context))}
+    columns = {subject.x: CodedValues([found.group], np.zeros_like(context))}
     free = subject.free_features if found.features else []
     for name in reversed([*free, *found.truths]):
         states = subject.model.states(name)
         context, digit = np.divmod(context, len(states))
-        columns[name] = Column(states, digit)
+        columns[name] = CodedValues(states, digit)
     return columns

@@ -1,76 +1,65 @@
 """An audit for people, and for programs. A key that is refused gives its reason."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from exactscm.errors import Error
-from exactscm.fairness.result import Audit, Worst
 from exactscm.render.export import exact_text
 from exactscm.render.numbers import Style
-from exactscm.render.summary import Grid, Summary
-from exactscm.values import Value, listing
+from exactscm.render.summary import Grid, Summary, by_reason, coupling_note
+from exactscm.values import Number, Value, listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _read_all(audit: Audit) -> tuple[dict[str, Worst], dict[str, str]]:
-    found, refused = {}, {}
-    for key in audit._measures:
-        try:
-            found[key] = audit.worst(key)
-        except Error as refusal:
-            refused[key] = str(refusal).removeprefix(f"{key}: ").removeprefix(f"{key} ")
-    return found, refused
+class Worst(NamedTuple):
+    """Where a gap is largest."""
+
+    gap: Number
+    stratum: dict[str, Value]
+    """The group, then the features or the truth that the gap is given."""
+    other: Value
+    """The group that it is compared with."""
+    probability: Number
+    """Of the stratum."""
+    model: Any
+    """Its position or key, where there are several."""
 
 
-def _groups(audit: Audit) -> list[Value]:
-    pairs = (pair for _, pairs in audit._worlds.values() for pair in pairs)
-    return list(dict.fromkeys(group for group, _ in pairs))
+class Findings(NamedTuple):
+    """Every key of an audit, read."""
 
+    roles: dict[str, Any]
+    unaware: bool
+    worst: dict[str, Worst]
+    refused: dict[str, str]
+    coupling: str | None
 
-def to_dict(audit: Audit) -> dict[str, Any]:
-    found, refused = _read_all(audit)
-    subject = audit._first
-    return {
-        "roles": {
-            "x": subject.x,
-            "groups": _groups(audit),
-            "prediction": subject.prediction,
-            "truth": subject.truth,
-            "epsilon": audit._epsilon,
-        },
-        "measures": {key: audit[key] for key in audit if key not in refused},
-        "exact": {k: text for k, w in found.items() if (text := exact_text(w.gap))},
-        "worst": {key: worst._asdict() for key, worst in found.items()},
-        "refused": refused,
-    }
+    def to_dict(self) -> dict[str, Any]:
+        gaps = {key: worst.gap for key, worst in self.worst.items()}
+        return {
+            "roles": self.roles,
+            "measures": {"unaware": self.unaware, **gaps},
+            "exact": {k: text for k, gap in gaps.items() if (text := exact_text(gap))},
+            "worst": {key: worst._asdict() for key, worst in self.worst.items()},
+            "refused": self.refused,
+        }
 
-
-def summarise(audit: Audit) -> Summary:
-    found, refused = _read_all(audit)
-    subject = audit._first
-    shares = Style([1.0])
-    rows = [["unaware", "yes" if audit["unaware"] else "no", "", ""]]
-    for key, worst in found.items():
-        if key.endswith("_mean"):
-            continue
-        mean = found.get(f"{key}_mean")
-        zero = shares.is_zero(worst.gap)
-        rows.append([key, _shown(worst), _shown(mean), "" if zero else _place(worst)])
-    header = ["Criterion", "Gap", "In means", "Where the gap is largest"]
-    by_reason: dict[str, list[str]] = {}
-    for key, reason in refused.items():
-        by_reason.setdefault(reason, []).append(key)
-    notes = [(f"No {', '.join(keys)}", reason) for reason, keys in by_reason.items()]
-    if "delta" in found:
-        change = f"{float(audit._epsilon):g}"
-        notes.append(("delta", f"the chance of a change of more than {change}"))
-    if coupling := subject.options.get("coupling"):
-        notes.append(("Assumes", f"the {coupling} coupling of each table's rows"))
-    title = (
-        f"Audit of {subject.prediction}, for {subject.x} in {listing(_groups(audit))}"
-    )
-    return Summary(title, [Grid(header, rows, "<>><")], notes)
+    def summary(self) -> Summary:
+        rows = [["unaware", "yes" if self.unaware else "no", "", ""]]
+        for key, worst in self.worst.items():
+            if not key.endswith("_mean"):
+                mean = self.worst.get(f"{key}_mean")
+                where = "" if Style([1.0]).is_zero(worst.gap) else _place(worst)
+                rows.append([key, _shown(worst), _shown(mean), where])
+        header = ["Criterion", "Gap", "In means", "Where the gap is largest"]
+        notes = [(f"No {keys}", reason) for keys, reason in by_reason(self.refused)]
+        if "delta" in self.worst:
+            change = f"{float(self.roles['epsilon']):g}"
+            notes.append(("delta", f"the chance of a change of more than {change}"))
+        notes += coupling_note(self.coupling)
+        groups = f"{self.roles['x']} in {listing(self.roles['groups'])}"
+        title = f"Audit of {self.roles['prediction']}, for {groups}"
+        return Summary(title, [Grid(header, rows, "<>><")], notes)
 
 
 def _shown(worst: Worst | None) -> str:

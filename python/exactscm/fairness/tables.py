@@ -9,7 +9,7 @@ import pandas as pd
 from exactscm.base.frames import level
 from exactscm.fairness import strata
 from exactscm.fairness.gaps import Gaps
-from exactscm.fairness.joints import Subject
+from exactscm.fairness.subject import Subject
 
 
 def gap_table(blocks: Sequence[tuple[Any, Subject, Gaps]]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What a result says, as tables of text. The terminal and the page only lay it out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 Note = tuple[str, str]
@@ -32,3 +32,17 @@ class Summary(NamedTuple):
     notes: Sequence[Note] = ()
     source: str = ""
     """Where the definitions come from, for the foot of a page."""
+
+
+def by_reason(reasons: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Each reason once, after the list of the keys that have it."""
+    keys: dict[str, list[str]] = {}
+    for key, reason in reasons.items():
+        keys.setdefault(str(reason), []).append(key)
+    return [(", ".join(each), reason) for reason, each in keys.items()]
+
+
+def coupling_note(coupling: object) -> list[Note]:
+    """What a result assumes, if it was given a coupling."""
+    text = f"the {coupling} coupling of each table's rows"
+    return [("Assumes", text)] if coupling else []

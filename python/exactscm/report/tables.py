@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from exactscm.measures import KEYS, PARTS, Group, Roles
 from exactscm.render.numbers import Style
-from exactscm.render.summary import Grid, Note, Summary
+from exactscm.render.summary import Grid, Note, Summary, by_reason
 from exactscm.report.record import Record
 
 MEANINGS = {
@@ -37,7 +37,8 @@ def summarise(record: Record, notes: Sequence[Note]) -> Summary:
         _measures(record, style),
     ]
     shown = [grid.trimmed() for grid in grids if grid.rows]
-    return Summary(title(record.roles), shown, [*_refusals(record), *notes], SOURCE)
+    refusals = [("Refused", ": ".join(each)) for each in by_reason(record.refused)]
+    return Summary(title(record.roles), shown, [*refusals, *notes], SOURCE)
 
 
 def style_of(record: Record) -> Style:
@@ -113,10 +114,3 @@ def _measures(record: Record, style: Style) -> Grid:
             label = key.replace("(x0,x1", "(a,b")
             rows.append([label, value(key), reverse, MEANINGS[family(key)]])
     return Grid(header, [row for row in rows + others if row[1] or row[2]], "<>><")
-
-
-def _refusals(record: Record) -> list[Note]:
-    keys: dict[str, list[str]] = {}
-    for key, refusal in record.refused.items():
-        keys.setdefault(str(refusal), []).append(key)
-    return [("Refused", f"{', '.join(each)}: {why}") for why, each in keys.items()]

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any, Unpack
 
+from exactscm.arguments import several
 from exactscm.base.options import Options, convert
 from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge
 from exactscm.fairness import arguments
-from exactscm.fairness.joints import Subject
 from exactscm.fairness.paths import Paths
 from exactscm.fairness.result import Audit, Pair
+from exactscm.fairness.subject import Subject
 from exactscm.model import SCM
 from exactscm.values import Value, brief
 
@@ -49,13 +50,13 @@ def audit(
     wanted = arguments.plain("positive", positive)
     if groups is not None and (x0 is not None or x1 is not None):
         raise QueryError("give either groups, or x0 and x1")
-    worlds = {}
+    subjects = {}
     for label, each in _models(model).items():
         subject = _subject(each, x, prediction, truth, features, paths, options)
-        worlds[label] = subject, _pairs(subject, x0, x1, groups)
-    if len({subject.x for subject, _ in worlds.values()}) > 1:
+        subjects[label] = subject, _pairs(subject, x0, x1, groups)
+    if len({subject.x for subject, _ in subjects.values()}) > 1:
         raise QueryError("the models' roles differ on the protected variable: give x")
-    return Audit(worlds, tolerance, wanted)
+    return Audit(subjects, tolerance, wanted)
 
 
 def _models(given: Any) -> dict[Any, SCM]:
@@ -94,18 +95,18 @@ def _subject(
     else:
         names = [
             arguments.variable(model, "each feature", name, hidden=True)
-            for name in arguments.several("features", features)
+            for name in several("features", features)
         ]
     names = [name for name in dict.fromkeys(names) if name != x]
     chosen = None if paths is None else Paths(model, x, prediction, paths)
-    return Subject(model, x, prediction, truth, names, chosen, options)
+    return Subject(model, x, prediction, options, truth, names, chosen)
 
 
 def _pairs(subject: Subject, x0: Any, x1: Any, groups: Any) -> list[Pair]:
     """Each two groups to compare, in both directions."""
     model, x = subject.model, subject.x
     if groups is not None:
-        given = arguments.several("groups", groups)
+        given = several("groups", groups)
     else:
         roles = model.roles if model.roles.get("x") == x else {}
         if x0 is None and x1 is None:
