@@ -1,10 +1,13 @@
 """Irrational values where they meet floats: as labels, as keys, and as they cancel."""
 
 import math
+import operator
+import random
 from collections import Counter
 from itertools import product
 
 import exactscm as xs
+import mpmath
 import pytest
 
 FACTORS = [1, 2, 3, 6]
@@ -65,17 +68,109 @@ def test_a_callable_reads_an_irrational_score(score, function):
     assert m.mean("D") == pytest.approx(sum(map(function, range(4))) / 2, abs=1e-14)
 
 
+ONE_COIN = xs.SCM(endogenous={"X": COIN})
+
+
 @pytest.mark.parametrize(
     ("text", "truth"),
     [
         ("(sqrt(10**20 + 1) - 10**10) * 2e10", 1),
         ("(exp(1 + 1e-15) - exp(1)) / 1e-15", math.e),
+        ("(sqrt(2) + 1e90) - 1e90", math.sqrt(2)),
+        ("(1 - exp(-1e-400)) * 1e400", 1),
+        ("(1 - sqrt(1 - 1e-300)) * 1e300", 0.5),
+        ("(1 + 1e-30) ** (1e30 + 0.5)", math.e),
+        ("log(1 - logistic(20000.1))", -20000.1),
+        ("log(1 - 1 / (1 + exp(-4000)))", -4000),
+        ("exp(100) // 1 % 1000", 118),
     ],
 )
-def test_a_difference_that_cancels_is_right_or_refused(text, truth):
-    m = xs.SCM(endogenous={"X": COIN})
-    try:
-        found = m.mean(text)
-    except xs.QueryError:
-        return
-    assert found == pytest.approx(truth, rel=1e-9)
+def test_what_cancels_keeps_its_digits(text, truth):
+    assert ONE_COIN.mean(text) == pytest.approx(truth, rel=1e-12)
+
+
+@pytest.mark.parametrize("z", [32, 34, 100, 700, 2000])
+@pytest.mark.parametrize(
+    "form",
+    ["1 / (1 + exp(-({})))", "exp({0}) / (exp({0}) + 1)", "(1 + exp(-({}))) ** -1"],
+)
+def test_a_logistic_by_hand_keeps_its_complement(form, z):
+    m = xs.SCM(endogenous={"X": COIN, "Y": f"bernoulli({form.format(f'{z} + X')})"})
+    assert m.prob("X", given="Y == 0") == pytest.approx(1 / (1 + math.e), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "sqrt(2) ** 2 == 2",
+        "sqrt(2) * sqrt(3) == sqrt(6)",
+        "(sqrt(2) + 1) * (sqrt(2) - 1) == 1",
+        "sqrt(5 + 2 * sqrt(6)) == sqrt(2) + sqrt(3)",
+        "(2 ** (1/3)) ** 3 - 2 == 0",
+        "sqrt(2) * sqrt(3) < sqrt(6 + 1e-500)",
+        "exp(log(3)) == 3 and log(exp(0.1)) == 0.1 and log(8) / log(2) == 3",
+        "1 / (1 + exp(-0.3)) == logistic(0.3) == exp(0.3) / (1 + exp(0.3))",
+        "logistic(0.3) < logistic(0.3 + 1e-200)",
+    ],
+)
+def test_ties_and_near_ties_are_decided(claim):
+    assert ONE_COIN.prob(claim) == 1
+
+
+def test_a_tie_that_no_algebra_shows_is_refused():
+    with pytest.raises(xs.QueryError, match="too close"):
+        ONE_COIN.prob("exp(1) * exp(2) == exp(3)")
+    with pytest.raises(xs.QueryError, match="cancel"):
+        ONE_COIN.mean("exp(1) * exp(2) - exp(3)")
+
+
+@pytest.mark.parametrize(
+    ("text", "combine"),
+    [("sqrt(A) * sqrt(B)", operator.mul), ("exp(A/7) * exp(B/7)", operator.add)],
+)
+def test_equal_numbers_are_one_row(logs, text, combine):
+    truth = Counter(combine(a, b) for a, b in product(FACTORS, FACTORS))
+    masses = [truth[value] / 16 for value in sorted(truth)]
+    assert list(logs.distribution(text)) == masses
+    assert list(logs.replace(S=text).marginals()["S"].values()) == masses
+
+
+def random_number(rng, depth):
+    """A positive number as text and by mpmath, in which terms often nearly cancel."""
+    if depth == 0:
+        text = f"{rng.randint(1, 99)}e{rng.choice([-40, -17, -2, -1, -1])}"
+        return text, mpmath.mpf(text)
+    (a, x), (b, y) = (
+        random_number(rng, depth - 1),
+        random_number(rng, rng.randrange(depth)),
+    )
+    forms = [
+        (f"({a} + {b})", lambda: x + y),
+        (f"({a} * {b})", lambda: x * y),
+        (f"({a} / ({a} + {b}))", lambda: x / (x + y)),
+        (f"(sqrt({a} + {b}) - sqrt({a}))", lambda: mpmath.sqrt(x + y) - mpmath.sqrt(x)),
+        (f"log(1 + {a})", lambda: mpmath.log(1 + x)),
+        (f"(1 - exp(-{a}))", lambda: 1 - mpmath.exp(-x)),
+        (f"((1 + {a}) ** {b} - 1)", lambda: (1 + x) ** y - 1),
+        (f"(logistic({a}) - 0.5)", lambda: 1 / (1 + mpmath.exp(-x)) - 0.5),
+        (
+            f"(1 - logistic({a}) * logistic({b}))",
+            lambda: 1 - 1 / (1 + mpmath.exp(-x)) / (1 + mpmath.exp(-y)),
+        ),
+    ]
+    text, value = rng.choice(forms if max(x, y) < 100 else forms[:5])
+    return text, value()
+
+
+def test_random_numbers_keep_their_leading_digits():
+    rng = random.Random(0)
+    with mpmath.workdps(700):
+        for _ in range(300):
+            text, truth = random_number(rng, rng.randint(1, 4))
+            ratio = ONE_COIN.mean(f"{text} / {mpmath.nstr(truth, 25)}")
+            assert ratio == pytest.approx(1, rel=1e-12), text
+
+
+def test_a_long_chain_of_irrational_steps():
+    total = " + ".join(["sqrt(2)"] * 50_000)
+    assert ONE_COIN.prob(f"{total} == 50000 * sqrt(2)") == 1

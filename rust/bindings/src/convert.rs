@@ -114,7 +114,8 @@ pub fn literal_into<'py>(py: Python<'py>, literal: &Literal) -> PyResult<Bound<'
     }
 }
 
-pub fn values(values: Vec<core::Value>) -> Vec<Value> {
+pub fn values(mut values: Vec<core::Value>) -> Vec<Value> {
+    core::Value::unify_ties(&mut values);
     values.into_iter().map(Value).collect()
 }
 

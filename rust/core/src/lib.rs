@@ -45,6 +45,7 @@ mod query;
 mod runtime;
 mod sample;
 mod simd;
+mod stack;
 mod sweep;
 mod syntax;
 mod value;

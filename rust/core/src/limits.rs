@@ -8,6 +8,10 @@ pub const REWRITTEN: usize = 1 << 20;
 pub const NUMBER_BITS: usize = 1 << 16;
 /// The size of the natural logarithm of an irrational value.
 pub const LOGARITHM: f64 = 500_000.0;
+/// The relative error of an irrational value.
+pub const ACCURACY: f64 = 1e-12;
+/// Bits with which an irrational value is computed where floats do not reach that.
+pub const PRECISION: usize = 3072;
 /// Entries in the table of one step of an equation, and so values of one variable.
 pub const TABLE: usize = 1 << 22;
 /// Entries in all the tables of one query, if memory allows.

@@ -37,7 +37,8 @@ impl Wide {
         (self.mantissa, self.steps)
     }
 
-    fn shifted(mantissa: f64, bits: i64) -> Self {
+    /// `mantissa × 2^bits`.
+    pub(crate) fn shifted(mantissa: f64, bits: i64) -> Self {
         Self::new(mantissa * 2f64.powi((bits % STEP) as i32), bits / STEP)
     }
 

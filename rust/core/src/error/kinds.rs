@@ -121,8 +121,10 @@ kinds! {
         LabelBesideNumber { left: Literal, right: Literal } => "{left} and {right} have no order: only one is a string";
         DivisionByZero => "division by zero";
         NoLogarithm { value: Literal } => "{value} has no logarithm";
+        NoLogit { value: Literal } => "{value} has no logit, which needs a probability other than 0 and 1";
+        NegativeCount { value: Literal } => "a count cannot be negative, and this one is {value}";
         NotReal { base: Literal, exponent: Literal } => "{base} to the power {exponent} is not real";
-        Cancellation => "irrational numbers cancel here, and too few digits are left";
+        Cancellation => "irrational numbers cancel here in all of {} binary digits, and no algebra shows the result to be 0; simplify the expression, or round them first", limits::PRECISION;
         BeyondRange => "a number is beyond exp(±{})", limits::LOGARITHM;
         TooClose { left: Literal, right: Literal } => "{left} and {right} are too close to compare, as they come from irrational numbers; round them first";
         MissingKey { key: Literal, keys: Listing } => "the look-up has no key {key} (it has {keys})";

@@ -18,6 +18,8 @@ use typed_index_collections::TiVec;
 pub use spelling::quote_name;
 pub use tabulated::Tabulated;
 
+pub(crate) use crate::stack::deeper;
+
 use crate::error::{Class, Error, Result};
 use crate::index::typed_index;
 use crate::literal::Literal;
@@ -189,10 +191,4 @@ pub fn names_in(text: &str) -> Result<Vec<String>> {
     let mut note = |name: &str, _| Ok(Symbol::Variable(names.insert_full(name.into()).0.into()));
     Formula::parse(text, Mode::Query, &mut note)?;
     Ok(names.into_iter().collect())
-}
-
-/// Runs one level of a recursion over a formula, on a fresh stack if this one runs low.
-#[inline]
-pub(crate) fn deeper<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(128 << 10, 4 << 20, work)
 }

@@ -28,6 +28,8 @@ pub enum Operator {
     Max,
     /// `round(a, b)`.
     Round,
+    /// `comb(a, b)`.
+    Comb,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +131,7 @@ impl Operator {
                 let scale = Self::Power.apply(&10.into(), &b.whole()?)?;
                 Self::Divide.apply(&Self::Multiply.apply(a, &scale)?.round()?, &scale)
             }
+            Self::Comb => combinations(&a.natural()?, &b.natural()?),
             Self::BitAnd | Self::BitOr | Self::BitXor => {
                 let [a, b] = [a.whole()?, b.whole()?].map(|v| v.exact().unwrap_or_default());
                 let (a, b) = (a.numerator(), b.numerator());
@@ -147,10 +150,25 @@ impl Operator {
                     Self::Multiply => a * b,
                     _ => a / b,
                 }),
-                _ => Real::of(a)?.operate(self, Real::of(b)?).into_value(),
+                _ => Real::operate(self, a, b),
             },
         }
     }
+}
+
+/// The ways to choose `k` of `n` things.
+fn combinations(n: &UBig, k: &UBig) -> Outcome {
+    if k > n {
+        return Ok(Value::ZERO);
+    }
+    let (fewer, mut ways, mut chosen) = (k.clone().min(n - k), UBig::ONE, UBig::ZERO);
+    // After j steps the count is at least 2^j, so the limit on digits ends a long loop.
+    while chosen < fewer && ways.bit_len() <= limits::NUMBER_BITS {
+        ways *= n - &chosen;
+        chosen += 1u8;
+        ways /= &chosen;
+    }
+    Value::rational(ways.into())
 }
 
 fn power(base: &Value, exponent: &Value, symbolic: bool) -> Outcome {
@@ -183,7 +201,11 @@ fn power(base: &Value, exponent: &Value, symbolic: bool) -> Outcome {
             root.denominator().pow(times as usize),
         ));
     }
-    Real::of(base)?.power(Real::of(exponent)?, exponent.integer()).into_value()
+    if base == &Value::ZERO {
+        Ok(Value::ZERO)
+    } else {
+        Real::operate(Operator::Power, base, exponent)
+    }
 }
 
 fn rational_root(x: &RBig, degree: usize) -> Option<RBig> {
@@ -227,7 +249,7 @@ impl Comparison {
             (Value::Symbolic(_), _) | (_, Value::Symbolic(_)) => {
                 return symbolic::decide(self, a, b);
             }
-            _ => Real::of(a)?.order(Real::of(b)?)?,
+            _ => Real::order(a, b)?,
         };
         Ok(self.accepts(order))
     }

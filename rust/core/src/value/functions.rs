@@ -1,10 +1,11 @@
 //! Functions of one value. A result that is rational stays exact.
 
+use dashu_base::Signed;
+use dashu_int::UBig;
 use rustc_hash::FxHashSet;
 
 use super::{Comparison, Operator, Outcome, Real, Value, symbolic};
 use crate::error::Kind;
-use crate::wide::Wide;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Function {
@@ -13,10 +14,14 @@ pub enum Function {
     Truth,
     Abs,
     Round,
+    Floor,
+    Ceil,
     Exp,
     Log,
     Sqrt,
     Logistic,
+    Logit,
+    NormalCdf,
 }
 
 impl Function {
@@ -29,6 +34,9 @@ impl Function {
             (Self::Not, _) => Comparison::Equal.apply(x, zero),
             (Self::Truth, _) => Comparison::NotEqual.apply(x, zero),
             (Self::Round, _) => x.round(),
+            (Self::Floor, _) => x.floor(),
+            (Self::Ceil, _) => x.negated()?.floor()?.negated(),
+            (Self::Logit, _) => x.logit(),
             (Self::Sqrt, _) => Operator::Power.apply(x, &Value::Small(1, 2)),
             (Self::Log, _) if Comparison::AtMost.holds(x, zero)? => {
                 Err(Kind::NoLogarithm { value: x.into() }.into())
@@ -37,11 +45,12 @@ impl Function {
             (Self::Abs, _) => Operator::Max.apply(x, &x.negated()?),
             (Self::Exp, &Value::ZERO) => Ok(Value::ONE),
             (Self::Log, &Value::ONE) => Ok(Value::ZERO),
-            (Self::Logistic, &Value::ZERO) => Ok(Value::Small(1, 2)),
-            (Self::Log, &Value::Small(n, d)) => {
-                Real::of(x)?.call(self).as_log_of(n as u64, d as u64).into_value()
+            (Self::Logistic | Self::NormalCdf, &Value::ZERO) => Ok(Value::Small(1, 2)),
+            (Self::Logistic, _) if Real::argument_of(Self::Log, x).is_some() => {
+                let odds = Self::Exp.apply(x)?;
+                Operator::Divide.apply(&odds, &Operator::Add.apply(&Value::ONE, &odds)?)
             }
-            _ => Real::of(x)?.call(self).into_value(),
+            _ => Real::call(self, x),
         }
     }
 }
@@ -55,11 +64,33 @@ impl Value {
     /// it finds the decimal that it prints as.
     pub(crate) fn as_key(&self) -> Self {
         let Self::Real(real) = self else { return self.clone() };
-        Self::from_f64(real.value.to_f64()).unwrap_or_else(|_| self.clone())
+        Self::from_f64(real.wide().to_f64()).unwrap_or_else(|_| self.clone())
     }
 
+    /// Whether this value finds `key`. A key with all the digits of a float is a rounded one,
+    /// such as a saved callable has, and its last digits depend on how it was computed.
     pub(crate) fn matches_key(&self, key: &Self) -> Outcome<bool> {
-        if self.as_key() == *key { Ok(true) } else { Comparison::Equal.holds(self, key) }
+        if let Self::Real(real) = self
+            && let Some(x) = key.decimal().filter(|&x| real.may_round_to(x))
+            && (self.as_key() == *key || format!("{x:.13e}").parse() != Ok(x))
+        {
+            return Ok(true);
+        }
+        Ok(self == key || Comparison::Equal.holds(self, key)?)
+    }
+
+    /// The logarithm of a probability's odds.
+    fn logit(&self) -> Outcome {
+        if let Some(argument) = Real::argument_of(Function::Logistic, self) {
+            return Ok(argument.clone());
+        }
+        let complement = Operator::Subtract.apply(&Self::ONE, self)?;
+        if Comparison::AtMost.holds(self, &Self::ZERO)?
+            || Comparison::AtMost.holds(&complement, &Self::ZERO)?
+        {
+            return Err(Kind::NoLogit { value: self.into() }.into());
+        }
+        Function::Log.apply(&Operator::Divide.apply(self, &complement)?)
     }
 
     /// 0 or 1, for whether the value is in a set of rationals and strings.
@@ -76,10 +107,11 @@ impl Value {
 
     /// The greatest integer that is at most this number.
     pub(crate) fn floor(&self) -> Outcome {
-        let here = self.concrete();
-        let exact = here.exact().or_else(|| here.wide().map(Wide::to_exact));
-        let exact = exact.ok_or_else(|| Kind::NotANumber { value: self.into() })?;
-        let floor = Self::rational(exact.floor().into())?;
+        let floor = match self.concrete() {
+            Self::Real(real) => real.rough_floor()?,
+            here => here.exact().ok_or_else(|| Kind::NotANumber { value: self.into() })?.floor(),
+        };
+        let floor = Self::rational(floor.into())?;
         if !self.is_rational() {
             // These comparisons refuse a near tie, and tell a sweep where this floor holds.
             if Comparison::Less.holds(self, &floor)? {
@@ -101,6 +133,15 @@ impl Value {
             return Ok(nearest);
         }
         Operator::Subtract.apply(&nearest, &Operator::Remainder.apply(&nearest, &2.into())?)
+    }
+
+    /// This value, if it is an integer and not negative.
+    pub(crate) fn natural(&self) -> Outcome<UBig> {
+        let (whole, _) = self.whole()?.exact().unwrap_or_default().into_parts();
+        match whole.is_negative() {
+            true => Err(Kind::NegativeCount { value: self.into() }.into()),
+            false => Ok(whole.into_parts().1),
+        }
     }
 
     /// This value, if it is an integer.

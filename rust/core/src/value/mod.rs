@@ -1,10 +1,14 @@
 //! The values that variables take, and the language's operations on them.
 
 mod arithmetic;
+mod ball;
+mod estimate;
 mod functions;
 mod list;
+mod precise;
 mod real;
 mod residue;
+mod separation;
 pub(crate) mod symbolic;
 
 use std::cmp::Ordering;
@@ -130,7 +134,7 @@ impl Value {
             &Self::Small(n, d) if (n.unsigned_abs() | d as u64) >> 53 == 0 => {
                 Some((n as f64 / d as f64).into())
             }
-            Self::Real(x) => Some(x.value),
+            Self::Real(x) => Some(x.wide()),
             _ => self.exact().map(|x| Wide::from(&x)),
         }
     }
@@ -175,8 +179,24 @@ impl Value {
         if !(is_number(self) && is_number(other)) {
             return is_number(other).cmp(&is_number(self));
         }
-        let order = Real::of(self).ok().zip(Real::of(other).ok()).map(|(a, b)| a.rough_order(b));
-        order.unwrap_or(Ordering::Equal).then(other.is_rational().cmp(&self.is_rational()))
+        let order = Real::order(self, other).unwrap_or(Ordering::Equal);
+        order.then(other.is_rational().cmp(&self.is_rational()))
+    }
+
+    /// Makes numbers that are equal, or that no digits tell apart, print alike. Those that came
+    /// about in different ways, as `sqrt(2) * sqrt(3)` and `sqrt(6)` did, may round apart.
+    pub fn unify_ties(values: &mut [Self]) {
+        if !values.iter().any(|value| matches!(value, Self::Real(_))) {
+            return;
+        }
+        let is_number = |&k: &usize| values[k].is_rational() || matches!(values[k], Self::Real(_));
+        let mut order: Vec<_> = (0..values.len()).filter(is_number).collect();
+        order.sort_by(|&a, &b| values[a].listing_order(&values[b]));
+        for pair in order.windows(2) {
+            if Comparison::Less.holds(&values[pair[0]], &values[pair[1]]) != Ok(true) {
+                values[pair[1]] = values[pair[0]].clone();
+            }
+        }
     }
 }
 

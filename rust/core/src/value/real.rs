@@ -1,227 +1,185 @@
-//! Irrational numbers, to a float's precision, with what it takes to compare them honestly.
+//! Irrational numbers, which keep their leading digits through every operation.
+//!
+//! A number is a float with a bound on its error (`estimate.rs`), and the operation that gave it.
+//! Where the bound grows too large, or a comparison falls within it, the number is computed again
+//! from those operations with more digits (`precise.rs`). This is the scheme of LEDA's reals
+//! (Burnikel, Mehlhorn and Schirra, 1996).
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Function, Operator, Outcome, Residue, Value};
+use dashu_int::IBig;
+
+use super::ball::{Ball, ROUNDING};
+use super::estimate::Estimate;
+use super::{Function, Operator, Outcome, Residue, Value, precise};
 use crate::error::Kind;
-use crate::limits;
-use crate::literal::Literal;
+use crate::limits::{self, ACCURACY};
+use crate::stack::deeper;
 use crate::wide::Wide;
 
-/// A generous bound on the relative error of one operation.
-const ROUNDING: f64 = 4.0 * f64::EPSILON;
-
-/// A number is refused once its error may pass this, relative to its size or to 1.
-const ACCURACY: f64 = 1e-9;
-
-/// A number known to within an error.
-#[derive(Clone, Copy, Debug)]
+/// A number that is held to a relative error of [`ACCURACY`].
+#[derive(Debug)]
 pub struct Real {
-    pub(super) value: Wide,
-    /// 1 less the value, so that `1 - logistic(40)` keeps all its digits.
-    complement: Wide,
-    /// A bound on the error of the smaller of those two.
-    error: Wide,
-    /// The same arithmetic modulo a prime, with an arbitrary result for each function.
-    pub(super) fingerprint: Residue,
+    pub(super) estimate: Estimate,
+    pub(super) origin: Origin,
+    pub(super) known: precise::Cache,
 }
 
-fn smaller(a: Wide, b: Wide) -> Wide {
-    if (a.abs() - b.abs()).signed() < 0.0 { a.abs() } else { b.abs() }
+/// How a number came about.
+#[derive(Debug)]
+pub(super) enum Origin {
+    Float(Wide),
+    Binary(Operator, Value, Value),
+    Unary(Function, Value),
 }
 
 impl Real {
-    /// `inherited` is the error that the operands pass on.
-    fn new(value: Wide, complement: Option<Wide>, inherited: Wide, fingerprint: Residue) -> Self {
-        let rounded = complement.map_or(value.abs(), |complement| smaller(value, complement));
-        let complement = complement.unwrap_or(Wide::from(1.0) - value);
-        Self { value, complement, error: inherited + rounded * ROUNDING.into(), fingerprint }
-    }
-
     /// A number that is known only as a float.
     pub(crate) fn opaque(value: Wide) -> Value {
         let (mantissa, steps) = value.into_parts();
-        Value::Real(Arc::new(Self::new(
-            value,
-            None,
-            Wide::default(),
-            Residue::arbitrary((mantissa.to_bits(), steps)),
-        )))
+        let (ball, fingerprint) =
+            (Ball::exact(value), Residue::arbitrary((mantissa.to_bits(), steps)));
+        let estimate = Estimate::new(ball, fingerprint, || Ball::exact(1.0) - ball);
+        Self::wrap(estimate, Origin::Float(value))
     }
 
-    pub(super) fn of(number: &Value) -> Outcome<Self> {
-        if let Value::Real(real) = number {
-            return Ok(**real);
+    fn wrap(estimate: Estimate, origin: Origin) -> Value {
+        Value::Real(Arc::new(Self { estimate, origin, known: Default::default() }))
+    }
+
+    /// The value for an estimate, which is sharpened if its error is too large.
+    fn new(mut estimate: Estimate, origin: Origin) -> Outcome {
+        if estimate.fingerprint == Residue::ZERO && !estimate.value.is_signed() {
+            return Ok(Value::ZERO);
         }
-        let value = number.wide().ok_or_else(|| Kind::NotANumber { value: number.into() })?;
-        let complement = Operator::Subtract.apply(&Value::ONE, number)?.wide();
-        Ok(Self::new(value, complement, Wide::default(), number.residue().unwrap_or_default()))
+        if estimate.fingerprint == Residue::ONE && !estimate.complement.is_signed() {
+            return Ok(Value::ONE);
+        }
+        if estimate.value.error > ACCURACY {
+            let Some(sharp) = precise::nearest(&origin)? else { return Ok(Value::ZERO) };
+            let Estimate { fingerprint, complement, .. } = estimate;
+            estimate = Estimate::new(Ball::rounded(sharp, 0.0), fingerprint, || complement);
+        }
+        // A float has room for one step of a wide exponent, so most numbers need no logarithm.
+        let is_beyond = |x: Wide| x.into_parts().1 != 0 && x.abs().ln().abs() > limits::LOGARITHM;
+        if is_beyond(estimate.value.centre) || is_beyond(estimate.complement.centre) {
+            return Err(Kind::BeyondRange.into());
+        }
+        Ok(Self::wrap(estimate, origin))
     }
 
-    pub(super) fn into_value(self) -> Outcome {
-        for (whole, gap) in [(0, self.value), (1, self.complement)] {
-            if self.fingerprint == Residue::new(whole) && self.is_within_error(gap) {
-                return Ok((whole as i64).into());
+    /// One of `+ - * /`, or a power with a positive exponent.
+    pub(super) fn operate(operator: Operator, a: &Value, b: &Value) -> Outcome {
+        // A sum's terms are negated one by one, and a number near -1 has no complement to use.
+        if operator == Operator::Add {
+            match (Self::negation_of(a), Self::negation_of(b)) {
+                (None, Some(b)) => return Operator::Subtract.apply(a, b),
+                (Some(a), None) => return Operator::Subtract.apply(b, a),
+                _ => {}
             }
         }
-        let allowed = if self.value.to_f64().abs() > 1.0 { self.value.abs() } else { 1.0.into() }
-            * ACCURACY.into();
-        let is_in_range = |x: Wide| x.signed() == 0.0 || x.abs().ln().abs() < limits::LOGARITHM;
-        match is_in_range(self.value) && is_in_range(self.complement) {
-            true if (self.error - allowed).signed() > 0.0 => Err(Kind::Cancellation.into()),
-            true => Ok(Value::Real(Arc::new(self))),
-            false => Err(Kind::BeyondRange.into()),
-        }
-    }
-
-    fn is_within_error(self, gap: Wide) -> bool {
-        (self.error - gap.abs()).signed() >= 0.0
-    }
-
-    /// A bound on the error of the value itself.
-    fn slack(self) -> Wide {
-        self.error + self.value.abs() * ROUNDING.into()
-    }
-
-    fn is_near_one(self) -> bool {
-        self.complement.to_f64().abs() < 0.5
-    }
-
-    pub(super) fn minus(self, other: Self) -> Self {
-        let value = match self.is_near_one() && other.is_near_one() {
-            true => other.complement - self.complement,
-            false => self.value - other.value,
+        let (x, y) = (Estimate::of(a)?, Estimate::of(b)?);
+        let estimate = match operator {
+            Operator::Power => x.power(y, b.integer()),
+            _ => x.operate(operator, y),
         };
-        Self::new(
-            value,
-            Some(self.complement + other.value),
-            self.error + other.error,
-            self.fingerprint - other.fingerprint,
-        )
+        // Far in an upper tail, no number of digits would do, but the lower tail has them all.
+        if operator == Operator::Subtract
+            && estimate.value.error > ACCURACY
+            && let (Some(not_a), Some(not_b)) = (Self::upper_tail(a), Self::upper_tail(b))
+        {
+            return operator.apply(&not_b, &not_a);
+        }
+        Self::new(estimate, Origin::Binary(operator, a.clone(), b.clone()))
     }
 
-    /// One of `+ - * /`.
-    pub(super) fn operate(self, operator: Operator, other: Self) -> Self {
-        let (a, b) = (self.value, other.value);
-        let (value, inherited, fingerprint) = match operator {
-            Operator::Subtract => return self.minus(other),
-            Operator::Add => {
-                (a + b, self.slack() + other.slack(), self.fingerprint + other.fingerprint)
-            }
-            Operator::Multiply => (
-                a * b,
-                self.slack() * b.abs() + other.slack() * a.abs(),
-                self.fingerprint * other.fingerprint,
-            ),
-            _ => (
-                a / b,
-                (self.slack() + other.slack() * (a / b).abs()) / b.abs(),
-                self.fingerprint / other.fingerprint,
-            ),
+    /// The x of which `result` is `-x`, if it came about so.
+    fn negation_of(result: &Value) -> Option<&Value> {
+        let Value::Real(real) = result else { return None };
+        match &real.origin {
+            Origin::Binary(Operator::Subtract, Value::ZERO, x)
+            | Origin::Binary(Operator::Multiply, Value::Small(-1, 1), x)
+            | Origin::Binary(Operator::Multiply, x, Value::Small(-1, 1)) => Some(x),
+            _ => None,
+        }
+    }
+
+    /// `1 - p` as F(-x), where p is F(x) for a symmetric distribution and a positive x.
+    fn upper_tail(p: &Value) -> Option<Value> {
+        if *p == Value::ONE {
+            return Some(Value::ZERO);
+        }
+        [Function::Logistic, Function::NormalCdf].into_iter().find_map(|function| {
+            let x =
+                Self::argument_of(function, p).filter(|x| x.listing_order(&Value::ZERO).is_gt())?;
+            function.apply(&x.negated().ok()?).ok()
+        })
+    }
+
+    /// `exp`, `log`, `logistic` or `normal_cdf`.
+    pub(super) fn call(function: Function, x: &Value) -> Outcome {
+        let inverse = match function {
+            Function::Exp => Self::argument_of(Function::Log, x),
+            Function::Log => Self::argument_of(Function::Exp, x),
+            _ => None,
         };
-        Self::new(value, None, inherited, fingerprint)
-    }
-
-    /// A power with a positive exponent, which is `whole` if the base is negative.
-    pub(super) fn power(self, exponent: Self, whole: Option<i64>) -> Self {
-        let (x, y) = (self.value, exponent.value.to_f64());
-        let plain = if y == 0.5 { x.to_f64().sqrt() } else { x.to_f64().powf(y) };
-        let fingerprint = whole
-            .map_or(Residue::arbitrary((self.fingerprint, exponent.fingerprint)), |n| {
-                self.fingerprint.power(n as u64)
-            });
-        if x.signed() == 0.0 {
-            return Self::new(x, None, self.error.to_f64().powf(y).into(), fingerprint);
+        if let Some(argument) = inverse {
+            return Ok(argument.clone());
         }
-        let value = if plain.is_normal() && x.to_f64().is_normal() {
-            plain.into()
-        } else {
-            let size = Wide::exp((x.abs().ln() * y).clamp(-1e6, 1e6));
-            if x.signed() < 0.0 && y % 2.0 == 1.0 { -size } else { size }
-        };
-        let relative =
-            self.slack() / x.abs() * y.into() + exponent.slack() * x.abs().ln().abs().into();
-        Self::new(value, None, relative * value.abs(), fingerprint)
+        let mut estimate = Estimate::of(x)?.call(function);
+        if let (Function::Log, &Value::Small(n, d)) = (function, x) {
+            estimate = estimate.as_log_of(n as u64, d as u64);
+        }
+        Self::new(estimate, Origin::Unary(function, x.clone()))
     }
 
-    /// `exp`, `log` or `logistic`.
-    pub(super) fn call(self, function: Function) -> Self {
-        let (t, one) = (self.value.to_f64().clamp(-1e6, 1e6), Wide::from(1.0));
-        let fingerprint = Residue::arbitrary((function, self.fingerprint));
-        match function {
-            Function::Exp => Self::new(
-                Wide::exp(t),
-                (t < 1.0).then(|| (-t.exp_m1()).into()),
-                Wide::exp(t) * self.slack(),
-                fingerprint,
-            ),
-            Function::Log if self.is_near_one() => Self::new(
-                (-self.complement.to_f64()).ln_1p().into(),
-                None,
-                self.error / self.value,
-                fingerprint,
-            ),
-            Function::Log => {
-                Self::new(self.value.ln().into(), None, self.slack() / self.value, fingerprint)
-            }
-            _ => {
-                let [value, complement] = [t, -t].map(|t| one / (one + Wide::exp(-t)));
-                let mirrored =
-                    Residue::ONE - Residue::arbitrary((function, Residue::ZERO - self.fingerprint));
-                Self::new(
-                    value,
-                    Some(complement),
-                    value * complement * self.slack(),
-                    if t < 0.0 { mirrored } else { fingerprint },
-                )
-            }
+    /// The x of which `result` is `function(x)`, if it came about so.
+    pub(super) fn argument_of(function: Function, result: &Value) -> Option<&Value> {
+        let Value::Real(real) = result else { return None };
+        match &real.origin {
+            Origin::Unary(inner, argument) if *inner == function => Some(argument),
+            _ => None,
         }
     }
 
-    /// The logarithm of `numerator / denominator`, known as a sum of logarithms of primes, so
-    /// that `log(8) / log(2)` is seen to be 3.
-    pub(super) fn as_log_of(self, numerator: u64, denominator: u64) -> Self {
-        let log = |mut rest: u64| {
-            let (mut sum, mut factor) = (Residue::ZERO, 2);
-            while rest > 1 {
-                factor = if factor > 1000 || factor * factor > rest { rest } else { factor };
-                if rest.is_multiple_of(factor) {
-                    (sum, rest) =
-                        (sum + Residue::arbitrary((Function::Log, factor)), rest / factor);
-                } else {
-                    factor += 1;
-                }
-            }
-            sum
-        };
-        Self { fingerprint: log(numerator) - log(denominator), ..self }
+    /// The order of two numbers. It is refused where they agree to the limit on digits, and no
+    /// algebra shows them to be equal.
+    pub(super) fn order(a: &Value, b: &Value) -> Outcome<Ordering> {
+        if let Some(order) = Estimate::of(a)?.order(Estimate::of(b)?) {
+            return Ok(order);
+        }
+        match precise::nearest(&Origin::Binary(Operator::Subtract, a.clone(), b.clone())) {
+            Ok(gap) => Ok(gap.map_or(Ordering::Equal, |gap| gap.signed().total_cmp(&0.0))),
+            Err(_) => Err(Kind::TooClose { left: a.into(), right: b.into() }.into()),
+        }
     }
 
-    /// The order of the two as they were rounded.
-    pub(super) fn rough_order(self, other: Self) -> Ordering {
-        let sign = |gap: Wide| gap.signed().total_cmp(&0.0);
-        sign(self.value - other.value).then(sign(other.complement - self.complement))
+    pub(super) fn wide(&self) -> Wide {
+        self.estimate.value.centre
     }
 
-    /// The order of two numbers, unless rounding may have decided it.
-    pub(super) fn order(self, other: Self) -> Outcome<Ordering> {
-        let gap = self.minus(other);
-        if !gap.is_within_error(gap.value) {
-            return Ok(gap.value.signed().total_cmp(&0.0));
+    /// The greatest integer that is at most this number, or else one next to that.
+    pub(super) fn rough_floor(&self) -> Outcome<IBig> {
+        match self.wide().to_f64() {
+            x if x.abs() * ACCURACY < 0.25 => Ok((x.floor() as i64).into()),
+            _ => precise::rough_floor(&self.origin),
         }
-        if self.fingerprint == other.fingerprint {
-            return Ok(Ordering::Equal);
-        }
-        let [left, right] = [self, other].map(|side| Literal::Decimal(side.value.to_f64()));
-        Err(Kind::TooClose { left, right }.into())
+    }
+
+    /// Whether `x` is this number as floating point might have computed it.
+    pub(super) fn may_round_to(&self, x: f64) -> bool {
+        let [value, complement] = [self.estimate.value, self.estimate.complement].map(Ball::float);
+        let slack = 2.0 * (ACCURACY * value.abs().min(complement.abs()) + ROUNDING * value.abs());
+        (value - x).abs() <= slack
     }
 }
 
 impl PartialEq for Real {
     fn eq(&self, other: &Self) -> bool {
-        self.fingerprint == other.fingerprint && self.order(*other) == Ok(Ordering::Equal)
+        self.estimate.fingerprint == other.estimate.fingerprint
+            && self.estimate.order(other.estimate) == Some(Ordering::Equal)
     }
 }
 
@@ -229,6 +187,14 @@ impl Eq for Real {}
 
 impl Hash for Real {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.fingerprint.hash(state);
+        self.estimate.fingerprint.hash(state);
+    }
+}
+
+impl Drop for Real {
+    fn drop(&mut self) {
+        // A long sum is a long chain of origins.
+        let origin = std::mem::replace(&mut self.origin, Origin::Float(Wide::default()));
+        deeper(|| drop(origin));
     }
 }

@@ -132,7 +132,7 @@ impl Value {
                     / Residue(number.denominator() % FIELD.prime);
                 if number.is_negative() { Residue::ZERO - size } else { size }
             }
-            Self::Real(number) => number.fingerprint,
+            Self::Real(number) => number.estimate.fingerprint,
             &Self::Symbolic(place) => symbolic::residue_at(place),
             _ => return None,
         })
