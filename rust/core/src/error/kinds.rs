@@ -91,11 +91,13 @@ kinds! {
         WorldOfParameter { name: String } => "{name} is a parameter, and worlds are about variables";
         WorldInEquation => "an equation cannot name a world; only a query can";
         ExpectedSetting => "expected a setting here, as in Y(X=1)";
+        DoNotation => "an intervention is written on the variable that it affects: P(Y = 1 | do(X = 1)) is prob(\"Y(X=1) == 1\"), and evidence goes in given=";
+        SubscriptNotation => "a world goes in round brackets: Y_{{X=1}} is written Y(X=1)";
         SetTwice { variable: Name } => "{variable} is set twice in one world";
         UnnamedSetting { variable: Name } => "a world names what it sets, as in {variable}(X=1)";
         NamedArguments { function: String } => "{function} takes its arguments by position";
         MisspeltFunction { name: String, near: &'static str } => "unknown function {name}; did you mean {near}?";
-        UnknownFunction { name: String, known: Listing } => "unknown function {name}; there are {known}";
+        UnknownFunction { name: String, known: String } => "unknown function {name}; there are {known}";
         ArgumentCount { function: String, count: usize } => "{function} does not take {count} arguments";
         DrawInQuery => "a query cannot draw; only an equation can";
 

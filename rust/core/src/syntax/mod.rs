@@ -1,5 +1,6 @@
 //! The model language: one syntax, Python's, for equations, queries and evidence.
 
+mod calls;
 mod containers;
 mod lexer;
 mod parser;

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashSet;
 use typed_index_collections::TiVec;
 
+use super::calls::is_function;
 use super::lexer::{Lexer, Token};
 use super::{Expr, ExprId, Formula, Mode, Resolver, Span, Symbol, Use, VarId, deeper};
-use crate::error::{Error, Kind, Result, listing, nearest};
+use crate::error::{Error, Kind, Result};
 use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
 
@@ -26,30 +27,15 @@ enum Level {
     Power,
 }
 
-const FUNCTIONS: [&str; 12] = [
-    "abs",
-    "min",
-    "max",
-    "round",
-    "exp",
-    "log",
-    "sqrt",
-    "logistic",
-    "bernoulli",
-    "categorical",
-    "uniform",
-    "range",
-];
-
 pub(super) struct Parser<'t, 'r> {
     pub(super) text: &'t str,
-    mode: Mode,
-    resolve: &'r mut Resolver<'r>,
+    pub(super) mode: Mode,
+    pub(super) resolve: &'r mut Resolver<'r>,
     lexer: Lexer<'t>,
     token: Token<'t>,
     span: Span,
     /// Where the last token taken ends.
-    end: usize,
+    pub(super) end: usize,
     depth: usize,
     pub(super) exprs: TiVec<ExprId, (Expr, Span)>,
     pub(super) shares: bool,
@@ -301,7 +287,7 @@ impl<'t, 'r> Parser<'t, 'r> {
     }
 
     /// Expressions up to `close`, and whether any comma stood among them.
-    fn items(&mut self, close: &'static str) -> Result<(Vec<ExprId>, bool)> {
+    pub(super) fn items(&mut self, close: &'static str) -> Result<(Vec<ExprId>, bool)> {
         let (mut items, mut comma) = (Vec::new(), false);
         while !self.sees(close) {
             items.push(self.expression(Level::Cases)?);
@@ -323,6 +309,9 @@ impl<'t, 'r> Parser<'t, 'r> {
                     return self.call(&name, &span);
                 }
                 self.world(&name, &span)?
+            }
+            Token::Name(..) if self.sees("{") => {
+                return Err(self.fault(&span, Kind::SubscriptNotation));
             }
             Token::Name(name, _) => Expr::Name(self.symbol(&name, Use::Read, &span)?),
             Token::Mark("(") => match self.items(")")? {
@@ -379,12 +368,15 @@ impl<'t, 'r> Parser<'t, 'r> {
 
     fn world(&mut self, name: &str, span: &Span) -> Result<Expr> {
         if self.mode == Mode::Equation {
-            let kind = if FUNCTIONS.contains(&name) {
+            let kind = if is_function(name) {
                 Kind::NamedArguments { function: name.into() }
             } else {
                 Kind::WorldInEquation
             };
             return Err(self.fault(span, kind));
+        }
+        if name == "do" && !self.is_known(name) {
+            return Err(self.fault(span, Kind::DoNotation));
         }
         let var = self.variable(name, Use::InWorld, span)?;
         let (mut settings, mut seen) = (Vec::new(), FxHashSet::default());
@@ -404,43 +396,5 @@ impl<'t, 'r> Parser<'t, 'r> {
             }
         }
         self.expect(")").map(|()| Expr::World(var, settings))
-    }
-
-    fn call(&mut self, name: &str, span: &Span) -> Result<ExprId> {
-        if !FUNCTIONS.contains(&name) {
-            let is_variable = (self.resolve)(name, Use::Read).is_ok();
-            let kind = match nearest(name, FUNCTIONS.into_iter()) {
-                _ if is_variable => Kind::UnnamedSetting { variable: name.into() },
-                Some(near) => Kind::MisspeltFunction { name: name.into(), near },
-                None => Kind::UnknownFunction { name: name.into(), known: listing(FUNCTIONS) },
-            };
-            return Err(self.fault(span, kind));
-        }
-        let (arguments, _) = self.items(")")?;
-        let start = span.start;
-        let function = match (name, &arguments[..]) {
-            ("abs", [_]) => Function::Abs,
-            ("round", [_]) => Function::Round,
-            ("exp", [_]) => Function::Exp,
-            ("log", [_]) => Function::Log,
-            ("sqrt", [_]) => Function::Sqrt,
-            ("logistic", [_]) => Function::Logistic,
-            ("round", [_, _]) => return self.reduce(Operator::Round, arguments, start),
-            ("min", _) => return self.reduce(Operator::Min, arguments, start),
-            ("max", _) => return self.reduce(Operator::Max, arguments, start),
-            ("range", [_] | [_, _] | [_, _, _]) => return self.range(&arguments, start),
-            ("bernoulli" | "categorical" | "uniform", &[argument]) => {
-                if self.mode == Mode::Query {
-                    return Err(self.fault(span, Kind::DrawInQuery));
-                }
-                return self.draw(name, argument, start);
-            }
-            _ => {
-                let kind = Kind::ArgumentCount { function: name.into(), count: arguments.len() };
-                return Err(self.fault(&(start..self.end), kind));
-            }
-        };
-        let argument = self.scalar(arguments[0])?;
-        Ok(self.add(Expr::Call(function, argument), start))
     }
 }
