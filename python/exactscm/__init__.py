@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from exactscm.estimation.experiment import estimate_experiment
     from exactscm.explanation.tailor import tailor
     from exactscm.fairness import audit, path_term, recourse, shift_effect
+    from exactscm.graphs.graph import Graph
     from exactscm.learn import CounterfactualOdds as CounterfactualOdds
     from exactscm.learn import LatentFactors as LatentFactors
     from exactscm.learn import MultiWorldClassifier as MultiWorldClassifier
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from exactscm.study.crosscheck import crosscheck
 
 _LAZY = {
+    "Graph": "exactscm.graphs.graph",
     "audit": "exactscm.fairness",
     "crosscheck": "exactscm.study.crosscheck",
     "estimate": "exactscm.estimation.estimate",
@@ -57,6 +59,7 @@ __all__ = [
     "SCM",
     "DataError",
     "Error",
+    "Graph",
     "ImpossibleEvidence",
     "ModelError",
     "NotIdentified",

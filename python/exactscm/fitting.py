@@ -11,10 +11,10 @@ import numpy as np
 
 from exactscm.arrays import Numbers, total
 from exactscm.errors import DataError, NotIdentified, QueryError, TooLarge
-from exactscm.graphs.graph import Graph
+from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.table import Table
 from exactscm.tabular.columns import MISSING, Column
-from exactscm.tabular.records import Missing, read_records
+from exactscm.tabular.records import GRAPH, Missing, read_records
 from exactscm.values import Value, as_value, brief, exact, listing
 
 MOST_STATES = 1000
@@ -24,7 +24,7 @@ MISSING_STATE = "missing"
 
 
 def fit_tables(
-    df: object, graph: str, weights: str | None, missing: Missing, prior: float
+    df: object, graph: GraphLike, weights: str | None, missing: Missing, prior: float
 ) -> dict[str, Table]:
     """See `xs.fit`."""
     diagram = Graph(graph)
@@ -32,12 +32,12 @@ def fit_tables(
         left, right = diagram.confounded[0]
         raise NotIdentified(
             f"the data do not fix a model with the hidden cause {left} <-> {right}: "
-            f"xs.bounds(df, graph={graph!r}, query=...) gives the range of a query "
-            "over all such models"
+            f"xs.bounds(df, graph={str(diagram)!r}, query=...) gives the range of a "
+            "query over all such models"
         )
     if not isinstance(prior, Real) or not 0 <= prior < 1e15:
         raise QueryError(f"prior is a count of 0 or more, not {brief(prior)}")
-    nodes = {"the graph": list(diagram.parents)}
+    nodes = {GRAPH: list(diagram.parents)}
     records = read_records(df, nodes, weights, missing, whole=False, unused=True)
     # Without a prior, the data give no row for a value of a parent that never occurs.
     causes = set().union(*diagram.parents.values())

@@ -1,6 +1,7 @@
 """`xs.SCM`: the facade. Each method checks its arguments and makes one call down."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from os import PathLike
 from typing import (
     TYPE_CHECKING,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from exactscm.bounding.result import Bounds
+    from exactscm.graphs.graph import Graph
     from exactscm.render.plan import Plan
     from exactscm.render.summary import Summary
     from exactscm.sweep.array import SweepArray
@@ -239,6 +241,13 @@ class SCM(Model, Result):
         return with_predictor(self, name, f, inputs, method)  # type: ignore[no-any-return]
 
     # Output
+
+    @cached_property
+    def graph(self) -> "Graph":
+        """The endogenous variables' graph, with `<->` where two read one exogenous."""
+        from exactscm.graphs.graph import Graph
+
+        return Graph.of_model(self)
 
     def summary(self) -> "Summary":
         """The equations, which `print` and notebooks show."""

@@ -14,7 +14,7 @@ from exactscm.bounding.joint_fit import fit_jointly
 from exactscm.bounding.problem import EXACT, Problem, judge, of_data, of_model
 from exactscm.bounding.samples import Samples, read_samples
 from exactscm.errors import QueryError
-from exactscm.graphs.graph import Graph
+from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.values import brief, listing
 
 
@@ -32,7 +32,7 @@ class Source:
         cls,
         kind: type[Model],
         df: object,
-        graph: object,
+        graph: "GraphLike | None",
         weights: object = None,
         missing: object = "error",
         experiments: object = (),

@@ -9,6 +9,7 @@ from exactscm.bounding.result import REPEATS, SIGNS, Bounds, Confidence, bootstr
 from exactscm.bounding.source import Source
 from exactscm.errors import NotIdentified, QueryError
 from exactscm.estimation.bounded_measures import Measures
+from exactscm.graphs.graph import GraphLike
 from exactscm.measures import PARTS, Group, Interval, Roles, checked_group
 from exactscm.model import SCM
 from exactscm.render.export import exact_text
@@ -40,7 +41,7 @@ class BoundsReport(Report[Bounds]):
     def __init__(
         self,
         df: object,
-        graph: object,
+        graph: "GraphLike | None",
         roles: Roles,
         z: list[str],
         w: list[str],

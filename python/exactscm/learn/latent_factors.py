@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from exactscm.arrays import Floats
 from exactscm.errors import ModelError, QueryError
-from exactscm.graphs.graph import Graph
+from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.learn.columns import Columns
 from exactscm.learn.factor_fit import Spec, fit_factors
 from exactscm.learn.factor_model import FactorModel
@@ -49,7 +49,7 @@ class LatentFactors(World):
     def __init__(
         self,
         protected: Any,
-        graph: str | None = None,
+        graph: "GraphLike | None" = None,
         *,
         latents: str | Sequence[str] = "U",
         families: Mapping[str, str] | None = None,

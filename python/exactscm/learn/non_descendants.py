@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from exactscm.graphs.graph import GraphLike
 from exactscm.learn.columns import find_protected
 from exactscm.learn.inputs import BadData, check_fitted, read_frame
 from exactscm.learn.structure import covering_graph
@@ -25,7 +26,7 @@ class NonDescendants(TransformerMixin, BaseEstimator):
         An array's columns are named x0, x1 and so on.
     """
 
-    def __init__(self, protected: Any, graph: str) -> None:
+    def __init__(self, protected: Any, graph: GraphLike) -> None:
         self.protected = protected
         self.graph = graph
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from exactscm.arrays import Floats
 from exactscm.errors import NotIdentified, QueryError
-from exactscm.graphs.graph import Graph
+from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.learn.columns import Columns, standardize
 from exactscm.learn.inputs import BadData, check_fitted, read_frame, refusing
 from exactscm.learn.structure import check_mechanisms, covering_graph, star
@@ -27,7 +27,7 @@ class Residuals(World):
     """
 
     def __init__(
-        self, protected: Any, graph: str | None = None, *, regressor: Any = None
+        self, protected: Any, graph: "GraphLike | None" = None, *, regressor: Any = None
     ) -> None:
         self.protected = protected
         self.graph = graph

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from exactscm.errors import ModelError
-from exactscm.graphs.graph import Graph
+from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.learn.columns import Columns
 from exactscm.values import listing
 
 
-def covering_graph(text: str, names: Iterable[str]) -> Graph:
+def covering_graph(given: GraphLike, names: Collection[str]) -> Graph:
     """The graph, which must place every column: one left out could be a proxy."""
-    graph = Graph(text)
+    graph = Graph(given, keep=names)
     absent = [name for name in names if name not in graph.parents]
     if absent:
         raise ModelError(
@@ -34,7 +34,8 @@ def check_mechanisms(
         if name not in columns.names and name not in unobserved:
             raise ModelError(
                 f"the graph names {name}, which is no column of X: "
-                f"the columns are {listing(columns.names)}"
+                f"the columns are {listing(columns.names)}. If it is hidden, add "
+                f'"{name} [latent]" to the graph'
             )
     affected = graph.descendants(*columns.protected)
     for name in columns.protected:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
+from exactscm._core import quote
 from exactscm.arguments import names_of as names_of
 from exactscm.arrays import Bools, Floats, Ints, Numbers
 from exactscm.errors import DataError, QueryError
@@ -25,6 +26,9 @@ from exactscm.tabular.frames import as_frame, find_column
 from exactscm.values import as_value, brief, exact, listing
 
 Missing = Literal["error", "drop", "category"]
+
+GRAPH = "the graph"
+"""The role of a graph's nodes."""
 
 FILE_MARKERS = "exactscm.markers"
 """The key in `DataFrame.attrs` of the texts that a file's reader took as missing."""
@@ -187,9 +191,10 @@ def _select(
             if label is None and name in df.index.names:
                 raise DataError(f"{name!r} is in the index: use df.reset_index()")
             if label is None:
+                hint = f'. If it is hidden, add "{quote(name)} [latent]" to the graph'
                 raise DataError(
                     f"the data have no column {brief(name)} (given as {role}); "
-                    f"the columns are {listing(labels, 60)}"
+                    f"the columns are {listing(labels, 60)}{hint * (role == GRAPH)}"
                 )
             if label in role_of:
                 both = f"both in {role_of[label]} and in {role}"
