@@ -116,6 +116,9 @@ def test_an_answer_without_a_coupling_holds_under_every_coupling(seed):
         print(spec, query)
         for coupling in ("monotone", "independent", "rotated"):
             truth = partial(Reference(**spec, coupling=coupling).mean, *query)
+            # Evidence rules out the couplings under which it is impossible.
+            if given and coupling != "independent" and not truth.func(given):
+                continue
             with suppress(xs.NotIdentified):
                 assert_agree(partial(model.prob, text, given=given), truth, engines())
 

@@ -59,7 +59,9 @@ def risk_ratios(asked: Comparison, terms: Sequence[Number]) -> Ratios:
         # Where signs cancel, a mean of 0 comes out as rounding error: no divisor.
         sizes = asked.nested_means(f"abs{asked.y_where({})}")
         pairs = zip(terms, sizes, strict=True)
-        terms = [t if abs(float(t)) > TOLERANCE * size else 0.0 for t, size in pairs]
+        terms = [
+            float(t) if abs(float(t)) > TOLERANCE * size else 0.0 for t, size in pairs
+        ]
     if min(terms) < 0:
         raise QueryError(
             f"a risk ratio needs means that are not negative, and {asked.y} has a mean "
@@ -78,4 +80,6 @@ def odds_ratios(asked: Comparison, terms: Sequence[Number]) -> Ratios:
         )
     # The complements are computed afresh: 1 - p loses them where p is near 1.
     complements = asked.nested_means(f"{y} == 0")
+    if not asked.exact:
+        terms, complements = [*map(float, terms)], [*map(float, complements)]
     return Ratios(asked, "odds ratio", list(zip(terms, complements, strict=True)))

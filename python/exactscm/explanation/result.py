@@ -48,13 +48,17 @@ class Explanation(ModelReport[Number]):
     @cached_property
     def _values(self) -> dict[str, Number]:  # type: ignore[override]
         values = from_terms(self._terms)
-        return (
-            values if self._keys is KEYS else {key: values[key] for key in self._keys}
-        )
+        if self._keys is KEYS and type(values["TV"]) is float:
+            return values
+        return {key: self._rounded(values[key]) for key in self._keys}
+
+    def _rounded(self, number: Number) -> Number:
+        """The core gives fractions where floats would lose the means' differences."""
+        return number if self._options.get("exact") else float(number)
 
     @property
     def means(self) -> tuple[Number, ...]:  # type: ignore[override]
-        return self._terms[term(0, 0, 0)], self._terms[term(1, 1, 1)]
+        return tuple(self._rounded(self._terms[term(g, g, g)]) for g in (0, 1))
 
     def _verify(self, seconds: float | None) -> "Verification":
         from exactscm.explanation.verification import verify

@@ -51,6 +51,10 @@ impl<'a> Distributed<'a> {
         history.pop().filter(|_| passed > history.len() + 1)
     }
 
+    pub(crate) fn is_worker(&self) -> bool {
+        matches!(self.role, Role::Worker(_))
+    }
+
     pub(crate) fn sums<N: Weight + Encode>(
         &self,
         chunks: u64,

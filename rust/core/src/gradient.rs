@@ -11,7 +11,7 @@ use crate::job::{Job, Tally};
 use crate::lower::Lowering;
 use crate::model::Model;
 use crate::planner::Plan;
-use crate::query::{Question, Request, Solve};
+use crate::query::{Question, Request, solve};
 use crate::sweep::Contrast;
 use crate::value::symbolic::{self, Step};
 use crate::value::{Function, Operator, Value};
@@ -45,7 +45,7 @@ impl Question {
             let (lowering, request) =
                 self.lower_coupled(model, &parameters, by_entries, context)?;
             let job = request.job(&lowering);
-            let (tallies, _) = Wide::solve(model, job, self.needs_every_cell(), context)?;
+            let (tallies, _) = solve::in_floats(job, self.needs_every_cell(), context)?;
             self.refuse_undefined(model, &self.reading(&request, &lowering, &tallies)?)?;
             let may_underflow =
                 tallies[0].mass.iter().any(|mass| !mass.is_nothing() && mass.to_f64() < 1e-100);

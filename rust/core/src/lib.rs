@@ -25,6 +25,7 @@ mod bench;
 pub mod bounds;
 mod build;
 mod context;
+mod couple;
 mod distribute;
 mod eliminate;
 mod enumerate;

@@ -9,7 +9,6 @@ use crate::error::{Error, Kind, Result};
 use crate::graph::{Draw, Graph, Node, NodeId};
 use crate::lower::{FACTUAL, Lowering, Site, Term};
 use crate::model::Model;
-use crate::options::Coupling;
 use crate::query::{Column, coupling};
 use crate::value::Value;
 
@@ -34,24 +33,18 @@ pub fn sample(
     }
     let formulas =
         texts.iter().map(|text| model.parse_query(text, &[])).collect::<Result<Vec<_>>>()?;
-    let lower = |tables| {
-        let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
-        lowering.uncoupled.tables = tables;
-        let term = |formula: &crate::syntax::Formula| {
-            let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
-            Ok(lowering.settle(&term))
-        };
-        let terms = formulas.iter().map(term).collect::<Result<Vec<Term>>>()?;
-        let nodes = lowering.graph.ancestors(terms.iter().map(Term::node));
-        Ok::<_, Error>((coupling::crossed_among(&lowering, &nodes), lowering.graph, terms, nodes))
+    let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
+    let term = |formula: &crate::syntax::Formula| {
+        let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
+        Ok(lowering.settle(&term))
     };
-    let (_, graph, terms, nodes) = match (lower(Default::default())?, context.options.coupling) {
-        ((tables, ..), None) if !tables.is_empty() => {
-            return Err(coupling::not_identified(model, &tables, false));
-        }
-        ((tables, ..), Some(Coupling::Independent)) if !tables.is_empty() => lower(tables)?,
-        (lowered, _) => lowered,
-    };
+    let mut terms = formulas.iter().map(term).collect::<Result<Vec<Term>>>()?;
+    let roots = terms.iter().map(Term::node).collect();
+    let (graph, roots) = coupling::for_sampling(model, lowering.graph, roots, context)?;
+    let nodes = graph.ancestors(roots.iter().copied());
+    for (term, root) in terms.iter_mut().zip(roots) {
+        *term = Term::of_node(root, term.values.clone());
+    }
     let cuts = nodes
         .iter()
         .map(|&node| if let Node::Draw(draw) = &graph[node] { cuts(draw) } else { Vec::new() })

@@ -9,13 +9,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Event;
 use crate::context::Context;
+use crate::couple;
 use crate::error::{Error, Kind, Magnitude, Result, listing};
 use crate::graph::{Draw, Graph, Node, NodeId, Noise, Rows, Scope, UNIT};
 use crate::job::{Job, Target};
 use crate::limits;
-use crate::lower::{Term, Uncoupled};
+use crate::lower::Term;
 use crate::model::Model;
-use crate::query::{Question, Solve, coupling};
+use crate::query::{Question, solve};
 use crate::syntax::VarId;
 use crate::value::Value;
 use crate::weight::Scalar;
@@ -48,8 +49,7 @@ pub fn expand(
     context: Context,
 ) -> Result<Expansion> {
     let question = Question::mean(model, text, violation, Vec::new(), given)?;
-    let (lowering, request) =
-        question.lower(model, &model.parameters, Uncoupled::default(), false, context)?;
+    let (lowering, request) = question.lower(model, context)?;
     let (graph, job) = (&lowering.graph, request.job(&lowering));
 
     let places = blocks
@@ -57,7 +57,7 @@ pub fn expand(
         .enumerate()
         .flat_map(|(k, vars)| vars.iter().map(move |&v| (VarId::new(v), k)));
     let mut block_of: FxHashMap<_, _> = places.collect();
-    let (tables, mut crossed) = (coupling::crossed(&lowering, &request), Vec::new());
+    let (tables, mut crossed) = (couple::crossed(model, job, context.monitor)?, Vec::new());
     for (_, draw) in graph.draws(&job.nodes()) {
         let var = draw.noise.variable;
         if tables.contains(&var) && !block_of.contains_key(&var) {
@@ -154,7 +154,7 @@ impl Sums<'_> {
         self.refuse_large(&axes, &draws)?;
 
         let job = Job { by: &axes, targets, ..self.dice };
-        let tally = Wide::solve(self.model, job, true, self.context)?.0.remove(0);
+        let tally = solve::in_floats(job, true, self.context)?.0.remove(0);
         let rolls = draws.iter().map(|&(node, _)| graph.size(node) as f64).product::<f64>();
         let total = tally.mass.iter().fold(Wide::nothing(), |sum, mass| sum.plus(mass));
         let (mut range, mut at, mut event) = (None, vec![0; axes.len()], Event::new());

@@ -194,6 +194,7 @@ kinds! {
         MediatorHasRole { variable: Name } => "{variable} cannot be a mediator and also x or y";
         IrrationalValue { value: Literal } => "exact=True needs rational values, and the query can be {value}, which is irrational";
         IrrationalProbabilities { variable: Name } => "exact=True needs rational probabilities, and those of {variable} are irrational; leave it out, or round them";
+        MeanCancels => "the values are so much larger than the steps between them that floats would lose the answer, and fractions cannot give it; take the offset off the values, or ask about the parts apart";
         AnswerOverflows => "the answer is too large for a float; ask with exact=True";
 
         // Sweeps and gradients
@@ -219,6 +220,7 @@ kinds! {
 
     TooLarge {
         // Text and files
+        TooLargeToCouple { variable: Name } => "the table of {variable} has too many states or rows to be read in several worlds with independent rows; pass coupling=\"monotone\", or merge some states";
         NestsTooDeep => "the expression nests over {} levels deep", limits::NESTING;
         LookupsExpand => "nested look-ups expand to over {} entries; index each with one tuple", limits::REWRITTEN;
         FileTooLarge { reason: String } => "{reason}";

@@ -106,6 +106,15 @@ impl Node {
             | Self::Sum(Sum { inputs, .. }) => inputs,
         }
     }
+
+    pub fn inputs_mut(&mut self) -> &mut [NodeId] {
+        match self {
+            Self::Switch(_) => &mut [],
+            Self::Draw(Draw { inputs, .. })
+            | Self::Map { inputs, .. }
+            | Self::Sum(Sum { inputs, .. }) => inputs,
+        }
+    }
 }
 
 pub struct Graph {
@@ -165,6 +174,20 @@ impl Graph {
         }
         found.sort_unstable();
         found
+    }
+
+    /// Removes the axes along which a table does not change.
+    pub fn drop_idle_inputs(&self, inputs: &mut Scope, table: &mut Vec<u32>) {
+        let mut stride = 1;
+        for axis in (0..inputs.len()).rev() {
+            let block = stride * self.size(inputs[axis]);
+            if table.chunks(block).all(|block| block[stride..] == block[..block.len() - stride]) {
+                *table = table.chunks(block).flat_map(|block| &block[..stride]).copied().collect();
+                inputs.remove(axis);
+            } else {
+                stride = block;
+            }
+        }
     }
 
     /// The draws among `nodes`, with the copies that share a noise side by side.

@@ -111,6 +111,13 @@ impl Table {
         self.cells.as_ref().map_or(Some(cell), |cells| cells.get_index_of(&cell))
     }
 
+    /// The place among its levels of one parent's value in a row.
+    pub fn level(&self, row: usize, parent: usize) -> usize {
+        let cell = self.cells.as_ref().map_or(row, |cells| cells[row]);
+        let stride: usize = self.levels[parent + 1..].iter().map(|levels| levels.len()).product();
+        cell / stride % self.levels[parent].len()
+    }
+
     /// The parents' values in a row.
     pub fn key(&self, row: usize) -> Vec<Value> {
         let mut cell = self.cells.as_ref().map_or(row, |cells| cells[row]);

@@ -1,34 +1,34 @@
 //! Answering a question: lower it, plan it, run it, and read the tallies.
 
+mod centring;
 pub(crate) mod coupling;
+mod question;
 mod reading;
 mod request;
-mod solve;
+pub(crate) mod solve;
 
 use dashu_int::UBig;
 use dashu_ratio::RBig;
-use rustc_hash::FxHashSet;
 
+use question::Form;
+pub use question::{Question, Roles};
 pub use reading::Column;
 pub(crate) use reading::Reading;
-use request::Form;
 pub(crate) use request::Request;
-pub use request::{Question, Roles};
-pub(crate) use solve::Solve;
 
 use crate::context::Context;
 use crate::error::{Class, Error, Kind, Result};
-use crate::job::{Cost, Tally};
-use crate::lower::{FACTUAL, Lowering, Uncoupled};
+use crate::job::{Cost, Job, Tally};
+use crate::lower::{FACTUAL, Lowering};
 use crate::model::Model;
 use crate::options::{Coupling, Method, Options};
 use crate::planner::Plan;
 use crate::syntax::VarId;
-use crate::value::Value;
+use crate::value::{Residue, Value};
 use crate::weight::Scalar;
 use crate::wide::Wide;
 
-/// The seconds that may go to ruling out a fault in a model, or a dependence on coupling.
+/// The seconds that may go to ruling out a fault in a model.
 const CHECKING: f64 = 1.0;
 
 /// The numbers of an answer.
@@ -36,7 +36,7 @@ const CHECKING: f64 = 1.0;
 pub enum Numbers {
     /// By default.
     Floats(Vec<f64>),
-    /// Under [`Options::exact`].
+    /// Under [`Options::exact`]. Also for nested means whose differences floats would lose.
     Exact(Vec<RBig>),
 }
 
@@ -52,31 +52,52 @@ pub struct Answer {
     pub method: Method,
 }
 
+/// The numbers of an answer that was asked for in floats.
+pub(crate) enum Accurate {
+    Floats(Reading<Wide>),
+    /// Where floats would have cancelled.
+    Fractions(Reading<RBig>),
+}
+
 impl Question {
     /// The answer, or why there is none.
     pub fn answer(&self, model: &Model, context: Context) -> Result<Answer> {
-        fn finish<S: Solve>(
-            question: &Question,
-            model: &Model,
-            context: Context,
-            numbers: fn(Vec<S>) -> Result<Numbers>,
-        ) -> Result<Answer> {
-            let (reading, method) = question.read::<S>(model, &model.parameters, context)?;
-            question.refuse_undefined(model, &reading)?;
-            let mut numbers = numbers(reading.numbers)?;
-            if let (
-                Numbers::Floats(floats),
-                Form::Mean { is_event: true, .. } | Form::Joint(_) | Form::Marginals(_),
-            ) = (&mut numbers, &question.form)
-            {
-                floats.iter_mut().for_each(|p| *p = p.min(1.0));
+        let (reading, method) = if context.options.exact {
+            let (lowering, request) =
+                self.lower_coupled(model, &model.parameters, false, context)?;
+            solve::refuse_irrational(model, request.job(&lowering))?;
+            let (tallies, method) = solve::in_fractions(request.job(&lowering), context)?;
+            (Accurate::Fractions(self.reading(&request, &lowering, &tallies)?), method)
+        } else {
+            self.read_accurately(model, &model.parameters, context)?
+        };
+        let (numbers, columns) = match reading {
+            Accurate::Floats(reading) => {
+                self.refuse_undefined(model, &reading)?;
+                (self.rounded(reading.numbers, reading.offset)?, reading.columns)
             }
-            Ok(Answer { numbers, columns: reading.columns, method })
+            Accurate::Fractions(reading) => {
+                self.refuse_undefined(model, &reading)?;
+                let offset = reading.offset.unwrap_or_default();
+                let numbers = reading.numbers.into_iter().map(|number| number + &offset);
+                match context.options.exact || matches!(self.form, Form::Nested { .. }) {
+                    true => (Numbers::Exact(numbers.collect()), reading.columns),
+                    false => (floats(numbers.map(|x| Wide::from(&x)).collect())?, reading.columns),
+                }
+            }
+        };
+        Ok(Answer { numbers, columns, method })
+    }
+
+    /// Floats, unless they would lose the differences between numbers on a large offset.
+    fn rounded(&self, mut numbers: Vec<Wide>, offset: Option<Wide>) -> Result<Numbers> {
+        if let Some(offset) = offset.map(Wide::to_exact) {
+            return Ok(Numbers::Exact(numbers.iter().map(|x| x.to_exact() + &offset).collect()));
         }
-        match context.options.exact {
-            true => finish(self, model, context, |numbers| Ok(Numbers::Exact(numbers))),
-            false => finish(self, model, context, floats),
+        if let Form::Mean { is_event: true, .. } | Form::Joint(_) | Form::Marginals(_) = self.form {
+            numbers.iter_mut().filter(|p| p.to_f64() > 1.0).for_each(|p| *p = 1.0.into());
         }
+        floats(numbers)
     }
 
     /// The engine that would answer, and its estimated cost.
@@ -103,22 +124,20 @@ impl Question {
         matches!(self.form, Form::Nested { .. } | Form::Joint(_))
     }
 
-    /// With `by_entries`, each entry of each table is a leaf of the tape.
+    /// Lowers the question as it is written: its terms are not centred, and the copies of each
+    /// table share one noise.
     pub(crate) fn lower<'a>(
         &self,
         model: &'a Model,
-        parameters: &[Value],
-        uncoupled: Uncoupled,
-        by_entries: bool,
         context: Context<'a>,
     ) -> Result<(Lowering<'a>, Request)> {
-        let mut lowering = Lowering::new(model, parameters.to_vec(), context.monitor);
-        (lowering.uncoupled, lowering.varied) = (uncoupled, by_entries.then(Default::default));
-        let request = self.request(&mut lowering)?;
+        let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
+        let request = self.request(&mut lowering, false)?;
         Ok((lowering, request))
     }
 
-    /// Lowers under the coupling that the options name. It refuses if they should name one.
+    /// Lowers the question for an engine. It is refused if it needs a coupling, and the options
+    /// name none. With `by_entries`, each entry of each table is a leaf of the tape.
     pub(crate) fn lower_coupled<'a>(
         &self,
         model: &'a Model,
@@ -126,88 +145,63 @@ impl Question {
         by_entries: bool,
         context: Context<'a>,
     ) -> Result<(Lowering<'a>, Request)> {
-        let monotone = self.lower(model, parameters, Uncoupled::default(), by_entries, context)?;
-        let tables = coupling::crossed(&monotone.0, &monotone.1);
-        self.couple(monotone, tables, parameters, context)
+        let mut lowering = Lowering::new(model, parameters.to_vec(), context.monitor);
+        lowering.varied = by_entries.then(Default::default);
+        let mut request = self.request(&mut lowering, true)?;
+        let numbers = |tallies: &[Tally<Residue>]| {
+            let Reading { mut numbers, faults, .. } = self.reading(&request, &lowering, tallies)?;
+            // Some couplings may avoid a fault that others meet.
+            let mass = Residue::total(tallies[0].mass.iter().copied());
+            numbers.extend(faults.iter().map(|(_, weight)| weight.over(&mass)));
+            Ok(numbers)
+        };
+        request.coupled = coupling::settle(model, request.job(&lowering), &numbers, context)?;
+        Ok((lowering, request))
     }
 
-    /// From a monotone lowering in which `tables` cross worlds, to the coupling named.
-    fn couple<'a>(
-        &self,
-        monotone: (Lowering<'a>, Request),
-        tables: FxHashSet<VarId>,
-        parameters: &[Value],
-        context: Context<'a>,
-    ) -> Result<(Lowering<'a>, Request)> {
-        let (model, by_entries) = (monotone.0.model, monotone.0.varied.is_some());
-        match context.options.coupling {
-            _ if tables.is_empty() => Ok(monotone),
-            Some(Coupling::Monotone) => Ok(monotone),
-            Some(Coupling::Independent) => self.lower(
-                model,
-                parameters,
-                Uncoupled { tables, tangled: false },
-                by_entries,
-                context,
-            ),
-            None => Err(coupling::not_identified(model, &tables, false)),
-        }
-    }
-
-    /// The numbers at some parameter values, once it is settled how tables are coupled.
-    pub(crate) fn read<S: Solve>(
+    /// The numbers at some parameter values, from the tallies that `solve` gives.
+    pub(crate) fn read_with<S: Scalar>(
         &self,
         model: &Model,
         parameters: &[Value],
         context: Context,
+        solve: impl FnOnce(Job) -> Result<(Vec<Tally<S>>, Method)>,
     ) -> Result<(Reading<S>, Method)> {
-        let solve = |(lowering, request): &(Lowering, Request)| {
-            let (tallies, method) =
-                S::solve(model, request.job(lowering), self.needs_every_cell(), context)?;
-            Ok((self.reading(request, lowering, &tallies)?, method))
+        let (lowering, request) = self.lower_coupled(model, parameters, false, context)?;
+        let (tallies, method) = solve(request.job(&lowering))?;
+        Ok((self.reading(&request, &lowering, &tallies)?, method))
+    }
+
+    /// The numbers at some parameter values, to a float's accuracy.
+    pub(crate) fn read_accurately(
+        &self,
+        model: &Model,
+        parameters: &[Value],
+        context: Context,
+    ) -> Result<(Accurate, Method)> {
+        let (lowering, mut request) = self.lower_coupled(model, parameters, false, context)?;
+        let in_floats = |job: Job| solve::in_floats(job, self.needs_every_cell(), context);
+        let (mut tallies, method) = in_floats(request.job(&lowering))?;
+        let subtracts = match self.form {
+            Form::Mean { .. } => request.terms.len() > request.checks + 1,
+            Form::Nested { .. } => true,
+            Form::Joint(_) | Form::Marginals(_) => false,
         };
-        let monotone = self.lower(model, parameters, Uncoupled::default(), false, context)?;
-        let tables = coupling::crossed(&monotone.0, &monotone.1);
-        let is_open = !tables.is_empty() && context.options.coupling.is_none();
-        let Some(same) = S::SAME.filter(|_| is_open) else {
-            return solve(&self.couple(monotone, tables, parameters, context)?);
-        };
-        let doubt = || coupling::not_identified(model, &tables, false);
-        let seconds = |(lowering, request): &(Lowering, Request)| {
-            Ok::<_, Error>(Plan::new::<f64>(request.job(lowering), context)?.summary().1.seconds)
-        };
-        let affordable = CHECKING + 10.0 * seconds(&monotone)?.min(CHECKING);
-        let uncoupled = |tangled| {
-            let lowered = self.lower(
-                model,
-                parameters,
-                Uncoupled { tables: tables.clone(), tangled },
-                false,
-                context,
-            )?;
-            if seconds(&lowered)? > affordable { Err(doubt()) } else { solve(&lowered) }
-        };
-        let unless_large = |result: Result<_>| {
-            result.map_err(|error| if error.class() == Class::TooLarge { doubt() } else { error })
-        };
-        // The costlier goes first, so that a refusal is quick.
-        let mut other = unless_large(uncoupled(false))?.0;
-        let (first, method) = unless_large(solve(&monotone))?;
-        let cancellation = coupling::cancellation(&monotone.1);
-        let is_defined = |reading: &Reading<S>| self.refuse_undefined(model, reading).is_ok();
-        for tangled in [false, true] {
-            if tangled {
-                other = unless_large(uncoupled(true))?.0;
-            }
-            let agrees = match (is_defined(&first), is_defined(&other)) {
-                (true, true) => coupling::agree(&first, &other, |a, b| same(a, b, cancellation)),
-                (first, other) => first == other,
-            };
-            if !agrees {
-                return Err(coupling::not_identified(model, &tables, true));
-            }
+        if subtracts && request.recentre(&tallies) {
+            tallies = in_floats(request.job(&lowering))?.0;
         }
-        Ok((first, method))
+        let reading = self.reading(&request, &lowering, &tallies)?;
+        if !reading::has_cancelled(self, &request, &reading, &tallies) {
+            return Ok((Accurate::Floats(reading), method));
+        }
+        let in_fractions = || {
+            let (tallies, method) = solve::in_fractions(request.job(&lowering), context)?;
+            Ok((Accurate::Fractions(self.reading(&request, &lowering, &tallies)?), method))
+        };
+        in_fractions().map_err(|error: Error| match error.class() {
+            Class::Query | Class::TooLarge => Kind::MeanCancels.into(),
+            _ => error,
+        })
     }
 
     pub(crate) fn reading<S: Scalar>(

@@ -1,6 +1,8 @@
 //! From the engines' tallies to the numbers that were asked for.
 
-use super::request::{Form, Question, Request};
+use super::centring;
+use super::question::{Form, Question};
+use super::request::Request;
 use crate::error::{Error, Kind, Result};
 use crate::graph::Graph;
 use crate::grid;
@@ -8,6 +10,7 @@ use crate::job::Tally;
 use crate::lower::Term;
 use crate::value::Value;
 use crate::weight::Scalar;
+use crate::wide::Wide;
 
 /// A column of a table: distinct values, and for each row a place among them.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +23,9 @@ pub struct Column {
 
 pub(crate) struct Reading<S> {
     pub numbers: Vec<S>,
+    /// What is still to be added to each number. Nested means keep a large offset apart, as
+    /// their differences are wanted.
+    pub offset: Option<S>,
     /// What each number is the probability of. For marginals, the columns follow one another.
     pub columns: Vec<Column>,
     /// The masses that the numbers were divided by, each with what it means if that is 0.
@@ -56,6 +62,7 @@ pub(super) fn read<S: Scalar>(
     let stride = |term: &Term| grid::stride(&request.cells, term.node(), |node| graph.size(node));
     let mut reading = Reading {
         numbers: Vec::new(),
+        offset: None,
         columns: Vec::new(),
         divisors: vec![(sum(mass.iter()), None)],
         faults: Vec::new(),
@@ -64,12 +71,12 @@ pub(super) fn read<S: Scalar>(
     reading.faults.extend(request.by.iter().flat_map(|term| faults_of(term, mass, stride(term))));
     let asked = || all().skip(request.checks);
     match &question.form {
-        Form::Mean { .. } => reading.numbers = means(asked(), |_| true)?,
+        Form::Mean { .. } => reading.numbers = means(asked(), |_| true, number)?,
         Form::Nested { .. } => {
-            reading.numbers = means(asked(), |_| true)?;
+            reading.numbers = means(asked(), |_| true, number)?;
             for group in 0..2 {
-                let within = |cell: usize| request.by[0].values[cell] == Value::from(group as i64);
-                reading.numbers.extend(means(asked(), within)?);
+                let within = |cell| is_in_group(request, cell, group);
+                reading.numbers.extend(means(asked(), within, number)?);
                 reading.divisors.push((
                     sum((0..mass.len()).filter(|&cell| within(cell)).map(|cell| &mass[cell])),
                     Some(group),
@@ -109,22 +116,68 @@ pub(super) fn read<S: Scalar>(
             }
         }
     }
+    if let Some(offset) = &request.offset {
+        let value = number(&offset.value)?;
+        match question.form {
+            Form::Nested { .. } if offset.is_large => reading.offset = Some(value),
+            _ => reading.numbers.iter_mut().for_each(|mean| *mean = mean.plus(&value)),
+        }
+    }
     Ok(reading)
+}
+
+fn is_in_group(request: &Request, cell: usize, group: usize) -> bool {
+    request.by[0].values[cell] == Value::from(group as i64)
+}
+
+/// A term's value as a number. A fault counts as 0, as it is refused if it has any weight.
+fn number<S: Scalar>(value: &Value) -> Result<S> {
+    match value {
+        Value::Fault(_) => Ok(S::nothing()),
+        _ => {
+            S::from_value(value).ok_or_else(|| Kind::IrrationalValue { value: value.into() }.into())
+        }
+    }
+}
+
+/// Whether floats may have lost the digits of a mean, or of a difference between nested means.
+pub(super) fn has_cancelled(
+    question: &Question,
+    request: &Request,
+    reading: &Reading<Wide>,
+    tallies: &[Tally<Wide>],
+) -> bool {
+    let is_nested = match question.form {
+        Form::Mean { is_event: false, .. } => false,
+        Form::Nested { .. } => true,
+        _ => return false,
+    };
+    let Some(safe) = centring::safe_size(&request.terms[request.checks..]) else { return false };
+    // The means of the values' sizes, which is what rounding errors grow with.
+    let sizes = |within: &dyn Fn(usize) -> bool| {
+        let asked = request.terms.iter().zip(tallies).skip(request.checks);
+        means(asked, within, |value| number(value).map(Wide::abs)).unwrap_or_default()
+    };
+    let exceeds = |size: Wide, limit: Wide| (size - limit).signed() > 0.0;
+    let mut overall = sizes(&|_| true);
+    if is_nested {
+        overall.extend((0..2).flat_map(|group| sizes(&|cell| is_in_group(request, cell, group))));
+        return overall.into_iter().any(|size| exceeds(size, safe));
+    }
+    let is_lost =
+        |(size, mean): (Wide, &Wide)| exceeds(size, safe) && exceeds(size, mean.abs() * 1e3.into());
+    overall.into_iter().zip(&reading.numbers).any(is_lost)
 }
 
 /// For each setting of the switches, the sum of the terms' means over the cells `within`.
 fn means<'a, S: Scalar + 'a>(
     terms: impl Iterator<Item = (&'a Term, &'a Tally<S>)>,
     within: impl Fn(usize) -> bool,
+    number: impl Fn(&Value) -> Result<S>,
 ) -> Result<Vec<S>> {
     let mut means = Vec::new();
     for (term, Tally { mass, weights }) in terms {
-        let number = |value: &Value| match value {
-            Value::Fault(_) => Ok(S::nothing()),
-            _ => S::from_value(value)
-                .ok_or_else(|| Error::from(Kind::IrrationalValue { value: value.into() })),
-        };
-        let values = term.values.iter().map(number).collect::<Result<Vec<S>>>()?;
+        let values = term.values.iter().map(&number).collect::<Result<Vec<S>>>()?;
         let cells = || (0..mass.len()).filter(|&cell| within(cell));
         let total = sum(cells().map(|cell| &mass[cell]));
         let settings = weights.chunks(mass.len() * values.len());
@@ -144,10 +197,11 @@ impl Column {
     /// `codes` are states of a term with these values. Faults are left out, so no code may be one.
     pub(crate) fn new(states: &[Value], mut codes: Vec<u32>) -> Self {
         if states.iter().any(Value::is_fault) {
-            let before = states.iter().scan(0, |kept, state| {
-                Some(std::mem::replace(kept, *kept + u32::from(!state.is_fault())))
-            });
-            let places: Vec<u32> = before.collect();
+            let (mut places, mut kept) = (Vec::with_capacity(states.len()), 0);
+            for state in states {
+                places.push(kept);
+                kept += u32::from(!state.is_fault());
+            }
             codes.iter_mut().for_each(|code| *code = places[*code as usize]);
         }
         Self { values: states.iter().filter(|state| !state.is_fault()).cloned().collect(), codes }

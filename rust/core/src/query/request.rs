@@ -1,163 +1,25 @@
-//! Questions, and what they ask of the engines.
+//! What a question asks of the engines.
 
-use crate::error::{Error, Kind, Magnitude, Result, Within, listing};
+use super::centring::{self, Offset};
+use super::question::{Form, Question};
+use crate::couple::Coupled;
+use crate::error::{Kind, Magnitude, Result, Within};
 use crate::graph::NodeId;
-use crate::job::{Job, Target};
+use crate::job::{Job, Tally, Target};
 use crate::limits;
 use crate::lower::{FACTUAL, Held, Lowering, Site, Term};
-use crate::model::{Model, Switch};
 use crate::syntax::{Expr, ExprId, Formula, Symbol, VarId};
-use crate::value::Value;
-use crate::value::Values;
-
-/// Who is compared, on what, and through which mediators.
-pub struct Roles<'a> {
-    /// The variable that divides the groups.
-    pub x: &'a str,
-    /// Its values in the two groups.
-    pub levels: [Value; 2],
-    /// An expression over one endogenous variable.
-    pub y: &'a str,
-    /// By default, every variable on a directed path from x to y.
-    pub w: Option<&'a [String]>,
-}
-
-/// A parsed and checked query.
-pub struct Question {
-    pub(super) form: Form,
-    pub(super) given: Option<Formula>,
-}
-
-pub(super) enum Form {
-    /// The mean at each setting of the switches.
-    Mean {
-        formula: Formula,
-        is_event: bool,
-        switches: Vec<Switch>,
-    },
-    /// E[y(X=a, W=W(X=b))] for a and b among the levels, overall and where X is each level.
-    Nested {
-        x: VarId,
-        levels: [Value; 2],
-        y: Formula,
-        w: Vec<VarId>,
-    },
-    Joint(Vec<Formula>),
-    Marginals(Vec<VarId>),
-}
+use crate::value::{Value, Values};
+use crate::wide::Wide;
 
 impl Question {
-    fn new(model: &Model, form: Form, given: Option<&str>) -> Result<Self> {
-        let given = given
-            .map(|text| model.parse_query(text, &[]).map_err(|error| error.at(Within::Evidence)));
-        Ok(Self { form, given: given.transpose()? })
-    }
-
-    /// The mean of an expression at each setting of `switches`, the last changing fastest.
-    /// An event must be 0 or 1.
-    pub fn mean(
-        model: &Model,
-        text: &str,
-        is_event: bool,
-        switches: Vec<Switch>,
-        given: Option<&str>,
-    ) -> Result<Self> {
-        if let Some((name, _)) = switches.iter().find(|(_, values)| values.is_empty()) {
-            return Err(Kind::EmptySwitch { name: name.clone() }.into());
-        }
-        Self::new(
-            model,
-            Form::Mean { formula: model.parse_query(text, &switches)?, is_event, switches },
-            given,
-        )
-    }
-
-    /// The joint distribution of some expressions.
-    pub fn joint(model: &Model, texts: &[String], given: Option<&str>) -> Result<Self> {
-        Self::new(
-            model,
-            Form::Joint(
-                texts.iter().map(|text| model.parse_query(text, &[])).collect::<Result<_>>()?,
-            ),
-            given,
-        )
-    }
-
-    /// The distribution of each endogenous variable.
-    pub fn marginals(model: &Model, given: Option<&str>) -> Result<Self> {
-        let endogenous = model.variables.keys().filter(|&var| !model.variables[var].exogenous);
-        Self::new(model, Form::Marginals(endogenous.collect()), given)
-    }
-
-    /// Twelve means of `y(X=a, W=W(X=b))`: overall, and then where X is each level; within
-    /// those by a, and then by b.
-    pub fn nested(model: &Model, roles: Roles) -> Result<Self> {
-        let refuse = |kind: Kind| Err(kind.into());
-        let endogenous = |name: &str, role: &'static str| match model
-            .variable(name)
-            .map_err(|error| error.at(Within::Role(role)))?
-        {
-            var if model.variables[var].exogenous => {
-                Err(Error::from(Kind::ExogenousRole { variable: name.into(), role }))
-            }
-            var => Ok(var),
-        };
-        let Roles { levels, .. } = roles;
-        let x = endogenous(roles.x, "x")?;
-        levels.iter().try_for_each(|level| model.check_state(x, level))?;
-        if levels[0] == levels[1] {
-            return refuse(Kind::SameGroups { value: (&levels[0]).into() });
-        }
-        let y = model.parse_query(roles.y, &[]).map_err(|error| error.at(Within::Role("y")))?;
-        let mut read: Vec<_> = y.variables().collect();
-        read.sort_unstable();
-        read.dedup();
-        let names_world = y
-            .exprs
-            .iter()
-            .any(|(expr, _)| matches!(expr, Expr::World(_, settings) if !settings.is_empty()));
-        let outcome = match read[..] {
-            _ if names_world => {
-                return refuse(Kind::WorldInOutcome);
-            }
-            [one] if one == x => {
-                return refuse(Kind::OutcomeIsTreatment { variable: roles.x.into() });
-            }
-            [one] => endogenous(model.name(one), "y")?,
-            [] => {
-                return refuse(Kind::OutcomeReadsNone);
-            }
-            _ => {
-                return refuse(Kind::OutcomeReadsSeveral {
-                    variables: listing(read.iter().map(|&var| model.name(var))),
-                });
-            }
-        };
-        let w = match roles.w {
-            // Holding Y's other parents holds all the mediators, as far as Y can tell.
-            None => model.variables[outcome]
-                .parents
-                .iter()
-                .copied()
-                .filter(|&parent| parent != x)
-                .collect(),
-            Some(names) => {
-                names.iter().map(|name| endogenous(name, "w")).collect::<Result<Vec<_>>>()?
-            }
-        };
-        if let Some(&both) = w.iter().find(|&&var| var == x || var == outcome) {
-            return refuse(Kind::MediatorHasRole { variable: model.name(both).into() });
-        }
-        Ok(Self { form: Form::Nested { x, levels, y, w }, given: None })
-    }
-
-    /// Lowers the question.
-    pub(crate) fn request(&self, lowering: &mut Lowering) -> Result<Request> {
+    /// Lowers the question. With `centres`, a mean's terms may be [centred](centring).
+    pub(super) fn request(&self, lowering: &mut Lowering, centres: bool) -> Result<Request> {
         let mut request = Request::default();
         if let Some(given) = &self.given {
             request.observe(lowering, given)?;
         }
-        let terms = match &self.form {
+        let mut terms = match &self.form {
             Form::Mean { formula, is_event, switches } => {
                 request.switches = switches
                     .iter()
@@ -205,6 +67,10 @@ impl Question {
                 vars.iter().map(|&var| lowering.variable(var, FACTUAL)).collect::<Result<_>>()?
             }
         };
+        if centres && matches!(self.form, Form::Mean { is_event: false, .. } | Form::Nested { .. })
+        {
+            request.offset = centring::centre(&mut terms);
+        }
         let is_mean = !matches!(self.form, Form::Marginals(_));
         for term in terms {
             request.add(lowering.settle(&term), |value| !is_mean || *value != Value::ZERO);
@@ -225,10 +91,17 @@ pub(crate) struct Request {
     pub terms: Vec<Term>,
     pub targets: Vec<Target>,
     pub checks: usize,
+    /// What was taken off the terms of a mean.
+    pub(super) offset: Option<Offset>,
+    /// The job, if it had to be rewritten for the coupling of its tables.
+    pub(super) coupled: Option<Coupled>,
 }
 
 impl Request {
     pub fn job<'a>(&'a self, lowering: &'a Lowering) -> Job<'a> {
+        if let Some(coupled) = &self.coupled {
+            return coupled.job();
+        }
         Job {
             graph: &lowering.graph,
             evidence: &self.evidence,
@@ -236,6 +109,31 @@ impl Request {
             by: &self.cells,
             targets: &self.targets,
         }
+    }
+
+    /// Centres each term that is all but constant on its usual value. True if there was one.
+    pub(super) fn recentre(&mut self, tallies: &[Tally<Wide>]) -> bool {
+        let mut is_changed = false;
+        for (k, tally) in tallies.iter().enumerate().skip(self.checks) {
+            let term = &mut self.terms[k];
+            let state = centring::dominant_state(term, tally);
+            let Some(state) = state.filter(|&state| term.values[state] != Value::ZERO) else {
+                continue;
+            };
+            let offset = self.offset.get_or_insert(Offset { value: Value::ZERO, is_large: true });
+            offset.is_large = true;
+            centring::take_off(term, state, &mut offset.value);
+            let targets = self.coupled.as_mut().map_or(&mut self.targets[..], Coupled::targets_mut);
+            targets[k].wanted = term.values.iter().map(|value| *value != Value::ZERO).collect();
+            is_changed = true;
+        }
+        is_changed
+    }
+
+    /// Whether a mean may cancel too much for floats, so that a sweep must not record it.
+    #[expect(dead_code)]
+    pub fn may_cancel(&self) -> bool {
+        centring::safe_size(&self.terms[self.checks..]).is_some()
     }
 
     pub fn add(&mut self, term: Term, wanted: impl Fn(&Value) -> bool) {
@@ -257,7 +155,8 @@ impl Request {
         self.checks += 1;
     }
 
-    /// Takes in the evidence a clause at a time, causes first, so each can simplify the next.
+    /// Abduction: conditions on the evidence. It goes a clause at a time, causes first, so that
+    /// each can simplify the next.
     fn observe(&mut self, lowering: &mut Lowering, given: &Formula) -> Result<()> {
         let (mut clauses, mut pending) = (Vec::new(), vec![given.root]);
         while let Some(expr) = pending.pop() {

@@ -10,30 +10,27 @@ use crate::limits;
 use crate::model::Model;
 use crate::options::Method;
 use crate::planner::Plan;
-use crate::query::{Column, Question, Solve};
+use crate::query::{Column, Question};
 use crate::value::symbolic::{self, Guard, Step, Tape};
 use crate::value::{Operator, Outcome, Value};
 use crate::weight::Scalar;
 use crate::weight::polynomial::Polynomial;
 use crate::wide::Wide;
 
-impl Solve for Polynomial {
-    fn solve(_: &Model, job: Job, _: bool, context: Context) -> Result<(Vec<Tally<Self>>, Method)> {
-        let plan = Plan::new::<Self>(job, context)?;
-        let method = plan.summary().0;
-        let mut tallies = plan.run::<Self>(context)?;
-        // A tape cannot see that p + (1 - p) is 1. Without the targets, such sums never arise.
-        let nothing = [Target { node: UNIT, wanted: vec![false], needs_tiny_weights: false }];
-        if job.targets.iter().any(|target| target.node != UNIT) {
-            let alone =
-                Plan::new::<Self>(Job { targets: &nothing, switches: &[], ..job }, context)?
-                    .run::<Self>(context)?;
-            tallies.iter_mut().for_each(|tally| tally.mass.clone_from(&alone[0].mass));
-        }
-        Ok((tallies, method))
+/// Solves a job in polynomials, which writes its arithmetic on the tape.
+fn solve(job: Job, context: Context) -> Result<(Vec<Tally<Polynomial>>, Method)> {
+    let plan = Plan::new::<Polynomial>(job, context)?;
+    let method = plan.summary().0;
+    let mut tallies = plan.run::<Polynomial>(context)?;
+    // A tape cannot see that p + (1 - p) is 1. Without the targets, such sums never arise.
+    let nothing = [Target { node: UNIT, wanted: vec![false], needs_tiny_weights: false }];
+    if job.targets.iter().any(|target| target.node != UNIT) {
+        let alone =
+            Plan::new::<Polynomial>(Job { targets: &nothing, switches: &[], ..job }, context)?
+                .run::<Polynomial>(context)?;
+        tallies.iter_mut().for_each(|tally| tally.mass.clone_from(&alone[0].mass));
     }
-
-    const SAME: Option<fn(&Self, &Self, Wide) -> bool> = None;
+    Ok((tallies, method))
 }
 
 /// One output of a sweep: a number of the answer, less another if there is one.
@@ -70,7 +67,8 @@ impl Recording {
         let (recording, tape) = symbolic::record(&point, |symbols| {
             let mut parameters = model.parameters.clone();
             swept.iter().zip(symbols).for_each(|(&number, symbol)| parameters[number] = symbol);
-            let (reading, method) = question.read::<Polynomial>(model, &parameters, context)?;
+            let (reading, method) =
+                question.read_with(model, &parameters, context, |job| solve(job, context))?;
             if reading
                 .columns
                 .iter()
@@ -83,7 +81,11 @@ impl Recording {
             let contrasts = contrasts.unwrap_or(&all);
             let place = |number: usize| reading.numbers[number].place();
             let output = |&(plus, minus): &Contrast| {
-                minus.map_or(place(plus), |minus| {
+                let whole = || match &reading.offset {
+                    Some(offset) => reading.numbers[plus].plus(offset).place(),
+                    None => place(plus),
+                };
+                minus.map_or_else(whole, |minus| {
                     symbolic::push(Step::Binary(Operator::Subtract, place(plus), place(minus)))
                 })
             };

@@ -45,7 +45,6 @@ impl Residue {
     }
 
     /// The least whole number that has this residue.
-    #[expect(dead_code)]
     pub fn lift(self) -> u64 {
         self.0
     }

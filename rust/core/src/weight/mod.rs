@@ -2,6 +2,7 @@
 
 mod encoding;
 pub(crate) mod polynomial;
+mod residue;
 mod tangent;
 
 use std::borrow::Cow;
@@ -183,8 +184,16 @@ impl Weight for UBig {
         self * other
     }
     fn table(rows: &Rows) -> Cow<'_, [Self]> {
-        let exact = |p: &Value| p.exact().expect("irrational rows were refused");
-        let entries: Vec<_> = rows.values().iter().map(exact).collect();
+        let exact =
+            |p: &Value| p.exact().unwrap_or_else(|| p.wide().unwrap_or_default().to_exact());
+        let mut entries: Vec<_> = rows.values().iter().map(exact).collect();
+        // Irrational rows come here only to keep a mean from cancelling. Rounded, each must
+        // still sum to 1, and its largest entry can best bear the difference.
+        let rounded = if rows.is_rational() { &mut [] } else { &mut entries[..] };
+        for row in rounded.chunks_mut(rows.states()) {
+            let excess = row.iter().fold(-RBig::ONE, |sum, p| sum + p);
+            *row.iter_mut().max().expect("a row has a state") -= excess;
+        }
         let multiple =
             |common: Self, p: &RBig| p.denominator() / (&common).gcd(p.denominator()) * common;
         let common = entries.iter().fold(Self::ONE, multiple);
