@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 def load(path: str | PathLike[str]) -> SCM:
     """Read a model from a `.toml` file, or a Bayesian network as a model of tables.
 
-    Networks may be `.bif`, `.xmlbif`, `.bifxml`, `.xml`, `.xdsl` or `.net`. Any of the
-    files may be gzipped, with `.gz` added to its name.
+    Networks may be `.bif`, `.xmlbif`, `.bifxml`, `.xml`, `.xdsl`, `.net` or `.oobn`.
+    Any of the files may be gzipped, with `.gz` added to its name.
     """
     return files.load(SCM, path)
 

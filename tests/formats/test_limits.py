@@ -69,7 +69,7 @@ FILES = {
     "default.bif": (lambda: default_rows(40, 1), "TooLarge", '"C0" has 2.199e12'),
     "defaults.bif": (lambda: default_rows(20, 1000), "TooLarge", '"C15"'),
     "parents.bif": (lambda: default_rows(2000, 1), "TooLarge", "64 parents"),
-    "noisy.xdsl": (lambda: noisy_max(50), "TooLarge", '"Y" has'),
+    "noisy.xdsl": (lambda: noisy_max(1001), "TooLarge", "1000 parents"),
     "deep.xml": (lambda: b"<a>" * 10**6, "TooLarge", "100 levels"),
     "wide.xml.gz": (lambda: repeated(b"<BIF>", b"<a/>", 10), "TooLarge", "elements"),
     "attributes.xdsl": (lambda: attributes(300_000), "ModelError", "no <nodes>"),

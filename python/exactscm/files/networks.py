@@ -18,6 +18,7 @@ FORMATS: dict[str, Literal["bif", "xml", "net"]] = {
     ".xml": "xml",
     ".xdsl": "xml",
     ".net": "net",
+    ".oobn": "net",
 }
 
 
@@ -27,7 +28,8 @@ def read(kind: type[M], path: Path) -> M:
     if not (data := read_bytes(path)):
         raise ModelError(f"{path} is empty")
     # Past a byte-order mark and these, the encoding is the one that XML declares.
-    encodings = ["utf-8"] if syntax == "xml" else ["utf-8", "cp1252", "latin-1"]
+    is_xml = syntax == "xml" or data.startswith(b"<?xml")
+    encodings = ["utf-8"] if is_xml else ["utf-8", "cp1252", "latin-1"]
     text = UnicodeDammit(data, user_encodings=encodings).unicode_markup
     try:
         return kind.from_network(text or "", syntax)

@@ -35,8 +35,20 @@ pub struct Variable {
     /// Indices of other variables, in the order of the table's header.
     pub parents: Vec<usize>,
     /// The first parent runs slowest and the child fastest. The numbers are as
-    /// written: each row sums to within 0.001 of 1, and is not yet divided by its sum.
+    /// written, and a row is not yet divided by its sum. That is within 0.001 of 1, but
+    /// for Hugin's weights.
     pub table: Vec<f64>,
+    /// In place of the table, for a noisy-MAX node whose table would be large.
+    pub noisy_max: Option<Box<NoisyMax>>,
+}
+
+/// Each parent, and the leak, draws a state of the child, which takes the earliest drawn.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NoisyMax {
+    /// For each parent and each of its states, the distribution of its draw.
+    pub causes: Vec<Vec<Vec<f64>>>,
+    /// The distribution of the leak's draw.
+    pub leak: Vec<f64>,
 }
 
 /// The syntax of a file.

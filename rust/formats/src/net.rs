@@ -3,12 +3,15 @@
 use crate::Variable;
 use crate::error::{Error, Result, shown};
 use crate::network::{MAX_PARENTS, MAX_STATES, Network, too_many, unsupported_node};
-use crate::scanner::{Comments, Scanner, is_blank, is_line_end};
+use crate::scanner::{Comments, Scanner, is_blank, is_line_end, version_numbers};
 use crate::table::Order;
 
 pub(crate) fn read(text: &str) -> Result<Vec<Variable>> {
-    let mut reader =
-        Reader { scanner: Scanner::new(text, Comments::Percent), network: Network::default() };
+    let mut reader = Reader {
+        scanner: Scanner::new(text, Comments::Percent),
+        network: Network::default(),
+        order: Order::ChildFastest,
+    };
     // A class holds its attributes, nodes and potentials in one block.
     let in_class = reader.scanner.keyword("class")?;
     if in_class {
@@ -30,6 +33,7 @@ pub(crate) fn read(text: &str) -> Result<Vec<Variable>> {
 struct Reader<'a> {
     scanner: Scanner<'a>,
     network: Network<'a>,
+    order: Order,
 }
 
 impl<'a> Reader<'a> {
@@ -38,7 +42,10 @@ impl<'a> Reader<'a> {
         let start = self.scanner;
         self.scanner.keyword("discrete")?;
         match self.word(EXPECTED)?.to_ascii_lowercase().as_str() {
-            "net" => self.attributes(|reader, _| reader.skip_value()),
+            "net" => self.attributes(|reader, attribute| match attribute {
+                "software" => reader.software(),
+                _ => reader.skip_value(),
+            }),
             "node" => self.node(),
             "potential" => self.potential(),
             kind @ ("continuous" | "decision" | "utility" | "function" | "instance"
@@ -49,6 +56,17 @@ impl<'a> Reader<'a> {
             _ if in_class && self.scanner.eat(b'=')? => self.skip_value(),
             _ => Err(start.expected(EXPECTED)),
         }
+    }
+
+    /// aGrUM before 0.18 ran the first parent fastest.
+    fn software(&mut self) -> Result<()> {
+        if self.scanner.look()? == Some(b'"') {
+            let version = self.string()?.strip_prefix("aGrUM ");
+            if version.is_some_and(|version| version_numbers(version).lt([0, 18])) {
+                self.order = Order::ParentsReversed;
+            }
+        }
+        self.skip_value()
     }
 
     fn node(&mut self) -> Result<()> {
@@ -101,7 +119,9 @@ impl<'a> Reader<'a> {
             "model_data" => reader.empty_model(child),
             _ => reader.skip_value(),
         })?;
-        header.fill(&mut self.network, numbers.unwrap_or_default(), Order::ChildFastest)
+        // To Hugin, a potential without data is uniform.
+        let weights = numbers.unwrap_or_else(|| vec![1.0; header.rows * header.width]);
+        header.fill_weights(&mut self.network, weights, self.order)
     }
 
     /// Reads `{ name = value; ... }`. `value` reads a value and its semicolon.
@@ -138,7 +158,11 @@ impl<'a> Reader<'a> {
                 return Err(too_many(self.scanner.at, MAX_STATES, "states"));
             }
             if self.scanner.peek() == Some(b'"') {
-                items.push(self.string()?.replace("\\\"", "\"").replace("\\\\", "\\"));
+                let (at, label) = (self.scanner.at, self.string()?);
+                if label.bytes().any(is_line_end) {
+                    return Err(Error::at(at, "a quote is not closed on its line"));
+                }
+                items.push(label.replace("\\\"", "\"").replace("\\\\", "\\"));
                 self.scanner.eat(b',')?;
                 continue;
             }
@@ -220,12 +244,12 @@ impl<'a> Reader<'a> {
         self.scanner.at += 1;
         let mut escaped = false;
         let text = self.scanner.take_while(|byte| {
-            let inside = (escaped || byte != b'"') && !is_line_end(byte);
+            let inside = escaped || byte != b'"';
             escaped = !escaped && byte == b'\\';
             inside
         });
         if self.scanner.peek() != Some(b'"') {
-            return Err(Error::at(at, "a quote is not closed on its line"));
+            return Err(Error::at(at, "this quote is never closed"));
         }
         self.scanner.at += 1;
         Ok(text)

@@ -79,6 +79,7 @@ impl<'a> Network<'a> {
             states,
             parents: Vec::new(),
             table: Vec::new(),
+            noisy_max: None,
         });
         Ok(())
     }
@@ -112,24 +113,38 @@ impl<'a> Network<'a> {
         parents: impl IntoIterator<Item = &'n str>,
         at: usize,
     ) -> Result<Header> {
+        let (child, parents) = self.family(child, parents.into_iter().take(MAX_PARENTS + 1), at)?;
+        self.header_of(child, parents, at)
+    }
+
+    /// The indices of a child and its parents.
+    pub fn family<'n>(
+        &self,
+        child: &str,
+        parents: impl Iterator<Item = &'n str>,
+        at: usize,
+    ) -> Result<(usize, Vec<usize>)> {
         let fault = |what: String| Error::at(at, format!("the table of {} {what}", shown(child)));
         let variable = self.find(child);
         let variable = variable.ok_or_else(|| fault("belongs to no declared variable".into()))?;
-        let parents = parents.into_iter().take(MAX_PARENTS + 1).map(|name| {
+        let parents = parents.map(|name| {
             let undeclared = || format!("has the parent {}, which is not declared", shown(name));
             self.find(name).ok_or_else(|| fault(undeclared()))
         });
-        let parents = parents.collect::<Result<_>>()?;
-        self.header_of(variable, parents, at)
+        Ok((variable, parents.collect::<Result<_>>()?))
     }
 
-    pub fn header_of(&mut self, child: usize, parents: Vec<usize>, at: usize) -> Result<Header> {
+    /// Refuses over `most` parents, a repeated one, and the child among them.
+    pub fn check_parents(
+        &self,
+        child: usize,
+        parents: &[usize],
+        most: usize,
+        at: usize,
+    ) -> Result<()> {
         let message = |what: &str| format!("the table of {} {what}", self.name(child));
-        if !self.variables[child].table.is_empty() {
-            return Err(Error::at(at, message("is given twice")));
-        }
-        if parents.len() > MAX_PARENTS {
-            let what = format!("has more than {MAX_PARENTS} parents, which is the limit");
+        if parents.len() > most {
+            let what = format!("has more than {most} parents, which is the limit");
             return Err(Error::too_large(at, message(&what)));
         }
         for (i, parent) in parents.iter().enumerate() {
@@ -141,6 +156,15 @@ impl<'a> Network<'a> {
                 return Err(Error::at(at, message(&what)));
             }
         }
+        Ok(())
+    }
+
+    pub fn header_of(&mut self, child: usize, parents: Vec<usize>, at: usize) -> Result<Header> {
+        let message = |what: &str| format!("the table of {} {what}", self.name(child));
+        if !self.variables[child].table.is_empty() {
+            return Err(Error::at(at, message("is given twice")));
+        }
+        self.check_parents(child, &parents, MAX_PARENTS, at)?;
         let width = self.size(child);
         let rows: f64 = parents.iter().map(|&parent| self.size(parent) as f64).product();
         let entries = rows * width as f64;
@@ -164,7 +188,7 @@ impl<'a> Network<'a> {
         if self.variables.is_empty() {
             return Err(Error::new("the file declares no variables"));
         }
-        match self.variables.iter().position(|variable| variable.table.is_empty()) {
+        match self.variables.iter().position(|v| v.table.is_empty() && v.noisy_max.is_none()) {
             Some(i) => {
                 let message = format!("variable {} has no table", self.name(i));
                 Err(Error::at(self.declarations[i].at, message))

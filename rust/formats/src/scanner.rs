@@ -30,6 +30,11 @@ pub(crate) fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
+/// The parts of a version such as `0.17.3`. One that is no number counts as the latest.
+pub(crate) fn version_numbers(version: &str) -> impl Iterator<Item = u32> {
+    version.trim().split('.').map(|number| number.parse().unwrap_or(u32::MAX))
+}
+
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str, comments: Comments) -> Self {
         Self { text, at: 0, comments }

@@ -5,6 +5,9 @@ use crate::network::{Header, Network};
 
 /// How far from 1 a row's decimals may sum, ends included.
 const TOLERANCE: f64 = 0.001;
+/// UnBBayes writes a row's last number as 1 less the others in float32, which may fall this
+/// far below 0.
+const REMAINDER: f64 = -1e-6;
 
 /// The order of a table that is one list of numbers.
 #[derive(Clone, Copy)]
@@ -17,6 +20,12 @@ pub(crate) enum Order {
     ParentsReversed,
 }
 
+#[inline]
+pub(crate) fn sums_to_one(row: &[f64]) -> bool {
+    // The slack covers the rounding of the decimals and of their sum.
+    (row.iter().sum::<f64>() - 1.0).abs() <= TOLERANCE + row.len() as f64 * f64::EPSILON
+}
+
 impl Header {
     /// Checks a row of probabilities for the child. `which` names the row in a message.
     #[inline]
@@ -27,10 +36,7 @@ impl Header {
         at: usize,
         which: impl FnOnce() -> String,
     ) -> Result<()> {
-        let sum: f64 = row.iter().sum();
-        // The slack covers the rounding of the decimals and of their sum.
-        let sums_to_one = (sum - 1.0).abs() <= TOLERANCE + row.len() as f64 * f64::EPSILON;
-        if row.len() == self.width && sums_to_one && row.iter().all(|&p| p >= 0.0) {
+        if row.len() == self.width && sums_to_one(row) && row.iter().all(|&p| p >= 0.0) {
             return Ok(());
         }
         Err(self.bad_row(network, row, at, &which()))
@@ -80,9 +86,36 @@ impl Header {
 
     /// Gives the child its table, from one list of all its numbers.
     pub fn fill(self, network: &mut Network, numbers: Vec<f64>, order: Order) -> Result<()> {
-        let table = self.arrange(network, numbers, order)?;
-        for (i, row) in table.chunks_exact(self.width).enumerate() {
-            self.check(network, row, self.at, || self.describe(network, i))?;
+        self.fill_with(network, numbers, order, |_| false)
+    }
+
+    /// As [`Self::fill`], where a row may be any weights, to be divided by their sum.
+    pub fn fill_weights(
+        self,
+        network: &mut Network,
+        numbers: Vec<f64>,
+        order: Order,
+    ) -> Result<()> {
+        self.fill_with(network, numbers, order, |row| {
+            row.iter().all(|&weight| weight >= 0.0) && row.iter().sum::<f64>().is_normal()
+        })
+    }
+
+    fn fill_with(
+        self,
+        network: &mut Network,
+        numbers: Vec<f64>,
+        order: Order,
+        accepts: impl Fn(&[f64]) -> bool,
+    ) -> Result<()> {
+        let mut table = self.arrange(network, numbers, order)?;
+        for (i, row) in table.chunks_exact_mut(self.width).enumerate() {
+            if row.iter().any(|&p| p < 0.0) && sums_to_one(row) {
+                row.iter_mut().filter(|p| (REMAINDER..0.0).contains(*p)).for_each(|p| *p = 0.0);
+            }
+            if !accepts(row) {
+                self.check(network, row, self.at, || self.describe(network, i))?;
+            }
         }
         self.store(network, table);
         Ok(())

@@ -16,12 +16,15 @@ fn check(name: &str, text: &str) {
         let rows: usize = variable.parents.iter().map(|&i| network[i].states.len()).product();
         assert_eq!(variable.table.len(), rows * variable.states.len(), "{text}");
         for row in variable.table.chunks(variable.states.len()) {
-            assert!((row.iter().sum::<f64>() - 1.0).abs() < 0.0011, "{text}");
+            let is_weights = name.ends_with(".net") && row.iter().sum::<f64>().is_normal();
+            assert!(is_weights || (row.iter().sum::<f64>() - 1.0).abs() < 0.0011, "{text}");
             assert!(row.iter().all(|p| p.is_sign_positive()), "{text}");
         }
     }
     if let Ok(written) = write_bif(&network) {
-        assert_eq!(read_as(".bif", &written), Ok(network), "{text}");
+        let again = read_as(".bif", &written).expect(text);
+        // Weights come back divided by their sum.
+        assert!(again == network || (name.ends_with(".net") && write_bif(&again) == Ok(written)));
     }
 }
 

@@ -7,7 +7,13 @@ use exactscm_formats::{Error, Variable, write_bif};
 
 fn variable(name: &str, states: &[&str], parents: &[usize], table: &[f64]) -> Variable {
     let states = states.iter().map(|&state| state.into()).collect();
-    Variable { name: name.into(), states, parents: parents.into(), table: table.into() }
+    Variable {
+        name: name.into(),
+        states,
+        parents: parents.into(),
+        table: table.into(),
+        noisy_max: None,
+    }
 }
 
 fn garden() -> Vec<Variable> {
@@ -203,7 +209,9 @@ const FAULTS: &[(&str, &str, &str, &str)] = &[
     ("garden.net", "node Crop", "utility Crop", r#""Crop" is a node of kind "utility""#),
     ("garden.net", "node Crop", "continuous node Crop", r#""Crop" is a node of kind "continuous""#),
     ("garden.net", "model_data = ( )", "model_data = (Rain)", "comes from Hugin expressions"),
-    ("garden.net", "data = ( 0.7 0.3 );", "", "needs 2 numbers, but has 0"),
+    ("garden.net", "( 0.7 0.3 );", "();", "needs 2 numbers, but has 0"),
+    ("garden.net", "( 0.7 0.3 );", "(0 0);", "it sums to 0.0"),
+    ("garden.net", "( 0.7 0.3 );", "(1.01 -0.01);", "-0.01 is not a probability"),
     ("garden.net", "( 0.7 0.3 );", "(1 0); data = (0 1);", "data is given twice"),
     ("garden.net", "0.1 0.9 ) ( 0.2", "0.1 ) ( 0.9 0.2", r#"each row of "Crop" needs 2 numbers"#),
     ("garden.net", "(Rain |)", "(Sun |)", "belongs to no declared variable"),

@@ -1,14 +1,15 @@
 //! Models to and from Bayesian-network files.
 
-use exactscm_formats::{self as formats, Format};
+use exactscm_formats::{self as formats, Format, NoisyMax};
+use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Kind, Result, listing};
 use crate::graph::Rows;
 use crate::grid;
 use crate::lower::Lowering;
-use crate::model::{Equation, Model, Table, Vocabulary};
+use crate::model::{Definition, Equation, Model, Table, Vocabulary};
 use crate::runtime::Monitor;
-use crate::syntax::VarId;
+use crate::syntax::{VarId, quote_name};
 use crate::value::Value;
 use crate::value::Values;
 
@@ -32,16 +33,22 @@ impl Model {
             node.states.iter().map(|s| Value::Text(s[..].into())).collect()
         };
         let states: Vec<Values> = nodes.iter().map(words).collect();
-        for ((variable, node), own) in model.variables.iter_mut().zip(nodes).zip(&states) {
-            let table = Table {
-                states: own.clone(),
-                levels: node.parents.iter().map(|&parent| states[parent].clone()).collect(),
-                cells: None,
-                rows: Rows::from_written(own.len(), node.table).into(),
-                formulas: Vec::new(),
-            };
+        for ((var, node), own) in model.variables.keys().zip(nodes).zip(&states) {
+            if let Some(draws) = &node.noisy_max {
+                let parents = node.parents.iter().map(|&p| (model.name(VarId::new(p)), &states[p]));
+                model.define(var, Definition::Text(noisy_max(draws, parents, own)))?;
+            }
+            let variable = &mut model.variables[var];
+            variable.equation.get_or_init(|| {
+                Equation::Table(Table {
+                    states: own.clone(),
+                    levels: node.parents.iter().map(|&parent| states[parent].clone()).collect(),
+                    cells: None,
+                    rows: Rows::from_written(own.len(), node.table).into(),
+                    formulas: Vec::new(),
+                })
+            });
             variable.parents = node.parents.into_iter().map(VarId::new).collect();
-            variable.equation = Equation::Table(table).into();
             variable.vocabulary = Vocabulary::of_values(own).into();
             variable.states = own.clone().into();
         }
@@ -66,8 +73,8 @@ impl Model {
             let mut axes = Vec::new();
             for (parent, &id) in variable.parents.iter().enumerate() {
                 let stride: usize = table.levels[parent + 1..].iter().map(|l| l.len()).product();
-                let level =
-                    |state| Some(stride * table.levels[parent].iter().position(|l| l == state)?);
+                let places: FxHashMap<_, usize> = table.levels[parent].iter().zip(0..).collect();
+                let level = |state| Some(stride * places.get(state)?);
                 let states = self.variables[id].states().unwrap_or_default();
                 axes.push(states.iter().map(level).collect::<Option<Vec<_>>>());
             }
@@ -94,8 +101,36 @@ impl Model {
                 table.states.iter().map(label).collect(),
                 variable.parents.iter().map(|p| p.index()).collect(),
             );
-            nodes.push(formats::Variable { name: name.into(), states, parents, table: numbers });
+            nodes.push(formats::Variable {
+                name: name.into(),
+                states,
+                parents,
+                table: numbers,
+                noisy_max: None,
+            });
         }
         Ok(formats::write_bif(&nodes)?)
     }
+}
+
+/// The equation of a noisy-MAX node: the state at the least of its causes' draws.
+fn noisy_max<'a>(
+    draws: &NoisyMax,
+    parents: impl Iterator<Item = (&'a str, &'a Values)>,
+    states: &[Value],
+) -> String {
+    let join = |parts: Vec<String>| parts.join(", ");
+    let draw = |chance: &dyn Fn(usize) -> String| {
+        let entries = (0..states.len()).map(|k| format!("{k}: {}", chance(k)));
+        format!("categorical({{{}}})", join(entries.collect()))
+    };
+    let mut all = vec![draw(&|k| format!("{:?}", draws.leak[k]))];
+    for ((name, levels), rows) in parents.zip(&draws.causes) {
+        all.push(draw(&|k| {
+            let entries =
+                levels.iter().zip(rows).map(|(level, row)| format!("{level}: {:?}", row[k]));
+            format!("{{{}}}[{}]", join(entries.collect()), quote_name(name))
+        }));
+    }
+    format!("[{}][min({})]", join(states.iter().map(Value::to_string).collect()), join(all))
 }

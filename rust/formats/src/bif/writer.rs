@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use crate::Variable;
 use crate::error::{Error, shown};
+use crate::table::sums_to_one;
 
 /// The text of a BIF file that [`crate::read`] turns into the same variables.
 ///
@@ -43,7 +44,9 @@ fn write_table(text: &mut String, child: &Spelling, parents: &[&Spelling], table
             ]);
         }
         *text += if parents.is_empty() { "  table" } else { ")" };
-        for (i, p) in row.iter().enumerate() {
+        // BIF has no weights.
+        let divisor = if sums_to_one(row) { 1.0 } else { row.iter().sum() };
+        for (i, p) in row.iter().map(|p| p / divisor).enumerate() {
             // Debug gives the shortest digits that read back as the same float.
             write!(text, "{} {p:?}", if i == 0 { "" } else { "," }).expect("a string grows");
         }

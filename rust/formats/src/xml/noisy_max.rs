@@ -1,44 +1,70 @@
-//! The table of a GeNIe noisy-MAX node.
-//!
-//! Each parent, and the leak, draws a state of the child, which takes the earliest drawn.
+//! A GeNIe noisy-MAX node: a table where that is small, and otherwise its draws.
 
 use super::element::Element;
+use crate::NoisyMax;
 use crate::error::Result;
 use crate::network::{Header, Network};
 
-pub(super) fn table(network: &Network, header: &Header, node: &Element) -> Result<Vec<f64>> {
+/// A node whose table would have more entries keeps its draws.
+const MAX_TABLE: f64 = 65_536.0;
+const MAX_CAUSES: usize = 1000;
+
+pub(super) fn read(network: &mut Network, name: &str, node: &Element) -> Result<()> {
+    let names = node.optional("parents")?.map_or("", Element::text).split_ascii_whitespace();
+    let (child, parents) = network.family(name, names.take(MAX_CAUSES + 1), node.at)?;
+    network.check_parents(child, &parents, MAX_CAUSES, node.at)?;
+    let width = network.size(child);
+    let rows: f64 = parents.iter().map(|&parent| network.size(parent) as f64).product();
+    let header = Header { at: node.at, child, parents, rows: rows as usize, width };
+    let draws = draws(network, &header, node)?;
+    if rows * width as f64 <= MAX_TABLE {
+        network.header_of(child, header.parents, node.at)?.store(network, table(&draws));
+    } else {
+        header.store(network, Vec::new());
+        network.variables[child].noisy_max = Some(Box::new(draws));
+    }
+    Ok(())
+}
+
+fn draws(network: &Network, header: &Header, node: &Element) -> Result<NoisyMax> {
     let width = header.width;
-    let causes: usize = header.parents.iter().map(|&parent| network.size(parent)).sum();
+    let count: usize = header.parents.iter().map(|&parent| network.size(parent)).sum();
     let strengths = node.optional("strengths")?.map_or("", Element::text).split_ascii_whitespace();
-    header.count(network, strengths.clone().count(), causes, "strengths")?;
+    header.count(network, strengths.clone().count(), count, "strengths")?;
     let mut parameters = node.one("parameters")?.numbers()?;
-    header.count(network, parameters.len(), (causes + 1) * width, "parameters")?;
+    header.count(network, parameters.len(), (count + 1) * width, "parameters")?;
     for (i, row) in parameters.chunks_exact_mut(width).enumerate() {
         header.check(network, row, node.at, || format!("row {} of the parameters", i + 1))?;
         let sum: f64 = row.iter().sum();
         row.iter_mut().for_each(|p| *p /= sum);
     }
 
-    let (draws, leak) = parameters.split_at(causes * width);
-    let mut draws = strengths.zip(draws.chunks_exact(width));
-    let mut table = leak.to_vec();
+    let (rows, leak) = parameters.split_at(count * width);
+    let mut rows = strengths.zip(rows.chunks_exact(width));
+    let mut causes = Vec::new();
     for &parent in &header.parents {
         let size = network.size(parent);
         // The file lists a parent's draws from its strongest state down.
-        let mut by_state: Vec<Option<&[f64]>> = vec![None; size];
-        for (state, draw) in draws.by_ref().take(size) {
+        let mut by_state = vec![None; size];
+        for (state, row) in rows.by_ref().take(size) {
             if let Some(slot) = state.parse().ok().and_then(|state: usize| by_state.get_mut(state))
             {
-                *slot = Some(draw);
+                *slot = Some(row.to_vec());
             }
         }
-        let by_state: Vec<&[f64]> =
-            by_state.into_iter().collect::<Option<_>>().ok_or_else(|| {
-                let (child, parent, last) =
-                    (network.name(header.child), network.name(parent), size - 1);
-                node.fault(format!("the strengths of {child} must list 0 to {last} for {parent}"))
-            })?;
-        let mut larger = vec![0.0; table.len() * size];
+        causes.push(by_state.into_iter().collect::<Option<_>>().ok_or_else(|| {
+            let (child, parent, last) =
+                (network.name(header.child), network.name(parent), size - 1);
+            node.fault(format!("the strengths of {child} must list 0 to {last} for {parent}"))
+        })?);
+    }
+    Ok(NoisyMax { causes, leak: leak.to_vec() })
+}
+
+fn table(NoisyMax { causes, leak }: &NoisyMax) -> Vec<f64> {
+    let (width, mut table) = (leak.len(), leak.clone());
+    for by_state in causes {
+        let mut larger = vec![0.0; table.len() * by_state.len()];
         let pairs =
             table.chunks_exact(width).flat_map(|row| by_state.iter().map(move |d| (row, d)));
         for (out, (row, draw)) in larger.chunks_exact_mut(width).zip(pairs) {
@@ -46,7 +72,7 @@ pub(super) fn table(network: &Network, header: &Header, node: &Element) -> Resul
         }
         table = larger;
     }
-    Ok(table)
+    table
 }
 
 /// The distribution of the earlier of two independent draws. It has no subtraction, so

@@ -5,6 +5,7 @@ use super::noisy_max;
 use crate::Variable;
 use crate::error::{Result, shown};
 use crate::network::{Header, Network, unsupported_node};
+use crate::scanner::version_numbers;
 use crate::table::Order;
 
 /// aGrUM is known to run the first parent fastest up to this version. A later one may
@@ -26,16 +27,17 @@ pub(super) fn read(root: &Element) -> Result<Vec<Variable>> {
     }
     let agrum = agrum_version(root);
     for node in nodes {
+        if node.is("noisymax") {
+            noisy_max::read(&mut network, id(node)?, node)?;
+            continue;
+        }
         let parents = node.optional("parents")?.map_or("", Element::text);
         let header = network.header(id(node)?, parents.split_ascii_whitespace(), node.at)?;
         if node.is("cpt") {
             let order = order(agrum, node, &header)?;
             header.fill(&mut network, node.one("probabilities")?.numbers()?, order)?;
         } else {
-            let table = match node.is("noisymax") {
-                true => noisy_max::table(&network, &header, node)?,
-                false => deterministic(&network, &header, node.one("resultingstates")?)?,
-            };
+            let table = deterministic(&network, &header, node.one("resultingstates")?)?;
             header.store(&mut network, table);
         }
     }
@@ -58,8 +60,7 @@ fn order(agrum: Option<&str>, node: &Element, header: &Header) -> Result<Order> 
     let Some(version) = agrum.filter(|_| header.parents.len() > 1) else {
         return Ok(Order::ChildFastest);
     };
-    let numbers = version.split('.').map(|number| number.parse().unwrap_or(u32::MAX));
-    if numbers.le(LAST_KNOWN_AGRUM) {
+    if version_numbers(version).le(LAST_KNOWN_AGRUM) {
         return Ok(Order::ParentsReversed);
     }
     Err(node.fault(format!(
