@@ -36,7 +36,7 @@ pub fn sample(
     let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
     let term = |formula: &crate::syntax::Formula| {
         let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
-        Ok(lowering.settle(&term))
+        lowering.settle(&term)
     };
     let mut terms = formulas.iter().map(term).collect::<Result<Vec<Term>>>()?;
     let roots = terms.iter().map(Term::node).collect();

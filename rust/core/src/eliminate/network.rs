@@ -157,7 +157,7 @@ impl<'g> Network<'g> {
         copies.iter().for_each(|(_, draw)| inputs.extend_from_slice(&draw.inputs));
         inputs.sort_unstable();
         inputs.dedup();
-        let inputs = job.graph.lifted(inputs.clone(), usize::MAX).unwrap_or(inputs);
+        let inputs = job.graph.determining_scope(inputs.clone(), usize::MAX).unwrap_or(inputs);
         let joint = job.graph.cells(&inputs).saturating_mul(job.graph.cells(&nodes));
         let apart = copies
             .iter()

@@ -3,9 +3,10 @@
 //! A node has numbered states and no values; a [`Term`](crate::lower::Term) gives them
 //! values. Equal nodes are one node, so worlds share all that they do not change.
 
-mod lifting;
+mod determined;
 pub mod noise;
 mod rows;
+mod show;
 
 use std::hash::{Hash, Hasher};
 use std::ops::Index;
@@ -155,6 +156,21 @@ impl Graph {
     /// The cells of a table over `scope`, or the largest number if they are more.
     pub fn cells(&self, scope: &[NodeId]) -> usize {
         scope.iter().fold(1, |cells, &node| cells.saturating_mul(self.sizes[node]))
+    }
+
+    /// Removes the inputs along which a table over them does not change.
+    pub fn drop_idle_inputs(&self, inputs: &mut Scope, table: &mut Vec<u32>) {
+        let mut stride = 1;
+        for axis in (0..inputs.len()).rev() {
+            let block = stride * self.size(inputs[axis]);
+            // A block is constant along the axis if shifting it by one step changes nothing.
+            if table.chunks(block).all(|block| block[stride..] == block[..block.len() - stride]) {
+                *table = table.chunks(block).flat_map(|block| &block[..stride]).copied().collect();
+                inputs.remove(axis);
+            } else {
+                stride = block;
+            }
+        }
     }
 
     /// `roots` and all that they read, inputs first.

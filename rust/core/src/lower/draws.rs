@@ -54,17 +54,17 @@ impl Lowering<'_> {
                 })
             }
             Draw::Categorical(pairs) => {
-                let mut odds =
+                let mut probabilities =
                     pairs.iter().map(|&(_, p)| self.term(site, p)).collect::<Result<Vec<_>>>()?;
                 let numbers = (0..pairs.len() as i64).map(Value::from).collect();
-                let branch = self.drawn(noise, &mut odds, numbers, place, normalise)?;
+                let branch = self.drawn(noise, &mut probabilities, numbers, place, normalise)?;
                 self.choose(branch, place, |lowering, branch| lowering.term(site, pairs[branch].0))
             }
             &Draw::Range([start, stop, step]) => {
                 let ends =
                     [self.term(site, start)?, self.term(site, stop)?, self.term(site, step)?];
                 let mut ranges = IndexSet::<_, FxBuildHasher>::default();
-                let which = self.combine(ends, place, |ends| {
+                let which = self.algebra(place).combine(ends, |ends| {
                     match ends.into_iter().find(|end| end.is_fault()) {
                         Some(fault) => Ok(fault.clone()),
                         None => Ok(Value::from(ranges.insert_full(range_of(ends)?).0 as i64)),
@@ -72,7 +72,7 @@ impl Lowering<'_> {
                 })?;
                 self.choose(which, place, |lowering, which| {
                     let (start, step, length) = ranges[which];
-                    lowering.spend(length, place)?;
+                    lowering.algebra(place).spend(length)?;
                     let rows =
                         Rows::new(length, vec![Value::Small(1, length as i64); length]).into();
                     let values = (0..length as i64)
@@ -87,22 +87,24 @@ impl Lowering<'_> {
         }
     }
 
-    /// A draw whose rows start as the values of `odds`, and are then made whole by `finish`.
+    /// A draw whose rows start as the values of `probabilities`, and are then made whole by `finish`.
     fn drawn(
         &mut self,
         noise: Noise,
-        odds: &mut [Term],
+        probabilities: &mut [Term],
         values: Values,
         place: Place,
         finish: impl Fn(&mut [Value]) -> Outcome<()>,
     ) -> Result<Term> {
-        self.compress(odds);
-        let (aligned, states) = (self.align(odds, place)?, values.len());
-        self.spend(aligned.cells.saturating_mul(states) / 2, place)?;
+        let mut algebra = self.algebra(place);
+        algebra.compress(probabilities)?;
+        let (aligned, states) = (algebra.align(probabilities)?, values.len());
+        algebra.spend(aligned.cells.saturating_mul(states) / 2)?;
         let mut entries = vec![Value::ZERO; aligned.cells * states];
-        let faults = self.tabulate(&aligned, place, |cell| {
+        let faults = algebra.tabulate(&aligned, |cell| {
             let row = &mut entries[cell * states..][..states];
-            (0..odds.len()).for_each(|state| row[state] = aligned.value(state, cell).clone());
+            (0..probabilities.len())
+                .for_each(|state| row[state] = aligned.value(state, cell).clone());
             let outcome = match row.iter().find(|p| p.is_fault()) {
                 Some(fault) => Ok(fault.clone()),
                 None => finish(row).map(|()| Value::ZERO),
@@ -121,7 +123,7 @@ impl Lowering<'_> {
             pick: None,
         };
         let drawn = self.add_draw(draw, values);
-        self.unless(faults, drawn, place)
+        self.algebra(place).unless(&faults, drawn)
     }
 
     pub(super) fn add_draw(&mut self, draw: graph::Draw, values: Values) -> Term {
@@ -129,16 +131,5 @@ impl Lowering<'_> {
             [only] => only.clone().into(),
             _ => Term::of_node(self.graph.add(Node::Draw(draw), values.len()), values),
         }
-    }
-
-    /// `term`, except where `faults` holds a fault.
-    pub(super) fn unless(&mut self, faults: Term, term: Term, place: Place) -> Result<Term> {
-        if !faults.has_fault() {
-            return Ok(term);
-        }
-        let faults = self.settle(&faults);
-        self.combine([faults, term], place, |[fault, value]| {
-            Ok(if fault.is_fault() { fault } else { value }.clone())
-        })
     }
 }

@@ -1,16 +1,10 @@
 //! Expressions to terms.
 
-use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
-
-use super::term::union;
+use super::algebra::Options;
 use super::{Lowering, Place, Term, WorldId};
 use crate::error::{Error, Kind, Result, listing};
 use crate::syntax::{Expr, ExprId, Formula, Key, Lookup, Symbol, VarId, deeper, key_literal};
 use crate::value::{Comparison, Function, Value};
-
-/// A choice among terms is one table up to this many cells, and beyond it a chain of steps.
-const CHOSEN_AT_ONCE: usize = 4096;
 
 /// One formula being lowered in one world.
 pub struct Site<'f> {
@@ -66,16 +60,19 @@ impl Lowering<'_> {
             }
             &Expr::Call(function, argument) => {
                 let argument = self.term(site, argument)?;
-                self.combine([argument], place, |[x]| function.apply(x))
+                self.algebra(place).combine([argument], |[x]| function.apply(x))
             }
             Expr::Chain(..) => {
                 let parts = self.parts(site, expr)?;
-                self.total(parts, place)
+                self.algebra(place).total(parts)
             }
-            &Expr::Compare(comparison, a, b) => self.compare(site, comparison, [a, b], place),
+            &Expr::Compare(comparison, a, b) => {
+                let sides = [self.parts(site, a)?, self.parts(site, b)?];
+                self.algebra(place).compare(comparison, sides)
+            }
             Expr::Among(item, set) => {
                 let item = self.term(site, *item)?;
-                self.combine([item], place, |[x]| x.is_among(set))
+                self.algebra(place).combine([item], |[x]| x.is_among(set))
             }
             Expr::Logic(all, operands) => {
                 let undecided = Value::from(*all);
@@ -84,7 +81,7 @@ impl Lowering<'_> {
                     let next = self.condition(site, operand)?;
                     let first_decisive =
                         |[a, b]: [&Value; 2]| Ok(if *a == undecided { b } else { a }.clone());
-                    result = self.combine([result, next], place, first_decisive)?;
+                    result = self.algebra(place).combine([result, next], first_decisive)?;
                     if !result.values.contains(&undecided) {
                         break;
                     }
@@ -108,7 +105,7 @@ impl Lowering<'_> {
         }
         let settings = settings.iter().map(|&(var, to)| Ok((var, self.held(site, to)?)));
         let settings = settings.collect::<Result<_>>()?;
-        Ok(self.world(settings))
+        self.world(settings)
     }
 
     /// An expression as a condition reads it: 0 or 1.
@@ -117,13 +114,13 @@ impl Lowering<'_> {
         if term.values.iter().all(|value| matches!(value, Value::Small(0 | 1, 1))) {
             return Ok(term);
         }
-        self.combine([term], site.at(expr), |[x]| Function::Truth.apply(x))
+        self.algebra(site.at(expr)).combine([term], |[x]| Function::Truth.apply(x))
     }
 
     /// An expression that must be 0 or 1.
     pub fn event(&mut self, site: &mut Site, expr: ExprId) -> Result<Term> {
         let term = self.term(site, expr)?;
-        self.combine([term], site.at(expr), |[x]| {
+        self.algebra(site.at(expr)).combine([term], |[x]| {
             for truth in [&Value::ZERO, &Value::ONE] {
                 if x.is_fault() || Comparison::Equal.holds(x, truth)? {
                     return Ok(if x.is_fault() { x } else { truth }.clone());
@@ -153,28 +150,18 @@ impl Lowering<'_> {
         }
         let last = self.term(site, last)?;
         open.into_iter().try_rfold(last, |rest, (condition, result)| {
-            self.select(condition, result, rest, place)
-        })
-    }
-
-    fn select(&mut self, condition: Term, yes: Term, no: Term, place: Place) -> Result<Term> {
-        self.combine([condition, yes, no], place, |[condition, yes, no]| {
-            Ok(match *condition {
-                Value::ONE => yes,
-                Value::ZERO => no,
-                _ => condition,
-            }
-            .clone())
+            self.algebra(place).select(condition, result, rest)
         })
     }
 
     fn look_up(&mut self, site: &mut Site, lookup: &Lookup, place: Place) -> Result<Term> {
         let mut index =
             lookup.index.iter().map(|&part| self.term(site, part)).collect::<Result<Vec<_>>>()?;
-        self.compress(&mut index);
-        let aligned = self.align(&index, place)?;
+        let mut algebra = self.algebra(place);
+        algebra.compress(&mut index)?;
+        let aligned = algebra.align(&index)?;
         let mut key = Key::new();
-        let entry = self.tabulate(&aligned, place, |cell| {
+        let entry = algebra.tabulate(&aligned, |cell| {
             key.clear();
             key.extend((0..index.len()).map(|part| aligned.value(part, cell).clone()));
             match key.iter().find(|part| part.is_fault()) {
@@ -192,39 +179,13 @@ impl Lowering<'_> {
         place: Place,
         mut option: impl FnMut(&mut Self, usize) -> Result<Term>,
     ) -> Result<Term> {
-        let numbers: IndexSet<_, FxBuildHasher> =
-            index.values.iter().filter_map(Value::integer).collect();
-        let mut terms =
-            numbers.iter().map(|&k| option(self, k as usize)).collect::<Result<Vec<_>>>()?;
-        let slot = |value: &Value| numbers.get_index_of(&value.integer()?);
-        if terms.iter().all(|term| term.constant().is_some()) {
-            let chosen = |value| slot(value).map_or(value, |k| &terms[k].values[0]).clone();
-            return Ok(Term {
-                values: index.values.iter().map(chosen).collect(),
-                scope: index.scope,
-            });
+        let numbers: Options = index.values.iter().filter_map(Value::integer).collect();
+        let mut terms = Vec::with_capacity(numbers.len());
+        for (turn, &number) in numbers.iter().enumerate() {
+            self.monitor.tick(turn)?;
+            terms.push(option(self, number as usize)?);
         }
-        terms.push(index);
-        let options = numbers.len();
-        if self.graph.cells(&union(&terms)) <= CHOSEN_AT_ONCE {
-            self.compress(&mut terms);
-            let aligned = self.align(&terms, place)?;
-            return self.tabulate(&aligned, place, |cell| {
-                Ok(aligned
-                    .value(slot(aligned.value(options, cell)).unwrap_or(options), cell)
-                    .clone())
-            });
-        }
-        let index = self.settle(&terms[options]);
-        let mut result = terms[0].clone();
-        for (&k, chosen) in numbers.iter().zip(terms).skip(1) {
-            let is_chosen = self
-                .combine([index.clone()], place, |[at]| Comparison::Equal.apply(at, &k.into()))?;
-            result = self.select(is_chosen, chosen, result, place)?;
-        }
-        self.combine([index, result], place, |[at, value]| {
-            Ok(if at.is_fault() { at } else { value }.clone())
-        })
+        self.algebra(place).choose(index, &numbers, terms)
     }
 }
 

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Held, Lowering, WorldId};
+use indexmap::IndexSet;
+
+use super::worlds::Worlds;
+use super::{FACTUAL, Held, WorldId};
 use crate::error::{Class, Error, Kind, Name};
-use crate::graph::NodeId;
+use crate::graph::{Graph, NodeId};
 use crate::grid;
 use crate::literal::Literal;
+use crate::model::Model;
 use crate::syntax::{ExprId, Formula, VarId};
-use crate::value::Value;
+use crate::value::{Value, Values};
 
 /// One step describes this many faults. Later ones share a message, and so a state.
 const DESCRIBED: usize = 16;
@@ -23,68 +27,88 @@ pub struct Place<'f> {
 }
 
 impl Place<'_> {
+    /// A query as a whole.
+    pub const QUERY: Self = Self { text: None, owner: None, world: FACTUAL };
+
     pub fn variable(var: VarId, world: WorldId) -> Self {
         Self { text: None, owner: Some(var), world }
     }
 }
 
-impl Lowering<'_> {
-    pub(super) fn locate(&self, place: Place, error: impl Into<Error>) -> Error {
-        let error = match place.text {
+/// Adds a place to the refusals and the faults that arise there.
+#[derive(Clone, Copy)]
+pub struct Locator<'l> {
+    pub model: &'l Model,
+    pub worlds: &'l Worlds,
+    pub place: Place<'l>,
+}
+
+/// The faults met so far in one table.
+#[derive(Default)]
+pub struct FaultLog {
+    count: usize,
+    blamed: Option<Class>,
+    /// The fault that stands for all those past the first few.
+    rest: Option<Value>,
+}
+
+impl Locator<'_> {
+    pub fn locate(&self, error: impl Into<Error>) -> Error {
+        let error = match self.place.text {
             Some((formula, expr)) => formula.point(expr, error),
             None => error.into(),
         };
-        match place.owner {
+        match self.place.owner {
             Some(var) => self.model.within(var, error),
             None => error,
         }
     }
 
-    /// The fault in one cell of a table. `count` is the number so far in that table.
-    pub(super) fn fault(
+    /// The fault in one cell of a table over some nodes.
+    pub fn fault(
         &self,
-        place: Place,
         why: Error,
+        graph: &Graph,
         cell: (&[NodeId], usize),
-        count: &mut usize,
+        log: &mut FaultLog,
     ) -> Value {
-        *count += 1;
-        let error = match *count > DESCRIBED {
-            true => Kind::UndefinedSomewhere.into(),
-            false => why.with_inputs(self.circumstances(place, cell)),
-        };
-        // An equation is not to blame for a value that a query made up.
-        let is_new = |(var, to): &(VarId, Held)| {
-            let Held::Whole(term) = to else { return false };
-            let states = self.model.variables[*var].states();
-            states.is_some_and(|states| term.values.iter().any(|value| !states.contains(value)))
-        };
-        let settings =
-            self.worlds.get_index(place.world.index()).map_or(&[][..], |(settings, _)| settings);
-        let by_query = place.owner.is_none() || settings.iter().any(is_new);
-        let blamed = if by_query { Class::Query } else { Class::Model };
-        Value::Fault(Arc::new(self.locate(place, error.blaming(blamed))))
+        let blamed = *log.blamed.get_or_insert_with(|| self.blamed());
+        let fault = |error: Error| Value::Fault(Arc::new(self.locate(error.blaming(blamed))));
+        log.count += 1;
+        if log.count <= DESCRIBED {
+            return fault(why.with_inputs(self.inputs(graph, cell)));
+        }
+        log.rest.get_or_insert_with(|| fault(Kind::UndefinedSomewhere.into())).clone()
     }
 
-    /// The values, in one cell, of the variables that are read at `place`.
-    fn circumstances(
-        &self,
-        place: Place,
-        (scope, cell): (&[NodeId], usize),
-    ) -> Vec<(Name, Literal)> {
-        let read = match (place.owner, place.text) {
-            (Some(var), _) => self.model.variables[var].parents.clone(),
-            (_, text) => {
-                let variables = text.into_iter().flat_map(|(formula, _)| formula.variables());
-                variables.collect::<indexmap::IndexSet<_>>().into_iter().collect()
-            }
+    /// An equation is not to blame for a value that a query made up.
+    fn blamed(&self) -> Class {
+        let is_made_up = |(var, to): &(VarId, Held)| {
+            let (Held::Whole(term), Some(states)) = (to, self.model.variables[*var].states.get())
+            else {
+                return false;
+            };
+            !is_subset(&term.values, states)
+        };
+        let interventions = self.worlds.interventions(self.place.world);
+        if self.place.owner.is_none() || interventions.iter().any(is_made_up) {
+            Class::Query
+        } else {
+            Class::Model
+        }
+    }
+
+    /// The values, in one cell, of the variables that are read here.
+    fn inputs(&self, graph: &Graph, (scope, cell): (&[NodeId], usize)) -> Vec<(Name, Literal)> {
+        let Place { text, owner, world } = self.place;
+        let read: IndexSet<VarId> = match owner {
+            Some(var) => self.model.variables[var].parents.iter().copied().collect(),
+            None => text.into_iter().flat_map(|(formula, _)| formula.variables()).collect(),
         };
         let known = read.into_iter().filter_map(|var| {
-            let Held::Whole(term) = self.held.get(&self.home(var, place.world))? else {
-                return None;
-            };
-            let state = match grid::stride(scope, term.node(), |node| self.graph.size(node)) {
-                0 if term.constant().is_some() && place.owner.is_some() => 0,
+            let Held::Whole(term) = self.worlds.get(var, world)? else { return None };
+            let state = match grid::stride(scope, term.node(), |node| graph.size(node)) {
+                0 if term.constant().is_some() && owner.is_some() => 0,
                 0 => return None,
                 stride => cell / stride % term.values.len(),
             };
@@ -92,4 +116,9 @@ impl Lowering<'_> {
         });
         known.collect()
     }
+}
+
+fn is_subset(values: &Values, states: &Values) -> bool {
+    let states: rustc_hash::FxHashSet<_> = states.iter().collect();
+    values.iter().all(|value| states.contains(value))
 }

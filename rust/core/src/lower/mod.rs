@@ -1,56 +1,48 @@
 //! Lowering: from equations and queries to nodes of the world graph.
 //!
+//! It has three parts.
+//!
+//! - [`worlds`] keeps the copies of each variable, and merges those that worlds share.
+//! - [`algebra`] operates on [`Term`]s, which are tables of values over nodes.
+//! - [`Lowering`] walks over expressions, and joins the two. Its files are [`expr`],
+//!   [`arithmetic`], [`draws`] and [`tables`].
+//!
 //! An undefined result, such as a division by zero, becomes a [`Value::Fault`] and flows
 //! on like any value. It is an error only if the engines find it has positive probability.
 
+mod algebra;
+mod arithmetic;
 mod draws;
 mod expr;
 mod faults;
-
-mod linearity;
-mod sums;
 mod tables;
 mod term;
+#[cfg(test)]
+mod tests;
+mod worlds;
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use typed_index_collections::TiVec;
+use rustc_hash::FxBuildHasher;
 
+use algebra::{Algebra, Ledger};
 pub use draws::{bernoulli_row, range_of};
 pub use expr::{Site, find_key};
-use faults::Place;
+use faults::{Locator, Place};
 pub use tables::Uncoupled;
-pub use term::Term;
-
-use crate::value::Values;
+pub use term::{Held, Term};
+pub use worlds::{FACTUAL, WorldId};
+use worlds::{Interventions, Worlds};
 
 use crate::error::Result;
 use crate::graph::{Graph, Node, NodeId, Rows};
-use crate::index::typed_index;
 use crate::model::{Equation, Model};
 use crate::runtime::Monitor;
 use crate::syntax::VarId;
-use crate::value::Value;
+use crate::value::{Value, Values};
 
-typed_index! {
-    /// A world's place among those met so far.
-    pub struct WorldId, "w"
-}
-
-/// The world in which nothing is set.
-pub const FACTUAL: WorldId = WorldId::new(0);
-
-/// A variable in a world.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Held {
-    /// On at most one node.
-    Whole(Term),
-    /// A sum with too many values to list.
-    Parts(Arc<[Term]>),
-}
-
+/// The walk over a model's equations and a query's expressions, with the graph that it has made.
 pub struct Lowering<'a> {
     pub model: &'a Model,
     pub monitor: &'a Monitor<'a>,
@@ -61,17 +53,8 @@ pub struct Lowering<'a> {
     pub varied: Option<IndexMap<VarId, Arc<Rows>, FxBuildHasher>>,
     parameters: Vec<Value>,
     switches: Vec<Term>,
-    /// Each world's settings, sorted, and the variables that they can change.
-    worlds: IndexMap<Vec<(VarId, Held)>, TiVec<VarId, bool>, FxBuildHasher>,
-    held: FxHashMap<(WorldId, VarId), Held>,
-    /// The nodes that are long sums.
-    summed: FxHashMap<NodeId, linearity::Summed>,
-    /// The nodes that the evidence leaves one state. Later terms read them as constants,
-    /// which is how `Y(X=1)` given `X == 1` comes to be the same node as `Y`.
-    observed: FxHashMap<NodeId, usize>,
-    /// Table entries computed so far, and the most that there may be.
-    spent: usize,
-    affordable: std::cell::OnceCell<usize>,
+    worlds: Worlds,
+    ledger: Ledger,
 }
 
 impl<'a> Lowering<'a> {
@@ -84,83 +67,79 @@ impl<'a> Lowering<'a> {
             varied: None,
             parameters,
             switches: Vec::new(),
-            worlds: IndexMap::from_iter([(Vec::new(), TiVec::new())]),
-            held: FxHashMap::with_capacity_and_hasher(model.variables.len().min(56), FxBuildHasher),
-            summed: FxHashMap::default(),
-            observed: FxHashMap::default(),
-            spent: 0,
-            affordable: Default::default(),
+            worlds: Worlds::new(model),
+            ledger: Ledger::default(),
         }
+    }
+
+    /// The algebra of tables, whose faults and refusals will point at `place`.
+    fn algebra<'l>(&'l mut self, place: Place<'l>) -> Algebra<'l> {
+        let locator = Locator { model: self.model, worlds: &self.worlds, place };
+        Algebra { graph: &mut self.graph, ledger: &mut self.ledger, monitor: self.monitor, locator }
+    }
+
+    /// The same values on at most one node, with a state for each distinct value.
+    pub fn settle(&mut self, term: &Term) -> Result<Term> {
+        self.algebra(Place::QUERY).settle(term)
     }
 
     /// Adds the next switch.
     pub fn switch(&mut self, values: Values) -> Term {
         let node = self.graph.add(Node::Switch(self.switches.len()), values.len());
-        self.switches.push(Term::of_node(node, values));
-        self.switches[self.switches.len() - 1].clone()
+        let switch = Term::of_node(node, values);
+        self.switches.push(switch.clone());
+        switch
     }
 
-    /// Notes that the evidence fixes a node.
+    /// Notes that the evidence fixes a node. This is abduction, as far as it needs no engine.
     pub fn observe(&mut self, node: NodeId, state: usize) {
-        self.observed.insert(node, state);
+        self.worlds.observe(node, state);
     }
 
-    pub fn world(&mut self, mut settings: Vec<(VarId, Held)>) -> WorldId {
-        settings.sort_by_key(|&(var, _)| var);
-        if let Some(world) = self.worlds.get_index_of(&settings) {
-            return world.into();
+    /// The world in which these variables are set.
+    pub fn world(&mut self, mut interventions: Interventions) -> Result<WorldId> {
+        interventions.sort_by_key(|&(var, _)| var);
+        if let Some(world) = self.worlds.find(&interventions) {
+            return Ok(world);
         }
-        let world = WorldId::new(self.worlds.len());
-        for (var, to) in &settings {
-            let held = if let Held::Whole(term) = to {
-                Held::Whole(self.settle(term))
-            } else {
-                to.clone()
+        let world = self.worlds.add(self.model, interventions.clone());
+        for (var, to) in interventions {
+            let held = match to {
+                Held::Whole(term) => Held::Whole(self.settle(&term)?),
+                unlisted => unlisted,
             };
-            self.held.insert((world, *var), held);
+            self.worlds.store(var, world, held);
         }
-        let changed = self.model.reach(settings.iter().map(|&(var, _)| var), |v| &v.children);
-        self.worlds.insert(settings, changed);
-        world
-    }
-
-    /// The world whose copy of `var` serves in `world`.
-    fn home(&self, var: VarId, world: WorldId) -> (WorldId, VarId) {
-        (if world != FACTUAL && self.worlds[world.index()][var] { world } else { FACTUAL }, var)
+        self.monitor.tick(world.index())?;
+        Ok(world)
     }
 
     /// Lowers a variable and its ancestors. A chain may be long, so this does not recurse.
     pub fn hold(&mut self, var: VarId, world: WorldId) -> Result<Held> {
-        let wanted = self.home(var, world);
-        let mut pending = Vec::new();
-        if !self.held.contains_key(&wanted) {
-            pending.push((wanted, 0));
+        if let Some(held) = self.worlds.given_evidence(var, world) {
+            return Ok(held);
         }
-        while let Some(((world, var), seen)) = pending.pop() {
+        // Each copy that waits, with the number of its parents that are known to be lowered.
+        let mut pending = vec![(var, self.worlds.owner(var, world), 0)];
+        while let Some((var, world, ready)) = pending.pop() {
             let variable = &self.model.variables[var];
-            let homes = variable.parents.iter().map(|&parent| self.home(parent, world)).enumerate();
-            if let Some((k, parent)) =
-                homes.skip(seen).find(|(_, home)| !self.held.contains_key(home))
-            {
-                pending.extend([((world, var), k + 1), (parent, 0)]);
+            let is_missing = |&parent: &VarId| self.worlds.get(parent, world).is_none();
+            if let Some(skipped) = variable.parents[ready..].iter().position(is_missing) {
+                let parent = variable.parents[ready + skipped];
+                pending.push((var, world, ready + skipped + 1));
+                pending.push((parent, self.worlds.owner(parent, world), 0));
                 continue;
             }
-            self.monitor.tick(self.held.len())?;
+            self.monitor.tick(self.worlds.copies())?;
             let held = match variable.equation() {
                 Equation::Table(table) => Held::Whole(self.table(var, table, world)?),
                 Equation::Formula(formula) => {
                     self.equation(&mut Site::new(formula, Some(var), world))?
                 }
             };
-            self.held.insert((world, var), held);
+            self.worlds.store(var, world, held);
         }
-        Ok(match self.held[&wanted].clone() {
-            Held::Whole(term) => Held::Whole(match self.observed.get(&term.node()) {
-                Some(&state) => term.values[state].clone().into(),
-                None => term,
-            }),
-            parts => parts,
-        })
+        Ok(self.worlds.given_evidence(var, world).expect("it was lowered last"))
     }
 
     /// A variable in a world, on at most one node.
@@ -168,13 +147,14 @@ impl<'a> Lowering<'a> {
         match self.hold(var, world)? {
             Held::Whole(term) => Ok(term),
             Held::Parts(parts) => {
-                let total = self.total(parts.to_vec(), Place::variable(var, world))?;
-                Ok(self.settle(&total))
+                let mut algebra = self.algebra(Place::variable(var, world));
+                let total = algebra.total(parts.to_vec())?;
+                algebra.settle(&total)
             }
         }
     }
 
-    /// A variable's factual values, unless it is a sum with too many to list.
+    /// A variable's factual values, unless it has too many to list.
     pub fn listed_values(&mut self, var: VarId) -> Result<Option<Values>> {
         Ok(if let Held::Whole(term) = self.hold(var, FACTUAL)? { Some(term.values) } else { None })
     }
@@ -188,7 +168,7 @@ impl<'a> Lowering<'a> {
     pub fn release(&mut self, var: VarId) -> Result<()> {
         if let Some(values) = self.listed_values(var)?.filter(|values| values.len() > 1) {
             let free = self.switch(values);
-            self.held.insert((FACTUAL, var), Held::Whole(free));
+            self.worlds.store(var, FACTUAL, Held::Whole(free));
         }
         Ok(())
     }

@@ -81,8 +81,8 @@ impl Lowering<'_> {
             true => self.uncouple(&draw, &table.states, place)?,
             false => self.add_draw(draw, table.states.clone()),
         };
-        let drawn = self.unless(faults, drawn, place)?;
-        Ok(if drawn.values.is(&table.states) { drawn } else { self.settle(&drawn) })
+        let drawn = self.algebra(place).unless(&faults, drawn)?;
+        if drawn.values.is(&table.states) { Ok(drawn) } else { self.settle(&drawn) }
     }
 
     /// Finds the row for each setting of the parents, and gives the faults of those with none.
@@ -94,7 +94,8 @@ impl Lowering<'_> {
         place: Place,
     ) -> Result<Term> {
         const MISSING: usize = 1 << 56;
-        self.spend(self.graph.cells(&draw.inputs), place)?;
+        let settings = self.graph.cells(&draw.inputs);
+        self.algebra(place).spend(settings)?;
         let mut axes: Vec<_> =
             draw.inputs.iter().map(|&node| vec![0; self.graph.size(node)]).collect();
         let (mut base, mut stride) = (0, 1);
@@ -115,9 +116,9 @@ impl Lowering<'_> {
         if cells.iter().any(|cell| row(cell).is_none()) {
             let keys = (0..table.rows.count()).map(|row| Literal::from_iter(&table.key(row)));
             let no_row = Error::from(Kind::MissingRow { keys: listing(keys) });
-            let aligned = self.align(parents, place)?;
+            let aligned = self.algebra(place).align(parents)?;
             let own = grid::project(&aligned.scope, &draw.inputs, |node| self.graph.size(node));
-            faults = self.tabulate(&aligned, place, |cell| {
+            faults = self.algebra(place).tabulate(&aligned, |cell| {
                 let mut key = (0..parents.len()).map(|parent| aligned.value(parent, cell));
                 match row(&cells[own[cell]]) {
                     Some(_) => Ok(Value::ZERO),
@@ -127,7 +128,7 @@ impl Lowering<'_> {
                 }
             })?;
         }
-        self.drop_idle_inputs(&mut draw.inputs, &mut pick);
+        self.graph.drop_idle_inputs(&mut draw.inputs, &mut pick);
         draw.pick = Some(pick).filter(|pick| !pick.iter().copied().eq(0..draw.rows.count() as u32));
         Ok(faults)
     }

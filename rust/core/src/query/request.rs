@@ -48,18 +48,18 @@ impl Question {
                     values: natural.values.iter().map(group).collect(),
                     scope: natural.scope,
                 };
-                request.by.push(lowering.settle(&groups));
-                let inner = lowering.world(vec![(*x, Held::Whole(mediated))]);
+                request.by.push(lowering.settle(&groups)?);
+                let inner = lowering.world(vec![(*x, Held::Whole(mediated))])?;
                 let held = w.iter().map(|&var| Ok((var, lowering.hold(var, inner)?)));
                 let settings =
                     held.chain([Ok((*x, Held::Whole(direct)))]).collect::<Result<_>>()?;
-                let site = &mut Site::query(y, lowering.world(settings));
+                let site = &mut Site::query(y, lowering.world(settings)?);
                 lowering.numeric_parts(site, y.root).map_err(|error| error.at(Within::Role("y")))?
             }
             Form::Joint(formulas) => {
                 for formula in formulas {
                     let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
-                    request.by.push(lowering.settle(&term));
+                    request.by.push(lowering.settle(&term)?);
                 }
                 vec![Value::ZERO.into()]
             }
@@ -73,7 +73,7 @@ impl Question {
         }
         let is_mean = !matches!(self.form, Form::Marginals(_));
         for term in terms {
-            request.add(lowering.settle(&term), |value| !is_mean || *value != Value::ZERO);
+            request.add(lowering.settle(&term)?, |value| !is_mean || *value != Value::ZERO);
         }
         request.finish(lowering)
     }
@@ -187,7 +187,7 @@ impl Request {
             } else {
                 lowering.condition(site, clause)?
             };
-            let term = if term.scope.len() > 1 { lowering.settle(&term) } else { term };
+            let term = if term.scope.len() > 1 { lowering.settle(&term)? } else { term };
             let allowed: Vec<_> = term.values.iter().map(|value| *value != Value::ZERO).collect();
             let mut states = (0..allowed.len()).filter(|&state| allowed[state]);
             if let (Some(only), None, None) = (states.next(), states.next(), term.constant()) {

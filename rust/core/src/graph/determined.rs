@@ -1,7 +1,8 @@
 //! Nodes that are functions of the same few nodes.
 //!
 //! Two columns of one table of people, `Income[Row]` and `Debt[Row]`, have far more pairs of
-//! values than there are rows. A table over such nodes is better built over the nodes that they come from.
+//! values than there are rows. A table over such nodes is better built over the nodes that
+//! determine them.
 
 use rustc_hash::FxHashMap;
 
@@ -16,7 +17,7 @@ const STEPS: usize = 32;
 
 impl Graph {
     /// A smaller scope that determines `scope`, if there is one of at most `most` cells.
-    pub fn lifted(&self, mut scope: Scope, most: usize) -> Option<Scope> {
+    pub fn determining_scope(&self, mut scope: Scope, most: usize) -> Option<Scope> {
         let (mut fewest, mut best) = (self.cells(&scope), None);
         if fewest <= WORTHWHILE {
             return None;
