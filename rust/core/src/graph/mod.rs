@@ -192,20 +192,6 @@ impl Graph {
         found
     }
 
-    /// Removes the axes along which a table does not change.
-    pub fn drop_idle_inputs(&self, inputs: &mut Scope, table: &mut Vec<u32>) {
-        let mut stride = 1;
-        for axis in (0..inputs.len()).rev() {
-            let block = stride * self.size(inputs[axis]);
-            if table.chunks(block).all(|block| block[stride..] == block[..block.len() - stride]) {
-                *table = table.chunks(block).flat_map(|block| &block[..stride]).copied().collect();
-                inputs.remove(axis);
-            } else {
-                stride = block;
-            }
-        }
-    }
-
     /// The draws among `nodes`, with the copies that share a noise side by side.
     pub fn draws(&self, nodes: &[NodeId]) -> Vec<(NodeId, &Draw)> {
         let mut draws = Vec::with_capacity(nodes.len());

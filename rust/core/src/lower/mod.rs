@@ -30,7 +30,6 @@ use algebra::{Algebra, Ledger};
 pub use draws::{bernoulli_row, range_of};
 pub use expr::{Site, find_key};
 use faults::{Locator, Place};
-pub use tables::Uncoupled;
 pub use term::{Held, Term};
 pub use worlds::{FACTUAL, WorldId};
 use worlds::{Interventions, Worlds};
@@ -47,8 +46,6 @@ pub struct Lowering<'a> {
     pub model: &'a Model,
     pub monitor: &'a Monitor<'a>,
     pub graph: Graph,
-    /// The tables whose rows do not share one noise.
-    pub uncoupled: Uncoupled,
     /// For a gradient by the tables' entries: the rows of those read so far, as leaves of the tape.
     pub varied: Option<IndexMap<VarId, Arc<Rows>, FxBuildHasher>>,
     parameters: Vec<Value>,
@@ -63,7 +60,6 @@ impl<'a> Lowering<'a> {
             model,
             monitor,
             graph: Graph::new(),
-            uncoupled: Uncoupled::default(),
             varied: None,
             parameters,
             switches: Vec::new(),

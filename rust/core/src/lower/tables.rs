@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{FACTUAL, Lowering, Place, Site, Term, Values, WorldId};
@@ -12,15 +12,7 @@ use crate::grid;
 use crate::literal::Literal;
 use crate::model::Table;
 use crate::syntax::VarId;
-use crate::value::{Operator, Outcome, Value, symbolic};
-
-/// The tables in which each row has a noise of its own. In all others the rows share one.
-#[derive(Clone, Default)]
-pub struct Uncoupled {
-    pub tables: FxHashSet<VarId>,
-    /// Whether to tie those noises together again, loosely and in no regular way.
-    pub tangled: bool,
-}
+use crate::value::{Value, symbolic};
 
 impl Lowering<'_> {
     /// A table's rows at the current parameter values.
@@ -77,10 +69,7 @@ impl Lowering<'_> {
         if !(as_listed && draw.inputs.len() == parents.len() && table.cells.is_none()) {
             faults = self.pick_rows(&mut draw, table, &parents, place)?;
         }
-        let drawn = match self.uncoupled.tables.contains(&var) {
-            true => self.uncouple(&draw, &table.states, place)?,
-            false => self.add_draw(draw, table.states.clone()),
-        };
+        let drawn = self.add_draw(draw, table.states.clone());
         let drawn = self.algebra(place).unless(&faults, drawn)?;
         if drawn.values.is(&table.states) { Ok(drawn) } else { self.settle(&drawn) }
     }
@@ -132,32 +121,6 @@ impl Lowering<'_> {
         draw.pick = Some(pick).filter(|pick| !pick.iter().copied().eq(0..draw.rows.count() as u32));
         Ok(faults)
     }
-
-    /// The table as a choice among draws, one for each row.
-    fn uncouple(&mut self, draw: &Draw, states: &Values, place: Place) -> Result<Term> {
-        let mut scope = draw.inputs.clone();
-        scope.sort_unstable();
-        let settings = grid::project(&scope, &draw.inputs, |node| self.graph.size(node));
-        let values =
-            settings.into_iter().map(|setting| Value::from(draw.row(setting) as i64)).collect();
-        let own_noise = |number| Noise { number, ..draw.noise };
-        let mut inputs = Scope::new();
-        if self.uncoupled.tangled {
-            let rows = Rows::new(2, vec![Value::Small(1, 3), Value::Small(2, 3)]).into();
-            let knot = Draw { noise: own_noise(0), inputs: Scope::new(), rows, pick: None };
-            inputs
-                .push(self.add_draw(knot, [Value::ZERO, Value::ONE].into_iter().collect()).node());
-        }
-        self.choose(Term { scope, values }, place, |lowering, row| {
-            let mut entries = draw.rows.values()[row * states.len()..][..states.len()].to_vec();
-            if !inputs.is_empty() {
-                entries = tilted(&entries, (draw.noise.variable, row))?;
-            }
-            let rows = Rows::new(states.len(), entries).into();
-            let draw = Draw { noise: own_noise(1 + row), inputs: inputs.clone(), rows, pick: None };
-            Ok(lowering.add_draw(draw, states.clone()))
-        })
-    }
 }
 
 /// Gives, for each of `values` by its place, its place among `levels`.
@@ -179,22 +142,4 @@ pub fn level_finder<'v>(
         value if many => index.get(value).copied(),
         value => levels.iter().position(|level| level == value),
     }
-}
-
-/// Two rows that mix to `row` in the proportion 1 : 2, tilted in an arbitrary direction.
-fn tilted(row: &[Value], seed: (VarId, usize)) -> Outcome<Vec<Value>> {
-    use Operator::{Add, Multiply, Subtract};
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    let score = |state| {
-        let hash =
-            BuildHasherDefault::<DefaultHasher>::new().hash_one(((seed.0.index(), seed.1), state));
-        Value::reduced((hash % 1021) as i64, 2048)
-    };
-    let weigh = |sum, (state, p)| Add.apply(&sum, &Multiply.apply(p, &score(state))?);
-    let mean = row.iter().enumerate().try_fold(Value::ZERO, weigh)?;
-    let tilt = |by: i64, state: usize| {
-        let change = Multiply.apply(&by.into(), &Subtract.apply(&score(state), &mean)?)?;
-        Multiply.apply(&row[state], &Add.apply(&Value::ONE, &change)?)
-    };
-    [2, -1].into_iter().flat_map(|by| (0..row.len()).map(move |state| tilt(by, state))).collect()
 }
