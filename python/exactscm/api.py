@@ -40,7 +40,8 @@ def fit(
     """
     from exactscm.fitting import fit_tables
 
-    return SCM(endogenous=fit_tables(df, graph, weights, missing, prior), roles=roles)
+    tables, column_types = fit_tables(df, graph, weights, missing, prior)
+    return SCM(endogenous=tables, roles=roles)._typed(column_types)
 
 
 def bounds(

@@ -13,20 +13,18 @@ from exactscm.arrays import Numbers, total
 from exactscm.errors import DataError, NotIdentified, QueryError, TooLarge
 from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.table import Table
-from exactscm.tabular.columns import MISSING, Column
+from exactscm.tabular.columns import MISSING, MISSING_STATE, Column, examples_by_state
 from exactscm.tabular.records import GRAPH, Missing, read_records
 from exactscm.values import Value, as_value, brief, exact, listing
 
 MOST_STATES = 1000
 MOST_ENTRIES = 1_000_000
 
-MISSING_STATE = "missing"
-
 
 def fit_tables(
     df: object, graph: GraphLike, weights: str | None, missing: Missing, prior: float
-) -> dict[str, Table]:
-    """See `xs.fit`."""
+) -> tuple[dict[str, Table], dict[str, Any]]:
+    """The tables of `xs.fit`, and the cells that each column's states stand for."""
     diagram = Graph(graph)
     if diagram.confounded:
         left, right = diagram.confounded[0]
@@ -54,7 +52,7 @@ def fit_tables(
         for name, parents in diagram.parents.items()
     }
     check_entries(entries)
-    return {
+    tables = {
         name: _table(
             [columns[each] for each in (*parents, name)],
             states,
@@ -63,6 +61,14 @@ def fit_tables(
         )
         for name, parents in diagram.parents.items()
     }
+    return tables, {
+        name: _cells(name, records.sources[name], own) for name, own in states.items()
+    }
+
+
+def _cells(name: str, series: Any, states: list[Value]) -> Any:
+    found = examples_by_state(name, series.iloc[:1000])  # These often hold them all.
+    return found if set(states) <= set(found.index) else examples_by_state(name, series)
 
 
 def check_entries(entries: Mapping[str, int]) -> None:

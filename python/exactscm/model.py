@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from os import PathLike
+from types import MappingProxyType
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -230,15 +231,35 @@ class SCM(Model, Result):
         inputs: Iterable[str] | None = None,
         *,
         method: str = "predict",
+        like: Any = None,
     ) -> Self:
         """This model with one more variable: an expression, a callable or an estimator.
 
         A fitted estimator's `method` is called once, on every setting of `inputs`,
-        which by default are the columns that it was fitted on.
+        which by default are the columns that it was fitted on. They get the types of
+        its own categories, or of the columns that `xs.fit` saw. For an estimator that
+        shows neither, `like` takes rows of the kind that it was fitted on.
         """
         from exactscm.predictor import with_predictor
 
-        return with_predictor(self, name, f, inputs, method)  # type: ignore[no-any-return]
+        return with_predictor(self, self._column_types, name, f, inputs, method, like)
+
+    _column_types: Mapping[str, Any] = MappingProxyType({})
+    """From `xs.fit`: for each variable, the cells of data that its states stand for."""
+
+    def _typed(self, column_types: Mapping[str, Any]) -> Self:
+        """Give a model that is not yet shared its column types."""
+        if column_types:
+            vars(self)["_column_types"] = column_types
+        return self
+
+    def changed(self, *args: Any, **parts: Any) -> Self:
+        """This model with parts changed or added. A new variable is endogenous."""
+        return super().changed(*args, **parts)._typed(self._column_types)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {"_column_types": self._column_types} if self._column_types else None
+        return (*super().__reduce__(), state)
 
     # Output
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from exactscm import _core
-from exactscm.arguments import checked_count, checked_seed
+from exactscm.arguments import checked_count, checked_seed, names_of
 from exactscm.base.frames import level
 from exactscm.base.options import convert
 from exactscm.errors import QueryError, TooLarge
-from exactscm.tabular.records import names_of
+from exactscm.notation import counterfactual, literals
 from exactscm.values import Value, as_value, brief, listing, suggestion
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ def sample(
         )
     else:
         world = _world(model, do)
-        wanted = {name: _core.quote(name) + world for name in model.endogenous} | extra
+        wanted = {
+            name: counterfactual(name, world) for name in model.endogenous
+        } | extra
         found = model.ask(
             model.core.sample, options, list(wanted.values()), rows, start
         )
@@ -92,24 +94,24 @@ def _variable(model: "Model", role: str, name: object) -> str:
     return name
 
 
-def _world(model: "Model", do: object) -> str:
+def _world(model: "Model", do: object) -> dict[str, str]:
     if do is None:
-        return ""
+        return {}
     if not isinstance(do, Mapping):
         raise QueryError(
             f'do maps variables to values, as in {{"X": 1}}, not {brief(do)}'
         )
-    settings: dict[str, str] = {}
+    settings: dict[str, Value] = {}
     for name, given in do.items():
-        variable, value = _core.quote(_variable(model, "do", name)), as_value(given)
+        variable, value = _variable(model, "do", name), as_value(given)
         if value is None:
             raise QueryError(
                 f"do sets {name} to {brief(given)}: give a number or a string"
             )
         if variable in settings:
             raise QueryError(f"do sets {variable} twice")
-        settings[variable] = f"{variable}={_core.literal(value)}"
-    return f"({', '.join(settings.values())})"
+        settings[variable] = value
+    return literals(settings)
 
 
 def _extra_columns(model: "Model", columns: object) -> dict[str, str]:
@@ -153,12 +155,9 @@ def _experiment(
     sizes = np.random.default_rng(deal).multinomial(n, [1 / len(arms)] * len(arms))
     samples = []
     for (state, keep), size, own in zip(arms, sizes.tolist(), seeds, strict=True):
-        settings = [f"{_core.quote(name)}={_core.quote(name)}" for name in keep]
-        world = (
-            f"({', '.join([f'{_core.quote(x)}={_core.literal(state)}', *settings])})"
-        )
+        world = literals({x: state}) | {name: _core.quote(name) for name in keep}
         wanted = [
-            _core.quote(name) + ("" if name == x or name in held else world)
+            counterfactual(name, {} if name == x or name in held else world)
             for name in model.endogenous
         ]
         found = model.ask(

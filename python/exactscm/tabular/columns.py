@@ -21,6 +21,8 @@ from exactscm.tabular.labels import (
 from exactscm.values import Value, as_value, listing
 
 MISSING = -1
+MISSING_STATE = "missing"
+"""What a model calls a missing value that is kept as a category."""
 
 _SHORT_RANGE = 1 << 12
 """Integers within this range are coded by a subtraction, which beats hashing."""
@@ -245,3 +247,16 @@ def summed(
     filled = np.flatnonzero(table[0])
     places = zip(columns, np.unravel_index(filled, shape), strict=True)
     return [replace(column, codes=at - 1) for column, at in places], table[:, filled]
+
+
+def examples_by_state(name: str, series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A cell for each value of a column, in its own type, indexed by its state."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes = np.arange(MISSING if series.hasnans else 0, len(series.cat.categories))
+        cells = pd.Series(pd.Categorical.from_codes(codes, dtype=series.dtype))
+    else:
+        cells = series.drop_duplicates()
+    column = encode(name, cells)
+    states = np.array([*column.values(), MISSING_STATE], object)[column.codes]
+    cells = cells.set_axis(pd.Index(states, dtype=object))
+    return cells[~cells.index.duplicated()]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from unicodedata import normalize
 
 from exactscm.errors import DataError
-from exactscm.values import brief
+from exactscm.values import Value, as_value, brief
 
 MARKERS = (".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 """How programs write a missing value. `None` is not one: it is a common label."""
@@ -91,3 +91,9 @@ def _is_marker(label: object) -> bool:
     return isinstance(label, str) and (
         label in MARKERS or bool(_STATA_MARKER.fullmatch(label))
     )
+
+
+def as_state(cell: object) -> Value:
+    """A cell as a model holds it: a number, or else a label."""
+    value = as_value(cell)
+    return as_label(str(cell)) if value is None or isinstance(value, str) else value
