@@ -50,6 +50,11 @@ class DataError(Error):
     """A fault in a table of data, or data that cannot answer the question."""
 
 
+def out_of_memory() -> TooLarge:
+    """What a call raises in place of a MemoryError."""
+    return TooLarge("this process ran out of memory; ask for less at a time")
+
+
 def needs_extra(what: str, extra: str) -> str:
     """The message for a package that is missing, with the command that installs it."""
     return f'{what}: run `pip install ".[{extra}]"` in a clone'

@@ -1,11 +1,12 @@
 """The values that variables take, and how messages spell them."""
 
+import numbers
 from collections.abc import Iterable
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from itertools import islice
 from math import isfinite
-from numbers import Integral, Real
+from numbers import Integral, Rational
 
 Value = int | float | Fraction | str
 Number = float | Fraction
@@ -38,9 +39,14 @@ def as_value(given: object) -> Value | None:
         return near if Fraction(repr(near)) == given else given
     if isinstance(given, Integral):
         return int(given)
-    if isinstance(given, Real):
+    if isinstance(given, Rational):
+        return as_value(Fraction(int(given.numerator), int(given.denominator)))
+    if isinstance(given, numbers.Number):
         # Through its text, so that a float32 0.1 is 1/10 as well.
-        return as_value(Decimal(str(given)))
+        try:
+            return as_value(Decimal(str(given)))
+        except InvalidOperation:
+            return None
     if getattr(given, "shape", None) == () and hasattr(given, "item"):
         return as_value(given.item())
     return None

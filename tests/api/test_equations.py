@@ -1,15 +1,19 @@
 """Callables and tables as equations."""
 
+import random
+from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 
 import exactscm as xs
+import mpmath
 import numpy as np
 import pytest
+import sympy
 from exactscm.base.callables import Batch
 
 
-def test_a_callable_is_called_once_for_each_combination():
+def test_a_callable_is_called_on_each_combination_and_by_no_query():
     calls = []
 
     def total(A, *, B):
@@ -19,9 +23,11 @@ def test_a_callable_is_called_once_for_each_combination():
     m = xs.SCM(
         endogenous={"S": total, "A": "bernoulli(0.5)", "B": 'uniform(["a", "b\\""])'}
     )
+    built = len(calls)
     assert m.mean("S", exact=True) == 2
     assert m.mean("S(A=1)", exact=True) == Fraction(5, 2)
-    assert sorted(calls) == [(0, "a"), (0, 'b"'), (1, "a"), (1, 'b"')]
+    assert len(calls) == built
+    assert sorted(set(calls)) == [(0, "a"), (0, 'b"'), (1, "a"), (1, 'b"')]
 
 
 @pytest.mark.parametrize(
@@ -52,10 +58,11 @@ def test_at_and_replace_tabulate_only_what_is_new():
         return A * k
 
     m = xs.SCM(endogenous={"A": "bernoulli(0.5)", "Y": scaled}, parameters={"k": 2})
+    calls.clear()
     assert m.replace(A="bernoulli(0.25)").mean("Y") == 0.5
-    assert len(calls) == 2
+    assert not calls
     assert m.replace(A="uniform([1, 4])").mean("Y") == 5
-    assert calls[2:] == [(4, 2)]
+    assert calls == [(4, 2)]
     assert m.at(k=10).at(k=6).mean("Y") == 3
     assert m.replace(Y="k").at(k=9).mean("Y") == 9
     assert m.mean("Y") == 1
@@ -129,6 +136,67 @@ def test_too_many_combinations_are_refused_before_any_call():
     inputs = dict.fromkeys("ABC", "uniform(range(0, 101))")
     with pytest.raises(xs.TooLarge, match="1,030,301"):
         xs.SCM(endogenous={**inputs, "Y": never})
+
+
+RNG = np.random.default_rng(0)
+
+
+class Simulator:
+    def __init__(self):
+        self.state = {"rng": random.Random(0)}
+
+    def __call__(self, A):
+        return A and self.state["rng"].random() < 1e-9
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda A: RNG.binomial(1, 0.3 + 0.2 * A),
+        lambda A: RNG.random() < 1e-9,
+        lambda A: np.random.rand() < 1e-9 * A,
+        lambda: random.random() < 1e-9,
+        lambda A: np.random.default_rng().random() < 0.5,
+        lambda A, turns=iter(range(10**6)): next(turns) > 20,  # noqa: B008
+        partial(lambda A, rng: rng.rand() < 1e-9, rng=np.random.RandomState(0)),
+        Simulator(),
+    ],
+)
+def test_a_callable_that_draws_is_refused(function):
+    with pytest.raises(xs.ModelError, match=r"Y: .*draws.*bernoulli"):
+        xs.SCM(endogenous={"A": "bernoulli(0.5)", "Y": function})
+
+
+def test_a_callable_may_seed_a_generator():
+    def seeded(A):
+        random.seed(A)
+        return random.randrange(1000)
+
+    m = xs.SCM(endogenous={"A": "bernoulli(0.5)", "Y": seeded})
+    assert m.mean("Y") == (seeded(0) + seeded(1)) / 2
+
+
+@pytest.mark.parametrize(
+    "kind", [Fraction, Decimal, sympy.Rational, sympy.Float, mpmath.mpf, np.float32]
+)
+def test_every_type_of_number_is_taken(kind):
+    p, rest = kind("0.25"), kind("0.75")
+    table = xs.Table(["A"], {0: {p: p, 1: rest}, 1: {1: 1}})
+    equations = {"A": "bernoulli(q)", "T": table, "C": p, "F": lambda A: p}
+    m = xs.SCM(endogenous=equations, parameters={"q": rest})
+    assert m.at(q=p).mean("(T == 1/4) + C + F", exact=True) == Fraction(11, 16)
+    assert list(m.prob("A", over={"q": [p, rest]})) == [0.25, 0.75]
+    assert xs.explain(m, x="T", x0=p, x1=1, y="A")["TV"] == pytest.approx(0.8)
+    assert m.sample(1, seed=0, do={"A": kind("1")})["A"][0] == 1
+
+
+def test_an_exact_number_stays_exact_and_others_are_refused():
+    m = xs.SCM(endogenous={"A": "bernoulli(q)"}, parameters={"q": 0.5})
+    assert m.at(q=sympy.Rational(1, 3)).prob("A", exact=True) == Fraction(1, 3)
+    assert list(m.prob("A", over={"q": [sympy.Rational(1, 3)]})) == [1 / 3]
+    for wrong in (sympy.oo, sympy.nan, sympy.sqrt(2), sympy.Symbol("x"), 1j):
+        with pytest.raises(xs.ModelError, match="finite number"):
+            m.at(q=wrong)
 
 
 def test_a_batch_is_one_call():

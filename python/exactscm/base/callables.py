@@ -26,6 +26,22 @@ class Batch(NamedTuple):
 
     inputs: Sequence[str]
     evaluate: Callable[[list[Setting]], Sequence[Any]]
+    is_plain: bool = False
+    """Whether a setting should get the same result in any batch."""
+
+    @classmethod
+    def of(cls, inputs: Sequence[str], function: Callable[..., Any]) -> "Batch":
+        """A function that takes the inputs in their order."""
+
+        def call(setting: Setting) -> Any:
+            try:
+                return function(*setting)
+            except MemoryError:
+                raise
+            except Exception as error:
+                return error
+
+        return cls(inputs, lambda settings: list(map(call, settings)), is_plain=True)
 
 
 def as_batch(name: str, function: Callable[..., Any], names: Container[str]) -> Batch:
@@ -54,15 +70,12 @@ def as_batch(name: str, function: Callable[..., Any], names: Container[str]) -> 
     ]
     positional = [a for a in arguments if a.kind is a.POSITIONAL_ONLY]
 
-    def call(setting: Setting) -> Any:
+    def call(*setting: Value) -> Any:
         named = dict(zip(inputs, setting, strict=True))
         leading = [named.pop(a.name, a.default) for a in positional]
-        try:
-            return function(*leading, **named)
-        except Exception as error:
-            return error
+        return function(*leading, **named)
 
-    return Batch(inputs, lambda settings: [call(setting) for setting in settings])
+    return Batch.of(inputs, call)
 
 
 class Tabulation:
@@ -109,14 +122,36 @@ class Tabulation:
         """The results on these domains, calling only for the settings that are new."""
         known = dict(zip(product(*self.domains), self.results, strict=True))
         new = [setting for setting in product(*domains) if setting not in known]
-        results = self.batch.evaluate(new) if new else []
-        if len(results) != len(new):
+        fresh = iter(self._call(new, check=not known) if new else [])
+        return [known[s] if s in known else next(fresh) for s in product(*domains)]
+
+    def _call(self, settings: list[Setting], check: bool) -> list[Value | Exception]:
+        """The results on some settings. `check` refuses a callable that draws."""
+        from exactscm.base.randomness import Generators, varies
+
+        evaluate = self.batch.evaluate
+        generators = Generators(evaluate) if check else None
+        results = list(map(_checked, evaluate(settings)))
+        if len(results) != len(settings):
             raise ModelError(
                 f"{self.name}: its callable gave {len(results):,} values "
-                f"for {len(new):,} rows of inputs"
+                f"for {len(settings):,} rows of inputs"
             )
-        fresh = map(_checked, results)
-        return [known[s] if s in known else next(fresh) for s in product(*domains)]
+        if generators is None:
+            return results
+        draws = generators.moved() and generators.moved_by(lambda: evaluate(settings))
+        if self.batch.is_plain and not draws:
+            some = range(0, len(settings), len(settings) // 100 | 1)
+            known = [(settings[k], _outcome(results[k])) for k in some]
+            draws = varies(lambda s: _outcome(_checked(evaluate([s])[0])), known)
+        if draws:
+            raise ModelError(
+                f"{self.name}: its callable draws at random, or gives different "
+                "results on the same inputs. Return the distribution instead, as in "
+                "`lambda X: {1: 0.3 + 0.2*X, 0: 0.7 - 0.2*X}`, or write the draw as "
+                'text, as in "bernoulli(0.3 + 0.2*X)"'
+            )
+        return results
 
     def _failures(self) -> Iterator[tuple[Setting, Exception]]:
         pairs = zip(product(*self.domains), self.results, strict=True)
@@ -163,3 +198,8 @@ def _checked(result: object) -> Value | Exception:
             f"it returned {brief(result)}, not a finite number or a string"
         )
     return value
+
+
+def _outcome(result: Value | Exception) -> object:
+    """What two calls should agree on."""
+    return type(result) if isinstance(result, Exception) else result

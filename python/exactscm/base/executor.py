@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from exactscm import _core
 from exactscm.base import progress
@@ -44,13 +45,17 @@ def share_out(
         "progress": False,
     }
     packed, waiting = pickle.dumps(model), enumerate(tasks)
+    # Dask takes equal arguments for one task, which an earlier run may have cancelled.
+    run = uuid4().hex
     running: dict[Future[T], int] = {}
     ended = 0
     try:
         while ended < len(tasks):
             with _as_refusal():
                 for k, task in islice(waiting, IN_FLIGHT - len(running)):
-                    running[executor.submit(_perform, work, packed, sent, task)] = k
+                    running[
+                        executor.submit(_perform, work, packed, sent, task, run)
+                    ] = k
             wait(running, POLL, FIRST_COMPLETED)
             # `wait` leaves out a task that its executor cancelled in shutting down.
             for future in [future for future in running if future.done()]:
@@ -87,6 +92,7 @@ def _perform(
     packed: bytes,
     options: Mapping[str, Any],
     task: tuple[Any, ...],
+    run: str,
 ) -> T:
     return work(_unpacked(packed), options, *task)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from exactscm.arrays import examples, group_rows, total
 from exactscm.values import Value
 
 if TYPE_CHECKING:
@@ -20,28 +21,29 @@ def level(values: Sequence[Value], name: str | None = None) -> "pd.Index[Any]":
     return index
 
 
-def series(columns: "Sequence[_Codes]", names: Sequence[str], masses: Any) -> Any:
-    """Probabilities by value: numbers ascend, and strings keep their states' order."""
-    levels, codes, merged = [], [], False
-    for values, places in columns:
-        if len(distinct := dict.fromkeys(values)) < len(values):
-            # Irrational values that round to one float share a label, and so a row.
-            place = {value: i for i, value in enumerate(distinct)}
-            places = np.array([place[value] for value in values], np.uint32)[places]
-            values, merged = list(distinct), True
-        if not any(isinstance(value, str) for value in values):
-            order = sorted(range(len(values)), key=values.__getitem__)
-            values = [values[i] for i in order]
-            places = np.argsort(order).astype(np.uint32)[places]
-        levels.append(level(values))
-        codes.append(places)
+def series(columns: "list[_Codes]", names: Sequence[str], masses: Any) -> Any:
+    """Probabilities by value: numbers ascend, and strings keep their states' order.
+
+    It empties `columns`, to free each in turn. No step is long, so Ctrl-C is prompt.
+    """
+    levels, codes, masses = [], [], np.asarray(masses)
+    while columns:
+        values, places = columns.pop(0)
+        # Irrational values that round to one float share a label, and so a row.
+        labels = list(dict.fromkeys(values))
+        if not any(isinstance(label, str) for label in labels):
+            labels.sort()
+        place = {label: i for i, label in enumerate(labels)}
+        narrow = np.min_scalar_type(-len(labels))
+        codes.append(np.array([place[value] for value in values], narrow)[places])
+        levels.append(level(labels))
+    groups, count = group_rows((each - 1 for each in codes), len(masses))
+    rows = examples(groups, count)
+    masses = masses[rows] if count == len(masses) else total(groups, masses, count)
+    codes = [each[rows] for each in codes]
     index: Any
     if len(names) == 1:
-        index = levels[0].take(codes[0].astype(np.intp)).rename(names[0])
+        index = levels[0].take(codes[0]).rename(names[0])
     else:
         index = pd.MultiIndex(levels, codes, names=names, verify_integrity=False)  # type: ignore[arg-type]
-    found = pd.Series(masses, index=index, name="probability", copy=False)
-    found = found.take(np.lexsort(codes[::-1]))
-    if merged:
-        return found.groupby(level=list(range(len(names))), sort=False).sum()
-    return found
+    return pd.Series(masses, index=index, name="probability", copy=False)

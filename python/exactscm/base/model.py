@@ -8,7 +8,7 @@ from exactscm.arguments import evidence, joint_expressions, text
 from exactscm.base import progress
 from exactscm.base.options import DEFAULT, Options, convert
 from exactscm.base.structure import Structure
-from exactscm.errors import Error, NotIdentified
+from exactscm.errors import Error, NotIdentified, out_of_memory
 from exactscm.values import Number, Value
 
 if TYPE_CHECKING:
@@ -44,8 +44,10 @@ class Model(Structure):
 
         texts = joint_expressions(expressions)
         columns, masses = self.answer("joint", options, texts, evidence(given))
-        found: pd.Series[Any] = series(columns, texts, masses)
-        return found
+        try:
+            return series(columns, texts, masses)  # type: ignore[no-any-return]
+        except MemoryError:
+            raise out_of_memory() from None
 
     def marginals(
         self, given: str | None = None, **options: Unpack[Options]
@@ -76,6 +78,8 @@ class Model(Structure):
         except Error as refusal:
             self._blame_callable(refusal)
             raise
+        except MemoryError:
+            raise out_of_memory() from None
         finally:
             if progress.running:
                 progress.finish()

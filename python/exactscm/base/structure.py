@@ -23,7 +23,7 @@ from exactscm.base.equations import (
     is_text,
     section,
 )
-from exactscm.errors import Error, ModelError, QueryError
+from exactscm.errors import Error, ModelError, QueryError, out_of_memory
 from exactscm.table import Table
 from exactscm.values import Value, listing, suggestion
 
@@ -72,6 +72,8 @@ class Structure:
         except Error as refusal:
             self._blame_callable(refusal)
             raise
+        except MemoryError:
+            raise out_of_memory() from None
 
     def _blame_callable(self, refusal: Error) -> None:
         """Where a callable's failure lies behind a refusal, raise that instead."""

@@ -47,7 +47,7 @@ def with_predictor(
         option = "method" if like is None else "like"
         raise ModelError(f"{name}: {option} is for estimators, and {brief(f)} is none")
     elif callable(f) and names is not None:
-        f = Batch(names, partial(_each, _by_position(f, names)))
+        f = Batch.of(names, _by_position(f, names))
     for place, each in enumerate(names or ()):
         if each not in known:
             hint = suggestion(each, known)
@@ -72,13 +72,3 @@ def _by_position(f: Callable[..., Any], inputs: Sequence[str]) -> Callable[..., 
     if not named.issuperset(inputs):
         return f
     return lambda *setting: f(**dict(zip(inputs, setting, strict=True)))
-
-
-def _each(f: Callable[..., Any], settings: list[Setting]) -> list[Any]:
-    results = []
-    for setting in settings:
-        try:
-            results.append(f(*setting))
-        except Exception as error:
-            results.append(error)
-    return results

@@ -19,6 +19,18 @@ pub enum Shape {
     Nested,
 }
 
+/// The bytes that Python will need for an answer, as objects and as a pandas series.
+pub fn python_bytes(answer: &Answer) -> f64 {
+    const ROW: usize = 48;
+    const OBJECT: usize = 200;
+    let labels: usize = answer.columns.iter().map(|column| column.values.len()).sum();
+    let (rows, each) = match &answer.numbers {
+        Numbers::Floats(floats) => (floats.len(), ROW),
+        Numbers::Exact(exact) => (exact.len(), ROW + OBJECT),
+    };
+    (rows * each + labels * OBJECT) as f64
+}
+
 pub fn read_out<'py>(
     py: Python<'py>,
     model: &core::Model,
@@ -32,11 +44,12 @@ pub fn read_out<'py>(
             (convert::list(py, answer.numbers)?, method_name(answer.method)).into_bound_py_any(py)
         }
         Shape::Joint => {
+            let columns = convert::columns(py, answer.columns)?;
             let masses = match answer.numbers {
                 Numbers::Floats(floats) => floats.into_pyarray(py).into_any(),
                 exact => convert::list(py, exact)?.into_any(),
             };
-            (convert::columns(py, answer.columns), masses).into_bound_py_any(py)
+            (columns, masses).into_bound_py_any(py)
         }
         Shape::Marginals => marginals(py, model, answer).map(Bound::into_any),
     }

@@ -54,20 +54,17 @@ pub fn value_of(object: &Bound<PyAny>) -> core::Result<core::Value> {
     if let Some(small) = object.cast::<PyInt>().ok().and_then(|int| int.extract::<i64>().ok()) {
         return Ok(small.into());
     }
-    if let Ok(kind) = object.getattr(intern!(py, "dtype")).and_then(|dtype| dtype.getattr("kind")) {
-        // A narrow numpy float is the decimal that it prints as, too.
-        return match kind.eq("f").map_err(wrong)? {
-            true => core::Value::parse_decimal(&object.to_string()),
-            false => value_of(&object.call_method0("item").map_err(wrong)?),
-        };
+    // Python says what the other kinds of number are, and gives one of those above or a fraction.
+    static AS_VALUE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let as_value = AS_VALUE.import(py, "exactscm.values", "as_value").map_err(wrong)?;
+    let plain = as_value.call1((object,)).map_err(wrong)?;
+    if plain.is_instance_of::<PyFloat>() || plain.is_instance_of::<PyString>() {
+        return value_of(&plain);
     }
-    let ratio =
-        object.call_method0(intern!(py, "as_integer_ratio")).and_then(|ratio| ratio.extract());
-    let (numerator, denominator): (Bound<PyAny>, Bound<PyAny>) = ratio.map_err(wrong)?;
-    core::Value::rational(RBig::from_parts_signed(
-        whole(&numerator).map_err(wrong)?,
-        whole(&denominator).map_err(wrong)?,
-    ))
+    let part = |name| whole(&plain.getattr(name)?);
+    let numerator = part(intern!(py, "numerator")).map_err(wrong)?;
+    let denominator = part(intern!(py, "denominator")).map_err(wrong)?;
+    core::Value::rational(RBig::from_parts_signed(numerator, denominator))
 }
 
 impl FromPyObject<'_, '_> for Value {
@@ -130,11 +127,16 @@ pub fn list(py: Python<'_>, numbers: Numbers) -> PyResult<Bound<'_, PyList>> {
 
 pub type Codes<'py> = (Vec<Value>, Bound<'py, PyArray1<u32>>);
 
-pub fn columns(py: Python<'_>, columns: Vec<core::Column>) -> Vec<Codes<'_>> {
-    columns
-        .into_iter()
-        .map(|column| (values(column.values), column.codes.into_pyarray(py)))
-        .collect()
+/// numpy's Rust crate panics if Ctrl-C comes while it imports numpy, so that is done first.
+pub fn load_numpy(py: Python) -> PyResult<()> {
+    static ARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    ARRAY.import(py, "numpy", "ndarray").and_then(|_| py.check_signals())
+}
+
+pub fn columns(py: Python<'_>, columns: Vec<core::Column>) -> PyResult<Vec<Codes<'_>>> {
+    load_numpy(py)?;
+    let column = |column: core::Column| (values(column.values), column.codes.into_pyarray(py));
+    Ok(columns.into_iter().map(column).collect())
 }
 
 type Objects<'py> = Vec<Bound<'py, PyAny>>;

@@ -126,6 +126,6 @@ impl Model {
     ) -> PyResult<Vec<Codes<'py>>> {
         let columns = options
             .run(py, |context, _| core::sample(&self.0, &texts(expressions), n, seed, context))?;
-        Ok(convert::columns(py, columns))
+        convert::columns(py, columns)
     }
 }

@@ -160,7 +160,8 @@ impl Options {
         match (failure.0.lock().ok().and_then(|mut error| error.take()), branch) {
             (Some(error), _) => Err(error),
             (_, Some(packet)) => Err(BranchDone::new_err((packet,))),
-            _ => result.map_err(refusal),
+            // A late Ctrl-C is raised here, and not in the middle of a conversion.
+            _ => py.check_signals().and_then(|()| result.map_err(refusal)),
         }
     }
 }

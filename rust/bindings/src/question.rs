@@ -106,7 +106,11 @@ impl Question {
     }
 
     fn answer<'py>(&self, py: Python<'py>, options: &Options) -> PyResult<Bound<'py, PyAny>> {
-        let answer = options.run(py, |context, _| self.core.answer(self.model(), context))?;
+        let answer = options.run(py, |context, _| {
+            let answer = self.core.answer(self.model(), context)?;
+            context.monitor.reserve(answers::python_bytes(&answer), "the answer")?;
+            Ok(answer)
+        })?;
         answers::read_out(py, self.model(), self.shape, answer)
     }
 

@@ -15,6 +15,9 @@ use crate::runtime::Monitor;
 use crate::syntax::{Formula, Mode, Symbol, VarId};
 use crate::value::Value;
 
+/// A key and a result, in the core and on their way from the caller.
+const BYTES_A_SETTING: f64 = 300.0;
+
 impl Model {
     /// Parses and checks a model. A fault that the factual world reaches is refused here.
     pub fn new(
@@ -46,7 +49,11 @@ impl Model {
             let variable = &model.variables[var];
             if let (Some(tabulator), Some(free)) = (functions.swap_remove(&var), &mut free) {
                 let domains = variable.parents.iter().map(|&parent| free.defined_values(parent));
-                let results = tabulator(domains.collect::<Result<_>>()?)?;
+                let domains: Vec<_> = domains.collect::<Result<_>>()?;
+                let settings: f64 = domains.iter().map(|values| values.len() as f64).product();
+                // Past the limit on settings, the tabulator refuses in its own words.
+                monitor.reserve(settings.min(1e6) * BYTES_A_SETTING, "a callable's table")?;
+                let results = tabulator(domains)?;
                 model
                     .define(var, Definition::Results(results))
                     .map_err(|error| model.within(var, error.blaming(Class::Model)))?;
