@@ -46,6 +46,9 @@ input changing fastest. None is a failure."""
 _Tabulator: TypeAlias = tuple[list[str], Callable[[list[list[_Value]]], _Results]]
 """The variables that a callable reads, and what tabulates it on their values."""
 
+_Equation: TypeAlias = str | tuple[Any, ...] | _Tabulator
+"""The tuple is a `_Table`'s three parts, and whether its states are ordered."""
+
 _Codes: TypeAlias = tuple[list[_Value], NDArray[np.uint32]]
 """A column: its distinct values, and for each row an index into them."""
 
@@ -125,8 +128,8 @@ class Model:
     def __new__(
         cls,
         parameters: dict[str, _Value],
-        exogenous: dict[str, str | _Table | _Tabulator],
-        endogenous: dict[str, str | _Table | _Tabulator],
+        exogenous: dict[str, _Equation],
+        endogenous: dict[str, _Equation],
     ) -> Self: ...
     @staticmethod
     def read_network(text: str, format: Literal["bif", "xml", "net"]) -> Model: ...
@@ -144,6 +147,8 @@ class Model:
         """The values that a variable may take. Some may have probability 0."""
     def mediators(self, x: str, y: str) -> list[str]:
         """The variables on directed paths from x to y, in causal order."""
+    def is_ordered(self, name: str) -> bool:
+        """Whether a variable is a table that declares the order of its states."""
     def draws(self, name: str) -> bool:
         """Whether a variable has noise of its own: a table, or a draw."""
     def parameters_behind_keys(self, names: Sequence[str]) -> list[str]:

@@ -128,4 +128,6 @@ def _table(
         shares = [exact(count) + prior for count in row]
         size = sum(shares)
         rows.append((setting, [count / size for count in shares]))
-    return Table.from_definition((names[:-1], states[names[-1]], rows))
+    # A state for the missing values has no place in the order.
+    ordered = family[-1].ordered and shape[-1] == len(family[-1].levels)
+    return Table.from_definition((names[:-1], states[names[-1]], rows), ordered)

@@ -21,15 +21,26 @@ class Table:
     >>> Table(["X"], {0: {"no": 0.8, "yes": 0.2}, 1: {"yes": 1}}).states
     ('no', 'yes')
 
-    A table does not say how its rows are tied across worlds: see `coupling=`.
+    With `ordered`, `<`, `min` and `max` follow the order of the states. Other labels
+    have none. A table does not say how its rows are tied across worlds: see
+    `coupling=`.
     """
 
-    __slots__ = ("_definition",)
+    __slots__ = ("_definition", "_ordered")
     _definition: "_Table"
 
     def __init__(
-        self, parents: Iterable[str], rows: Mapping[Any, Mapping[Any, Value]]
+        self,
+        parents: Iterable[str],
+        rows: Mapping[Any, Mapping[Any, Value]],
+        *,
+        ordered: bool = False,
     ) -> None:
+        if not isinstance(ordered, bool):
+            raise ModelError(
+                "ordered is True or False, and the order is that in which the rows "
+                f"first name the states; got {brief(ordered)}"
+            )
         names = _parent_names(parents)
         if not isinstance(rows, Mapping) or not rows:
             raise ModelError(
@@ -39,14 +50,23 @@ class Table:
         read = [(_setting(key, names), _row(key, row)) for key, row in rows.items()]
         states = list(dict.fromkeys(state for _, row in read for state in row))
         full = [(key, [row.get(state, 0) for state in states]) for key, row in read]
-        self._definition = names, states, full
+        self._definition, self._ordered = (names, states, full), ordered
 
     @classmethod
-    def from_definition(cls, definition: "_Table") -> Self:
+    def from_definition(cls, definition: "_Table", ordered: bool = False) -> Self:
         """Wrap the core's form, unchecked: building a model checks it."""
         table = cls.__new__(cls)
-        table._definition = definition
+        table._definition, table._ordered = definition, ordered
         return table
+
+    @property
+    def definition(self) -> "_Table":
+        """The core's form: parents, states and rows."""
+        return self._definition
+
+    @property
+    def ordered(self) -> bool:
+        return getattr(self, "_ordered", False)  # A pickle of format 1 has none.
 
     @property
     def parents(self) -> tuple[str, ...]:
@@ -71,7 +91,8 @@ class Table:
         if not isinstance(other, Table):
             return NotImplemented
         mine, theirs = self._definition, other._definition
-        return mine[:2] == theirs[:2] and dict(mine[2]) == dict(theirs[2])
+        is_alike = mine[:2] == theirs[:2] and self.ordered == other.ordered
+        return is_alike and dict(mine[2]) == dict(theirs[2])
 
     def __hash__(self) -> int:
         return hash((self.parents, self.states))

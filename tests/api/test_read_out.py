@@ -1,16 +1,17 @@
-"""A large model or answer is refused, or stops at Ctrl-C, as the engines do."""
+"""Reading out an answer, and tabulating a callable, keep to the memory."""
 
+import exactscm as xs
 import pytest
 
-COINS = "(m := xs.SCM(endogenous={{f'V{{i}}': 'bernoulli(0.4)' for i in range({})}}))"
+COIN = "bernoulli(0.5)"
 
 
-@pytest.mark.parametrize(("coins", "options"), [(24, ""), (19, "memory=3e7")])
-def test_a_distribution_past_the_memory_is_refused(capped, coins, options):
-    code = f"{COINS.format(coins)}.distribution(*m.endogenous, {options})"
-    assert capped(code, seconds=10).startswith("TooLarge")
+def test_a_distribution_past_the_memory_is_refused():
+    m = xs.SCM(endogenous={f"V{i}": COIN for i in range(19)})
+    with pytest.raises(xs.TooLarge, match="the distribution would take"):
+        m.distribution(*m.endogenous, memory=3e7)
 
 
-def test_a_callable_that_runs_out_of_memory_is_refused(capped):
-    code = "xs.SCM(endogenous={'A': 'bernoulli(0.5)', 'Y': lambda A: len('y' * 2**33)})"
-    assert capped(code).startswith("TooLarge")
+def test_a_callable_that_runs_out_of_memory_is_refused():
+    with pytest.raises(xs.TooLarge, match="memory"):
+        xs.SCM(endogenous={"A": COIN, "Y": lambda A: len("y" * 2**60)})

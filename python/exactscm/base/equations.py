@@ -48,7 +48,7 @@ def definition(
     if isinstance(equation, str):
         return equation
     if isinstance(equation, Table):
-        return equation._definition
+        return (*equation.definition, equation.ordered)
     if isinstance(equation, Tabulation):
         calls[name] = Tabulation(name, equation.batch, parameters, earlier=equation)
     elif isinstance(equation, Batch):
@@ -113,7 +113,9 @@ class Equations(Mapping[str, str | Table]):
         if name not in self._names:
             raise KeyError(name)
         found = self._core.definition(name)
-        return found if isinstance(found, str) else Table.from_definition(found)
+        if isinstance(found, str):
+            return found
+        return Table.from_definition(found, self._core.is_ordered(name))
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

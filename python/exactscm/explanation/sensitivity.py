@@ -226,4 +226,5 @@ def _in_numbers(model: SCM, entry: Entry) -> SCM:
     if not any(isinstance(p, str) for p in row):
         return model
     row[:] = [model.mean(p) if isinstance(p, str) else p for p in row]
-    return model.changed({entry.variable: Table.from_definition(definition)})
+    table = Table.from_definition(definition, model.core.is_ordered(entry.variable))
+    return model.changed({entry.variable: table})

@@ -89,8 +89,8 @@ def _equation(name: str, given: Any) -> Value | Table:
 
 def _table(name: str, given: dict[str, Any]) -> Table:
     for key in given:
-        if key not in _TABLE_KEYS:
-            hint = suggestion(key, _TABLE_KEYS)
+        if key not in (*_TABLE_KEYS, "ordered"):
+            hint = suggestion(key, (*_TABLE_KEYS, "ordered"))
             if isinstance(given[key], str | dict) and given.keys().isdisjoint(
                 _TABLE_KEYS
             ):
@@ -120,7 +120,9 @@ def _table(name: str, given: dict[str, Any]) -> Table:
 
     values = [_value(name, state) for state in states]
     read = [row(number, pair) for number, pair in enumerate(rows, 1)]
-    return Table.from_definition((parents, values, read))
+    if not isinstance(ordered := given.get("ordered", False), bool):
+        raise ModelError(f"{name}: ordered is true or false, not {brief(ordered)}")
+    return Table.from_definition((parents, values, read), ordered)
 
 
 def _value(where: str, given: Any) -> Value:

@@ -29,10 +29,11 @@ def _entry(name: str, content: Any) -> str:
     if not isinstance(content, Table):
         return f"{key} = {_value(content)}"
     # Dotted keys keep the variables in order, which sub-tables would not.
-    parents, states, rows = content._definition
+    parents, states, rows = content.definition
     lines = [
         f"{key}.parents = {_list(map(_value, parents))}",
         f"{key}.states = {_list(map(_value, states))}",
+        *([f"{key}.ordered = true"] if content.ordered else []),
         f"{key}.rows = [",
         *(
             f"  [{_list(map(_value, k))}, {_list(map(_probability, p))}],"

@@ -44,7 +44,8 @@ def vary(model: M, name: str, variable: str, state: object, given: object) -> M:
     where = f"{variable}'s row for ({listing(key)})" if key else f"{variable}'s table"
     row, value = _freed(rows[place][1], column, name, model.parameters, where)
     rows[place] = key, row
-    return model.changed({variable: Table.from_definition(table)}, {name: value})
+    varied = Table.from_definition(table, model.core.is_ordered(variable))
+    return model.changed({variable: varied}, {name: value})
 
 
 def _key(

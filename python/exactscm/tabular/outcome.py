@@ -1,18 +1,18 @@
 """The outcome `y`: an expression of the model language over one column."""
 
-import re
 from datetime import datetime, timedelta
 
 import numpy as np
 
 from exactscm import _core
 from exactscm.arrays import Floats
+from exactscm.base.model import Model
 from exactscm.errors import DataError, QueryError
+from exactscm.notation import fresh_names
+from exactscm.table import Table
 from exactscm.tabular.columns import Column
 from exactscm.tabular.labels import composed
 from exactscm.values import brief, listing
-
-_QUOTED = re.compile(r"""(["'`])(\\.|.)*?\1""", re.DOTALL)
 
 
 def outcome_column(y: object) -> str:
@@ -40,9 +40,8 @@ def evaluate(y: str, column: Column) -> Floats:
     if column.numeric and is_bare(y, column.name):
         levels = column.levels.astype(np.float64, copy=False)
     else:
-        _check_order(y, column)
         try:
-            levels = _core.evaluate(composed(y), column.name, column.values())
+            levels = _on_levels(composed(y), column)
         except QueryError as error:
             raise DataError(
                 f"y cannot be taken on the column {column.name!r} "
@@ -56,18 +55,16 @@ def evaluate(y: str, column: Column) -> Floats:
     return np.append(levels, np.nan)[column.codes]
 
 
-def _check_order(y: str, column: Column) -> None:
-    """The language orders labels as text, which would misorder these."""
+def _on_levels(y: str, column: Column) -> Floats:
     if isinstance(column.levels[0], datetime | timedelta):
         raise DataError(
             f"the outcome {column.name!r} holds times: make it a number or an event"
         )
-    if column.ordered and re.search(r"[<>]|\b(min|max)\s*\(", _QUOTED.sub("", y)):
-        values = column.values()
-        texts = [value for value in values if isinstance(value, str)]
-        if texts != sorted(texts):
-            raise DataError(
-                f"y = {brief(y)} would order the labels of {column.name!r} by the "
-                f"alphabet, not as {listing(values)}: list the ones that count, as in "
-                f"{_core.quote(column.name)} in {texts[-2:]}"
-            )
+    name, values = column.name, column.values()
+    if not column.ordered or not any(isinstance(value, str) for value in values):
+        return _core.evaluate(y, name, values)
+    # Only a table declares an order, so y is asked of one that is set to each label.
+    table = Table([], {(): dict.fromkeys(values, 0) | {values[0]: 1}}, ordered=True)
+    model, [label] = Model(endogenous={name: table}), fresh_names(1, [name])
+    moved = model.in_world(y, {name: label})
+    return np.array(model.answer("means", {}, moved, {label: values}, None))

@@ -142,7 +142,7 @@ pub fn columns(py: Python<'_>, columns: Vec<core::Column>) -> PyResult<Vec<Codes
 type Objects<'py> = Vec<Bound<'py, PyAny>>;
 
 pub fn table_from(table: &Bound<PyAny>) -> core::Result<TableSpec> {
-    let (parents, states, rows): (Vec<String>, Objects, Vec<(Objects, Objects)>) =
+    let (parents, states, rows, ordered): (Vec<String>, Objects, Vec<(Objects, Objects)>, bool) =
         table.extract().map_err(|_| Kind::NotAnEquation { shown: shown(table) })?;
     let values = |objects: &Objects| objects.iter().map(value_of).collect::<Result<Vec<_>, _>>();
     let probability = |value| match value {
@@ -155,6 +155,7 @@ pub fn table_from(table: &Bound<PyAny>) -> core::Result<TableSpec> {
     Ok(TableSpec {
         parents,
         states: values(&states)?,
+        ordered,
         rows: rows.iter().map(row).collect::<Result<_, Error>>()?,
     })
 }

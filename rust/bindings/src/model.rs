@@ -90,6 +90,10 @@ impl Model {
         self.0.mediators(&x.0, &y.0).map_err(refusal)
     }
 
+    fn is_ordered(&self, name: Text) -> PyResult<bool> {
+        self.0.is_ordered(&name.0).map_err(refusal)
+    }
+
     fn draws(&self, name: Text) -> PyResult<bool> {
         self.0.draws(&name.0).map_err(refusal)
     }

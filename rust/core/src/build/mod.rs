@@ -1,6 +1,7 @@
 //! From definitions to a checked model.
 
 mod network;
+mod orders;
 
 use indexmap::IndexMap;
 use typed_index_collections::{TiSlice, TiVec};
@@ -41,6 +42,7 @@ impl Model {
             functions.extend(tabulator.map(|tabulator| (var, tabulator)));
         }
         let order = model.order()?;
+        model.inherit_orders(&order)?;
         let needed = model.reach(functions.keys().copied(), |variable| &variable.parents);
         let mut free = (!functions.is_empty())
             .then(|| Lowering::new(&model, model.parameters.clone(), monitor));
@@ -82,8 +84,12 @@ impl Model {
         let count = variables.size_hint().0;
         let names =
             IndexMap::with_capacity_and_hasher(parameters.len() + count, Default::default());
-        let mut model =
-            Self { names, parameters: Vec::new(), variables: TiVec::with_capacity(count) };
+        let mut model = Self {
+            names,
+            orders: Default::default(),
+            parameters: Vec::new(),
+            variables: TiVec::with_capacity(count),
+        };
         let mut name = |name: String, symbol| match model.names.insert_full(name, symbol) {
             (_, None) => Ok(()),
             (at, _) => {

@@ -43,6 +43,7 @@ impl Model {
                 Equation::Table(Table {
                     states: own.clone(),
                     levels: node.parents.iter().map(|&parent| states[parent].clone()).collect(),
+                    ordered: false,
                     cells: None,
                     rows: Rows::from_written(own.len(), node.table).into(),
                     formulas: Vec::new(),

@@ -16,9 +16,9 @@ pub(crate) use table::Table;
 pub use table::{Probability, TableSpec};
 pub(crate) use vocabulary::Vocabulary;
 
-use crate::error::{Kind, Result, listing, nearest};
+use crate::error::{Class, Kind, Result, listing, nearest};
 
-use crate::syntax::{Formula, Mode, Symbol, VarId, quote_name};
+use crate::syntax::{Formula, Mode, Orders, Symbol, VarId, quote_name};
 use crate::value::Value;
 use crate::value::Values;
 
@@ -27,6 +27,7 @@ pub struct Model {
     /// The parameters' names and then the variables', each in the order written.
     pub(crate) names: IndexMap<String, Symbol, FxBuildHasher>,
     pub(crate) parameters: Vec<Value>,
+    pub(crate) orders: Orders,
     pub(crate) variables: TiVec<VarId, Variable>,
 }
 
@@ -180,8 +181,8 @@ impl Model {
             let switch = switch.filter(|_| usage == crate::syntax::Use::Read);
             switch.map_or_else(|| self.resolve(name), |number| Ok(Symbol::Switch(number)))
         };
-        let formula = Formula::parse(text, Mode::Query, &mut resolve)?;
-        vocabulary::check(self, &formula, switches)?;
+        let formula = Formula::parse_ordered(text, Mode::Query, &mut resolve, &self.orders)?;
+        vocabulary::check(self, &formula, switches).map_err(|slip| slip.blaming(Class::Query))?;
         Ok(formula)
     }
 }

@@ -17,6 +17,12 @@ impl Model {
         })
     }
 
+    /// Whether a variable is a table that declares the order of its states.
+    pub fn is_ordered(&self, name: &str) -> Result<bool> {
+        let equation = self.variables[self.variable(name)?].equation();
+        Ok(matches!(equation, Equation::Table(table) if table.ordered))
+    }
+
     /// The parameters that can move the key of any of these variables that is one look-up by
     /// names, as a callable is. Such an equation is known only at the keys that it lists.
     pub fn parameters_behind_keys(&self, names: &[String]) -> Result<Vec<&str>> {

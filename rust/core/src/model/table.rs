@@ -27,12 +27,15 @@ pub struct TableSpec {
     pub parents: Vec<String>,
     /// The variable's values.
     pub states: Vec<Value>,
+    /// Whether `<` follows the order of the states, where they are labels.
+    pub ordered: bool,
     /// The parents' values, with a probability for each state.
     pub rows: Vec<(Vec<Value>, Vec<Probability>)>,
 }
 
 pub(crate) struct Table {
     pub states: Values,
+    pub ordered: bool,
     /// For each parent, the values that the rows name.
     pub levels: Vec<Values>,
     /// Each row's cell in the grid of levels, unless the rows are that grid, in order.
@@ -45,7 +48,7 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn new(spec: TableSpec, resolve: &mut Resolver) -> Result<Self> {
-        let TableSpec { parents, states, rows } = spec;
+        let TableSpec { parents, states, ordered, rows } = spec;
         if states.is_empty() || rows.is_empty() {
             return Err(Kind::EmptyTable.into());
         }
@@ -102,6 +105,7 @@ impl Table {
             cells: Some(cells).filter(|cells| !cells.iter().copied().eq(0..grid)),
             rows: Rows::new(states.len(), values).into(),
             states: states.into_iter().collect(),
+            ordered,
             formulas,
         })
     }
@@ -136,6 +140,6 @@ impl Table {
         }
         let rows = entries.chunks(self.states.len()).enumerate();
         let rows = rows.map(|(row, entries)| (self.key(row), entries.to_vec())).collect();
-        TableSpec { parents, states: self.states.to_vec(), rows }
+        TableSpec { parents, states: self.states.to_vec(), ordered: self.ordered, rows }
     }
 }

@@ -110,9 +110,7 @@ impl<'a> Gathered<'a> {
             Expr::Cases(arms, last) => arms.iter().map(|arm| arm.1).chain([*last]).collect(),
             Expr::Lookup(lookup) => lookup.entries.clone(),
             Expr::Draw(_, Draw::Categorical(pairs)) => pairs.iter().map(|pair| pair.0).collect(),
-            chain @ Expr::Chain(_, rest) if matches!(rest[0].0, Operator::Min | Operator::Max) => {
-                chain.operands()
-            }
+
             _ => return self.numeric = true,
         };
         results.into_iter().for_each(|result| deeper(|| self.visit(result)));
@@ -148,6 +146,10 @@ pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Re
                     return Err(formula.point(literal, known.slip(subject, value)));
                 }
             }
+            Expr::Compare(_, a, b) => refuse_ordering(model, formula, switches, &[a, b])?,
+            Expr::Chain(_, ref rest) if matches!(rest[0].0, Operator::Min | Operator::Max) => {
+                refuse_ordering(model, formula, switches, &expr.operands())?;
+            }
             Expr::World(_, ref settings) => {
                 for &(var, to) in settings {
                     let values = match &formula[to] {
@@ -163,6 +165,23 @@ pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Re
         }
     }
     Ok(())
+}
+
+/// Refuses to order operands that can only be labels. Those with an order are ranks by now.
+fn refuse_ordering(
+    model: &Model,
+    formula: &Formula,
+    switches: &[Switch],
+    operands: &[ExprId],
+) -> Result<()> {
+    let is_label = |&operand: &ExprId| match formula[operand] {
+        Expr::Name(Symbol::Variable(var)) => !model.vocabulary(var).numeric,
+        _ => !Vocabulary::of_formula(model, formula, operand, switches).numeric,
+    };
+    match operands.iter().all(is_label) {
+        true => Err(formula.point(operands[0], Kind::UnorderedLabels)),
+        false => Ok(()),
+    }
 }
 
 impl Model {

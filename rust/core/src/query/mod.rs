@@ -210,7 +210,7 @@ impl Question {
         lowering: &Lowering,
         tallies: &[Tally<S>],
     ) -> Result<Reading<S>> {
-        reading::read(self, request, &lowering.graph, tallies)
+        reading::read(self, request, lowering, tallies)
     }
 
     pub(crate) fn refuse_undefined<S: Scalar>(

@@ -4,10 +4,10 @@ use super::centring;
 use super::question::{Form, Question};
 use super::request::Request;
 use crate::error::{Error, Kind, Result};
-use crate::graph::Graph;
+
 use crate::grid;
 use crate::job::Tally;
-use crate::lower::Term;
+use crate::lower::{Lowering, Term};
 use crate::value::Value;
 use crate::weight::Scalar;
 use crate::wide::Wide;
@@ -54,9 +54,10 @@ pub(super) fn faults_of<S: Scalar>(
 pub(super) fn read<S: Scalar>(
     question: &Question,
     request: &Request,
-    graph: &Graph,
+    lowering: &Lowering,
     tallies: &[Tally<S>],
 ) -> Result<Reading<S>> {
+    let Lowering { graph, monitor, .. } = lowering;
     let all = || request.terms.iter().zip(tallies);
     let mass = &tallies[0].mass;
     let stride = |term: &Term| grid::stride(&request.cells, term.node(), |node| graph.size(node));
@@ -90,19 +91,25 @@ pub(super) fn read<S: Scalar>(
                     .iter()
                     .all(|term| !term.values[cell / stride(term) % term.values.len()].is_fault())
             };
-            let cells: Vec<_> = (0..mass.len())
-                .filter(|&cell| !mass[cell].is_nothing() && is_defined(cell))
-                .collect();
-            reading.numbers =
-                cells.iter().map(|&cell| mass[cell].over(&reading.divisors[0].0)).collect();
-            let column = |term: &Term| {
-                let (stride, states) = (stride(term), term.values.len());
-                Column::new(
-                    &term.values,
-                    cells.iter().map(|cell| (cell / stride % states) as u32).collect(),
-                )
-            };
-            reading.columns = request.by.iter().map(column).collect();
+            // A cell's number fits 32 bits, as `limits::JOINT` does.
+            let is_listed =
+                |&cell: &u32| !mass[cell as usize].is_nothing() && is_defined(cell as usize);
+            let listed = || (0..mass.len() as u32).filter(is_listed);
+            let row_bytes = 4 * (1 + request.by.len()) + size_of::<S>() + size_of::<f64>();
+            monitor.reserve((listed().count() * row_bytes) as f64, "the distribution")?;
+            let cells: Vec<_> = listed().collect();
+            reading.numbers.reserve_exact(cells.len());
+            for some in cells.chunks(1 << 12) {
+                monitor.check()?;
+                let total = &reading.divisors[0].0;
+                reading.numbers.extend(some.iter().map(|&cell| mass[cell as usize].over(total)));
+            }
+            for term in &request.by {
+                monitor.check()?;
+                let (stride, states) = (stride(term).max(1) as u32, term.values.len() as u32);
+                let codes = cells.iter().map(|cell| cell / stride % states).collect();
+                reading.columns.push(Column::new(&term.values, codes));
+            }
         }
         Form::Marginals(_) => {
             for (term, Tally { mass, weights }) in asked() {

@@ -11,7 +11,7 @@ use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
 
 impl Parser<'_, '_> {
-    fn refuse<T>(&self, expr: ExprId, error: impl Into<Error>) -> Result<T> {
+    pub(super) fn refuse<T>(&self, expr: ExprId, error: impl Into<Error>) -> Result<T> {
         Err(self.fault(&self.exprs[expr].1, error))
     }
 
@@ -139,7 +139,10 @@ impl Parser<'_, '_> {
         let is_tuple = |expr: ExprId| matches!(self.exprs[expr].0, Expr::List(_));
         let equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
         if !(equality && is_tuple(left) && is_tuple(right)) {
-            let expr = Expr::Compare(comparison, self.scalar(left)?, self.scalar(right)?);
+            let sides = [self.scalar(left)?, self.scalar(right)?];
+            let ranks = if equality { None } else { self.ranks(&sides)? };
+            let sides = ranks.as_deref().unwrap_or(&sides);
+            let expr = Expr::Compare(comparison, sides[0], sides[1]);
             return Ok(self.add(expr, start));
         }
         let (ours, theirs) = (self.components(left)?, self.components(right)?);
@@ -231,6 +234,12 @@ impl Parser<'_, '_> {
             [list] => self.components(list)?,
             _ => arguments.iter().map(|&a| self.scalar(a)).collect::<Result<_>>()?,
         };
+        if matches!(operator, Operator::Min | Operator::Max)
+            && values.len() > 1
+            && let Some(ranks) = self.ranks(&values)?
+        {
+            return Ok(self.extreme_label(operator, &values, &ranks, start));
+        }
         match &values[..] {
             [] => Err(self.fault(&(start..start), Kind::NothingToChoose)),
             &[one] => Ok(one),

@@ -3,6 +3,7 @@
 mod calls;
 mod containers;
 mod lexer;
+mod orders;
 mod parser;
 mod spelling;
 mod tabulated;
@@ -16,6 +17,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
 use typed_index_collections::TiVec;
 
+pub(crate) use orders::Orders;
 pub use spelling::quote_name;
 pub use tabulated::Tabulated;
 
@@ -159,7 +161,17 @@ pub(crate) type Resolver<'a> = dyn FnMut(&str, Use) -> Result<Symbol> + 'a;
 
 impl Formula {
     pub fn parse(text: &str, mode: Mode, resolve: &mut Resolver) -> Result<Self> {
-        parser::Parser::new(text, mode, resolve).formula()
+        Self::parse_ordered(text, mode, resolve, &Orders::default())
+    }
+
+    /// As `parse`, where some variables take labels that have an order.
+    pub fn parse_ordered(
+        text: &str,
+        mode: Mode,
+        resolve: &mut Resolver,
+        orders: &Orders,
+    ) -> Result<Self> {
+        parser::Parser::new(text, mode, resolve, orders).formula()
     }
 
     /// A refusal that points at `expr`.

@@ -5,7 +5,7 @@ use typed_index_collections::TiVec;
 
 use super::calls::is_function;
 use super::lexer::{Lexer, Token};
-use super::{Expr, ExprId, Formula, Mode, Resolver, Span, Symbol, Use, VarId, deeper};
+use super::{Expr, ExprId, Formula, Mode, Orders, Resolver, Span, Symbol, Use, VarId, deeper};
 use crate::error::{Error, Kind, Result};
 use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
@@ -31,6 +31,7 @@ pub(super) struct Parser<'t, 'r> {
     pub(super) text: &'t str,
     pub(super) mode: Mode,
     pub(super) resolve: &'r mut Resolver<'r>,
+    pub(super) orders: &'t Orders,
     lexer: Lexer<'t>,
     token: Token<'t>,
     span: Span,
@@ -42,12 +43,18 @@ pub(super) struct Parser<'t, 'r> {
 }
 
 impl<'t, 'r> Parser<'t, 'r> {
-    pub fn new(text: &'t str, mode: Mode, resolve: &'r mut Resolver<'r>) -> Self {
+    pub fn new(
+        text: &'t str,
+        mode: Mode,
+        resolve: &'r mut Resolver<'r>,
+        orders: &'t Orders,
+    ) -> Self {
         let (lexer, exprs) = (Lexer::new(text), TiVec::with_capacity(4 + text.len() / 3));
         Self {
             text,
             mode,
             resolve,
+            orders,
             lexer,
             token: Token::End,
             span: 0..0,

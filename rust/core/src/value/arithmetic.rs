@@ -241,11 +241,13 @@ impl Comparison {
             (Value::Small(..) | Value::Big(_), Value::Small(..) | Value::Big(_)) => {
                 a.listing_order(b)
             }
-            (Value::Text(a), Value::Text(b)) => a.cmp(b),
-            (Value::Text(_), _) | (_, Value::Text(_)) => match self {
-                Self::Equal | Self::NotEqual => Ordering::Less,
-                _ => return Err(Kind::LabelBesideNumber { left: a.into(), right: b.into() }.into()),
-            },
+            (Value::Text(_), _) | (_, Value::Text(_)) => {
+                return match self {
+                    Self::Equal | Self::NotEqual => Ok((a == b) == (self == Self::Equal)),
+                    _ if a.text().and(b.text()).is_some() => Err(Kind::UnorderedLabels.into()),
+                    _ => Err(Kind::LabelBesideNumber { left: a.into(), right: b.into() }.into()),
+                };
+            }
             (Value::Symbolic(_), _) | (_, Value::Symbolic(_)) => {
                 return symbolic::decide(self, a, b);
             }
