@@ -1,6 +1,6 @@
 """The Rust core. It raises the classes of `exactscm.errors`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Literal, Self, TypeAlias, final
 
@@ -88,7 +88,7 @@ class Options:
         *,
         exact: bool | None = None,
         method: str | None = None,
-        coupling: str | None = None,
+        coupling: str | Mapping[str, str] | None = None,
         threads: int | None = None,
         memory: int | None = None,
         backend: str | None = None,

@@ -8,7 +8,9 @@ from itertools import product
 import exactscm as xs
 import numpy as np
 import pytest
-from reference import Reference, Table, assert_agree, build, engines
+from click.testing import CliRunner
+from exactscm.cli import main
+from reference import Reference, Table, ThirdRow, assert_agree, build, engines
 
 COIN = "bernoulli(0.5)"
 
@@ -210,3 +212,86 @@ def test_the_verdict_is_that_of_bounds():
             assert [ends.lower, ends.upper] == pytest.approx([found] * 2, abs=1e-9)
         verdicts.append(found is None)
     assert 20 < sum(verdicts) < len(verdicts) - 20
+
+
+def test_the_gumbel_coupling_against_its_definition():
+    p, q = [0.25, 0.25, 0.3, 0.2], [0, 0.25, 0.25, 0.5]
+    table = xs.Table(["X"], {0: dict(enumerate(p)), 1: dict(enumerate(q))})
+    model = xs.SCM(endogenous={"X": COIN, "Y": table})
+    ask = partial(model.distribution, coupling="gumbel")
+    moved = ask("Y(X=1)", given="X == 0 and Y == 1", exact=True)
+    assert moved.to_dict() == {1: Fraction(10, 13), 3: Fraction(3, 13)}
+
+    noise = np.random.default_rng(0).gumbel(size=(200_000, 4))
+    with np.errstate(divide="ignore"):
+        first, second = ((np.log(row) + noise).argmax(1) for row in (p, q))
+    worlds = {"A": "Y(X=0)", "B": "Y(X=1)"}
+    df = model.sample(200_000, seed=0, columns=worlds, coupling="gumbel")
+    for (i, j), chance in ask(*worlds.values()).items():
+        assert np.mean((first == i) & (second == j)) == pytest.approx(chance, abs=0.004)
+        assert np.mean((df["A"] == i) & (df["B"] == j)) == pytest.approx(
+            chance, abs=0.004
+        )
+
+
+def test_gumbel_rows_against_the_reference():
+    answered = 0
+    for seed in range(60):
+        spec, query, given = small_problem(seed)
+        mixed = {"X": "monotone", "W": "independent", "Y": "gumbel"}
+        coupling = mixed if seed % 2 else "gumbel"
+        print(spec, query, given)
+        truth = partial(Reference(**spec, coupling=coupling).mean, query, given)
+        ours = partial(build(spec).mean, query, given=given, coupling=coupling)
+        try:
+            assert_agree(ours, truth, engines(), scale=10)
+        except ThirdRow:
+            continue  # Unless the sum splits into terms of two rows, we refuse it too.
+        except xs.QueryError as refusal:
+            assert refusal.kind == "ThreeGumbelRows"  # noqa: PT017
+            continue
+        answered += 1
+    assert answered > 45
+
+
+def test_three_gumbel_rows_are_refused_unless_the_evidence_leaves_two():
+    model = xs.SCM(endogenous={"X": "uniform([0, 1, 2])", "Y": binary(0.2, 0.5, 0.6)})
+    ask = partial(model.prob, "Y(X=0) < Y(X=1) == Y", coupling="gumbel")
+    with pytest.raises(xs.QueryError, match="three of Y"):
+        ask()
+    assert ask(given="X != 2") == pytest.approx(0.15)
+
+
+def test_gumbel_sweeps_and_gradients():
+    rows = {0: {0: 0.5, 1: 0.3, 2: 0.2}, 1: {0: "p", 1: "0.7 - p", 2: 0.3}}
+    equations = {"X": COIN, "Y": xs.Table(["X"], rows)}
+    model = xs.SCM(endogenous=equations, parameters={"p": 0.1})
+    query, options = "Y(X=1)", {"given": "X == 0 and Y == 0", "coupling": "gumbel"}
+
+    def at(p):
+        return model.at(p=p).mean(query, exact=True, **options)
+
+    points = [0, 0.1, 0.25, 0.4375, 0.5, 0.7]
+    swept = model.mean(query, over={"p": points}, **options)
+    assert list(swept) == pytest.approx([*map(at, points)], abs=1e-14)
+    step = Fraction(1, 10**12)
+    slope = (at(Fraction(1, 10) + step) - at(0.1)) / step
+    assert model.gradient(query, **options)["p"] == pytest.approx(slope, rel=1e-9)
+
+
+def test_a_coupling_for_each_table(tmp_path):
+    tables = {"Y": binary(0.3, 0.6), "Z": binary(0.2, 0.5)}
+    model = xs.SCM(endogenous={"X": COIN, **tables})
+    event = "Y(X=0) and Y(X=1) and Z(X=0) and Z(X=1)"
+    mixed = {"Y": "monotone", "Z": "independent"}
+    assert model.prob(event, coupling=mixed, exact=True) == Fraction(3, 100)
+    with pytest.raises(xs.NotIdentified, match="table of Z are"):
+        model.prob(event, coupling={"Y": "gumbel"})
+    for coupling in ({"X": "gumbel"}, {"Q": "gumbel"}, {"Y": "best"}, {1: "gumbel"}):
+        with pytest.raises(xs.QueryError):
+            model.prob("Y", coupling=coupling)
+    model.save(path := tmp_path / "m.toml")
+    flags = ["--coupling", "Y=monotone", "--coupling", "Z=independent", "--exact"]
+    assert (
+        "3/100" in CliRunner().invoke(main, ["query", str(path), event, *flags]).output
+    )

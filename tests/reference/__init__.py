@@ -10,7 +10,7 @@ of 16 to 24 bits that `circuits` makes.
 """
 
 from reference.generator import PARAMETERS, Query, random_model, random_query, states
-from reference.interpreter import Fault, Impossible, Reference, Table
+from reference.interpreter import Fault, Impossible, Reference, Table, ThirdRow
 from reference.product import METHODS, assert_agree, assert_same, build, cells, engines
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Query",
     "Reference",
     "Table",
+    "ThirdRow",
     "assert_agree",
     "assert_same",
     "build",

@@ -12,6 +12,7 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from reference.gumbel import gumbel_joint
 from reference.syntax import OPERATORS, exact, names, parse
 
 FACTUAL = frozenset()
@@ -39,6 +40,10 @@ class Fault(Exception):
 
 class Impossible(Exception):
     """No unit meets the evidence."""
+
+
+class ThirdRow(Exception):
+    """Some unit reads three rows of a table under the Gumbel coupling."""
 
 
 class Unit:
@@ -70,11 +75,29 @@ class Unit:
         key = tuple(self.variable(parent, world) for parent in equation.parents)
         rows = {tuple(map(exact, k)): row for k, row in equation.rows.items()}
         order = [*dict.fromkeys(state for row in rows.values() for state in row)]
-        if self.model.coupling == "rotated":
+        coupling = self.model.coupling
+        coupling = coupling[name] if isinstance(coupling, dict) else coupling
+        if coupling == "gumbel":
+            chances = {k: [exact(rows[k].get(s, 0)) for s in order] for k in rows}
+            return exact(order[self._gumbel(name, key, chances)])
+        if coupling == "rotated":
             turn = [*rows].index(key) % len(order)
             order = order[turn:] + order[:turn]
-        noise = (name, key) if self.model.coupling == "independent" else name
+        noise = (name, key) if coupling == "independent" else name
         return self.draw(noise, [(exact(s), exact(rows[key].get(s, 0))) for s in order])
+
+    def _gumbel(self, name, key, rows):
+        """The place of a row's state, given that of the row that was read first."""
+        read = self.known.setdefault((name, "rows"), {})
+        if key not in read:
+            if len(read) == 2:
+                raise ThirdRow(name)
+            chances = rows[key]
+            for first, i in read.items():
+                p, q = rows[first], rows[key]
+                chances = [gumbel_joint(p, q, i, j) / p[i] for j in range(len(p))]
+            read[key] = self.draw((name, key), enumerate(chances))
+        return read[key]
 
     def draw(self, noise, outcomes):
         """The value whose interval holds the noise, given (value, probability)s."""
@@ -165,8 +188,8 @@ def _number(value):
 class Reference:
     """A model. Irrational functions are rounded to floats, and all else is exact.
 
-    Beside the product's two couplings there is "rotated", in which each row starts at
-    another state. An identified answer is the same under all three.
+    Beside the product's couplings there is "rotated", in which each row starts at
+    another state. An identified answer is the same under all.
     """
 
     def __init__(

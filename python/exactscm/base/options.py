@@ -11,6 +11,8 @@ from exactscm.values import brief, suggestion
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+Coupling = Literal["monotone", "independent", "gumbel"]
+
 
 class Options(TypedDict, total=False):
     """How to run a query."""
@@ -18,8 +20,8 @@ class Options(TypedDict, total=False):
     exact: bool
     """Answer in fractions."""
     method: Literal["auto", "enumerate", "eliminate"]
-    coupling: Literal["monotone", "independent"] | None
-    """How the rows of a table are tied across worlds."""
+    coupling: Coupling | Mapping[str, Coupling] | None
+    """How the rows of a table are tied across worlds: for all tables, or by name."""
     threads: int | None
     """By default, all cores."""
     memory: int | None

@@ -14,6 +14,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 PICTURES = (".png", ".svg", ".pdf")
 
 
+def _couplings(_: object, __: object, given: tuple[str, ...]) -> Any:
+    """One way for every table, or a dict of ways by table."""
+    if len(given) < 2 and not any("=" in each for each in given):
+        return given[0] if given else None
+    if not all("=" in each for each in given):
+        raise click.BadParameter("give one WAY for all tables, or NAME=WAY for each")
+    pairs = (each.rsplit("=", 1) for each in given)
+    return {name.strip(): way.strip() for name, way in pairs}
+
+
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     """Several click decorators as one."""
 
@@ -91,8 +101,11 @@ run_options = together(
     ),
     click.option(
         "--coupling",
-        type=click.Choice(["monotone", "independent"]),
-        help="How a table's rows are tied across worlds.",
+        metavar="[NAME=]WAY",
+        multiple=True,
+        callback=_couplings,
+        help="How a table's rows are tied across worlds: monotone, independent or "
+        "gumbel. Repeat NAME=WAY to choose by table.",
     ),
     click.option("--threads", type=int, help="By default, all cores."),
     click.option(

@@ -44,5 +44,6 @@ def by_reason(reasons: Mapping[str, object]) -> list[tuple[str, str]]:
 
 def coupling_note(coupling: object) -> list[Note]:
     """What a result assumes, if it was given a coupling."""
-    text = f"the {coupling} coupling of each table's rows"
+    named = coupling if isinstance(coupling, Mapping) else {"each table": coupling}
+    text = "; ".join(f"the {way} coupling of {of}'s rows" for of, way in named.items())
     return [("Assumes", text)] if coupling else []

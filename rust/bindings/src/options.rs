@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use exactscm_core::{
-    self as core, Backend, Context, Coupling, Distributed, Kind, Method, Monitor, Packet, Role,
+    self as core, Backend, Context, Coupling, Couplings, Distributed, Kind, Method, Monitor,
+    Packet, Role,
 };
 use pyo3::prelude::*;
-use pyo3::types::PyBool;
+use pyo3::types::{PyBool, PyMapping};
 
 use crate::errors::{refusal, shown};
 
@@ -45,6 +46,27 @@ fn choice<T: Copy>(
         let choices = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
         refusal(Kind::BadChoice { shown: shown(given), option, choices })
     })
+}
+
+/// One word for every table, or a mapping from tables' names to words.
+fn couplings(given: Given) -> PyResult<Couplings> {
+    let words = [
+        ("monotone", Coupling::Monotone),
+        ("independent", Coupling::Independent),
+        ("gumbel", Coupling::Gumbel),
+    ];
+    let Some(mapping) = given.and_then(|given| given.cast::<PyMapping>().ok()) else {
+        return Ok(choice("coupling", given, &words)?.map_or(Couplings::Unnamed, Couplings::All));
+    };
+    let mut named = std::collections::BTreeMap::new();
+    for item in mapping.items()? {
+        let (name, word): (Bound<PyAny>, Bound<PyAny>) = item.extract()?;
+        let rule = "the keys of coupling= are the names of tables";
+        let name: String =
+            name.extract().map_err(|_| refusal(Kind::BadOption { shown: shown(&name), rule }))?;
+        named.extend(choice("coupling", Some(&word), &words)?.map(|coupling| (name, coupling)));
+    }
+    Ok(Couplings::ByTable(named))
 }
 
 fn number<'py, T: FromPyObjectOwned<'py>>(
@@ -86,11 +108,7 @@ impl Options {
         let core = core::Options {
             exact: exact.transpose()?.unwrap_or(false),
             method: choice("method", method, &[("auto", None), methods[0], methods[1]])?.flatten(),
-            coupling: choice(
-                "coupling",
-                coupling,
-                &[("monotone", Coupling::Monotone), ("independent", Coupling::Independent)],
-            )?,
+            coupling: couplings(coupling)?,
             threads: number(threads, "threads is a whole number from 1 to 4096", |n| {
                 (1..=MOST_THREADS).contains(n)
             })?,

@@ -1,5 +1,7 @@
 //! How to run a query.
 
+use std::collections::BTreeMap;
+
 use crate::simd::Backend;
 
 /// One of the two engines.
@@ -18,6 +20,35 @@ pub enum Coupling {
     Monotone,
     /// A noise for each row.
     Independent,
+    /// A Gumbel noise for each state, added to the logarithm of its probability. The greatest wins.
+    Gumbel,
+}
+
+/// The couplings that a query names. It is refused if its answer depends on one that it does not.
+#[derive(Clone, Debug, Default)]
+pub enum Couplings {
+    /// None.
+    #[default]
+    Unnamed,
+    /// One for every table.
+    All(Coupling),
+    /// One for each of some tables, by name.
+    ByTable(BTreeMap<String, Coupling>),
+}
+
+impl Couplings {
+    pub(crate) fn of(&self, table: &str) -> Option<Coupling> {
+        match self {
+            Self::Unnamed => None,
+            Self::All(coupling) => Some(*coupling),
+            Self::ByTable(named) => named.get(table).copied(),
+        }
+    }
+
+    /// Whether every table is named to be monotone.
+    pub(crate) fn is_monotone(&self) -> bool {
+        matches!(self, Self::All(Coupling::Monotone))
+    }
 }
 
 /// The options of a query. `None` leaves the choice to the core.
@@ -27,8 +58,8 @@ pub struct Options {
     pub exact: bool,
     /// The engine. By default, the cheaper.
     pub method: Option<Method>,
-    /// By default, a query whose answer depends on it is refused.
-    pub coupling: Option<Coupling>,
+    /// How the rows of tables are tied across worlds.
+    pub coupling: Couplings,
     /// By default, all cores.
     pub threads: Option<usize>,
     /// Bytes for tables. By default, half of what the process may use.

@@ -197,6 +197,8 @@ kinds! {
         MediatorHasRole { variable: Name } => "{variable} cannot be a mediator and also x or y";
         IrrationalValue { value: Literal } => "exact=True needs rational values, and the query can be {value}, which is irrational";
         IrrationalProbabilities { variable: Name } => "exact=True needs rational probabilities, and those of {variable} are irrational; leave it out, or round them";
+        CouplingOfEquation { variable: Name } => "coupling= names {variable}, which is no table: its equation already says how its worlds are tied";
+        ThreeGumbelRows { variable: Name } => "the Gumbel coupling is exact for two rows of a table at once, and this query can read three of {variable}; ask about two worlds at a time, or name another coupling for it";
         MeanCancels => "the values are so much larger than the steps between them that floats would lose the answer, and fractions cannot give it; take the offset off the values, or ask about the parts apart";
         AnswerOverflows => "the answer is too large for a float; ask with exact=True";
 
@@ -218,12 +220,12 @@ kinds! {
     }
 
     NotIdentified {
-        DependsOnCoupling { tables: Listing, is_certain: bool } => "the answer {} on how the rows of the table of {tables} are coupled across worlds, which a table does not say; pass coupling=\"monotone\" or coupling=\"independent\", or get the range over all couplings from xs.bounds or m.bounds(query, given=...)", if *is_certain { "depends" } else { "may depend" };
+        DependsOnCoupling { tables: Listing, is_certain: bool } => "the answer {} on how the rows of the table of {tables} are coupled across worlds, which a table does not say; pass coupling=\"monotone\", \"independent\" or \"gumbel\", or get the range over all couplings from xs.bounds or m.bounds(query, given=...)", if *is_certain { "depends" } else { "may depend" };
     }
 
     TooLarge {
         // Text and files
-        TooLargeToCouple { variable: Name } => "the table of {variable} has too many states or rows to be read in several worlds with independent rows; pass coupling=\"monotone\", or merge some states";
+        TooLargeToCouple { variable: Name } => "the table of {variable} has too many states or rows to be read in several worlds under this coupling; pass coupling=\"monotone\", or merge some states";
         NestsTooDeep => "the expression nests over {} levels deep", limits::NESTING;
         LookupsExpand => "nested look-ups expand to over {} entries; index each with one tuple", limits::REWRITTEN;
         FileTooLarge { reason: String } => "{reason}";

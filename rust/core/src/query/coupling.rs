@@ -10,12 +10,12 @@
 //! the query reads n draws and b is the binary digits of a coefficient of that polynomial.
 
 use crate::context::Context;
-use crate::couple::{self, Coupled, Tables};
+use crate::couple::{self, Coupled, Rule, Rules, Tables, Truth};
 use crate::error::{Class, Error, Kind, Result, listing};
 use crate::graph::{Draw, Graph, Node, NodeId, Noise, Rows};
 use crate::job::{Job, Tally, Target};
 use crate::model::Model;
-use crate::options::{Coupling, Options};
+use crate::options::{Coupling, Couplings, Options};
 use crate::planner::Plan;
 use crate::value::{Residue, Value};
 
@@ -28,7 +28,7 @@ pub(super) type Numbers<'a> = dyn Fn(&[Tally<Residue>]) -> Result<Vec<Residue>> 
 
 /// The job under the coupling that the options name, or None if it stands as it is.
 ///
-/// Where they name none, it is refused unless all couplings agree. The independent one then
+/// Where they name none for a table, it is refused unless all its couplings agree. The independent one then
 /// serves, because evidence that is possible under any is possible under it.
 pub(super) fn settle(
     model: &Model,
@@ -36,63 +36,118 @@ pub(super) fn settle(
     numbers: &Numbers,
     context: Context,
 ) -> Result<Option<Coupled>> {
-    if context.options.coupling == Some(Coupling::Monotone) {
+    context.options.coupling.check(model)?;
+    if context.options.coupling.is_monotone() {
         return Ok(None);
     }
-    let tables = couple::crossed(model, job, context.monitor)?;
-    if tables.is_empty() {
+    let (mut rules, open) = named(model, couple::crossed(model, job, context.monitor)?, context);
+    rules.extend(open.iter().map(|&var| (var, Rule::Independent)));
+    if rules.is_empty() {
         return Ok(None);
     }
+    let coupled = Coupled::new(model, job, &rules, context.monitor);
     // A worker is only given a query that its coordinator has tested.
-    let is_worker = context.distributed.is_some_and(|link| link.is_worker());
-    if context.options.coupling.is_some() || is_worker {
-        return Coupled::independent(model, job, &tables, context.monitor).map(Some);
+    if context.distributed.is_some_and(|link| link.is_worker()) {
+        return coupled.map(Some);
     }
-    match test(model, job, &tables, numbers, context) {
-        Ok(Verdict::Free(independent)) => Ok(Some(*independent)),
-        Ok(Verdict::Depends) => Err(not_identified(model, &tables, true)),
-        Err(error) if error.class() != Class::TooLarge => Err(error),
-        Ok(Verdict::TooCostly) | Err(_) => Err(not_identified(model, &tables, false)),
-    }
-}
-
-enum Verdict {
-    /// With the job under the independent coupling.
-    Free(Box<Coupled>),
-    Depends,
-    TooCostly,
-}
-
-fn test(
-    model: &Model,
-    job: Job,
-    tables: &Tables,
-    numbers: &Numbers,
-    context: Context,
-) -> Result<Verdict> {
     // Only the thread that records a sweep can read its symbolic probabilities.
     let is_symbolic = job.graph.draws(&job.nodes()).iter().any(|(_, draw)| draw.rows.is_symbolic());
     let threads = if is_symbolic { Some(1) } else { context.options.threads };
     let options = Options { method: None, threads, ..context.options.clone() };
     let context = Context { options: &options, distributed: None, ..context };
+    let tested = coupled.and_then(|coupled| {
+        refuse_third_rows(model, &coupled, context)?;
+        if !open.is_empty() {
+            rules.extend(open.iter().map(|&var| (var, Rule::Random)));
+            let random = || Coupled::new(model, job, &rules, context.monitor);
+            match agrees(job, &coupled, random, numbers, context)? {
+                Some(true) => {}
+                verdict => return Err(not_identified(model, &open, verdict.is_some())),
+            }
+        }
+        Ok(Some(coupled))
+    });
+    tested.map_err(|error| match error.class() {
+        Class::TooLarge if !open.is_empty() => not_identified(model, &open, false),
+        _ => error,
+    })
+}
 
+/// The rules that the options give for some tables, and the tables for which they give none.
+fn named(model: &Model, tables: Tables, context: Context) -> (Rules, Tables) {
+    let (mut rules, mut open) = (Rules::new(), Tables::new());
+    for var in tables {
+        match context.options.coupling.of(model.name(var)) {
+            Some(Coupling::Monotone) => {}
+            Some(Coupling::Independent) => _ = rules.insert(var, Rule::Independent),
+            Some(Coupling::Gumbel) => _ = rules.insert(var, Rule::Gumbel),
+            None => _ = open.insert(var),
+        }
+    }
+    (rules, open)
+}
+
+impl Couplings {
+    /// Refuses a name that is no table's.
+    fn check(&self, model: &Model) -> Result<()> {
+        let Self::ByTable(named) = self else { return Ok(()) };
+        named.keys().try_for_each(|name| match model.variables[model.variable(name)?].is_table() {
+            true => Ok(()),
+            false => Err(Kind::CouplingOfEquation { variable: name[..].into() }.into()),
+        })
+    }
+}
+
+/// Whether the numbers under the independent coupling are those under a random one. None if
+/// that is too costly to tell.
+fn agrees(
+    job: Job,
+    independent: &Coupled,
+    random: impl FnOnce() -> Result<Coupled>,
+    numbers: &Numbers,
+    context: Context,
+) -> Result<Option<bool>> {
     let seconds = |job: Job| Ok::<_, Error>(Plan::new::<f64>(job, context)?.summary().1.seconds);
     let is_costly = |coupled: &Coupled| {
         let needed = seconds(coupled.job())?;
         Ok::<_, Error>(needed > ALLOWANCE.0 && needed > ALLOWANCE.0 + ALLOWANCE.1 * seconds(job)?)
     };
-    let run =
-        |coupled: &Coupled| numbers(&Plan::new::<Residue>(coupled.job(), context)?.run(context)?);
-    let independent = Coupled::independent(model, job, tables, context.monitor)?;
-    if is_costly(&independent)? {
-        return Ok(Verdict::TooCostly);
+    if is_costly(independent)? {
+        return Ok(None);
     }
-    let random = Coupled::random(model, job, tables, context.monitor)?;
-    Ok(match is_costly(&random)? {
-        true => Verdict::TooCostly,
-        false if run(&random)? == run(&independent)? => Verdict::Free(independent.into()),
-        false => Verdict::Depends,
-    })
+    let random = random()?;
+    if is_costly(&random)? {
+        return Ok(None);
+    }
+    let run = |coupled: &Coupled| numbers(&in_residues(coupled.job(), context)?);
+    Ok(Some(run(&random)? == run(independent)?))
+}
+
+fn in_residues(job: Job, context: Context) -> Result<Vec<Tally<Residue>>> {
+    Plan::new::<Residue>(job, context)?.run(context)
+}
+
+/// The chance of an event, which is a node of two states.
+fn chance_of(node: NodeId) -> Target {
+    Target { node, wanted: vec![false, true], needs_tiny_weights: false }
+}
+
+/// Refuses a job in which a unit that meets the evidence reads three rows under Gumbel-max.
+fn refuse_third_rows(model: &Model, coupled: &Coupled, context: Context) -> Result<()> {
+    if coupled.third_rows.is_empty() {
+        return Ok(());
+    }
+    let targets: Vec<_> = coupled.third_rows.iter().map(|&(_, node)| chance_of(node)).collect();
+    let tallies = in_residues(Job { by: &[], targets: &targets, ..coupled.job() }, context)?;
+    let can_happen =
+        |tally: &Tally<Residue>| tally.weights.chunks(2).any(|pair| pair[1] != Residue::ZERO);
+    match tallies.iter().position(can_happen) {
+        Some(k) => {
+            Err(Kind::ThreeGumbelRows { variable: model.name(coupled.third_rows[k].0).into() }
+                .into())
+        }
+        None => Ok(()),
+    }
 }
 
 fn not_identified(model: &Model, tables: &Tables, is_certain: bool) -> Error {
@@ -111,33 +166,32 @@ pub(crate) fn for_sampling(
     nodes: Vec<NodeId>,
     context: Context,
 ) -> Result<(Graph, Vec<NodeId>)> {
-    let tables = couple::repeated(model, &graph, &graph.ancestors(nodes.iter().copied()));
-    if tables.is_empty() {
+    context.options.coupling.check(model)?;
+    let repeated = couple::repeated(model, &graph, &graph.ancestors(nodes.iter().copied()));
+    let (rules, open) = named(model, repeated.into_iter().map(|(var, _)| var).collect(), context);
+    if rules.is_empty() && open.is_empty() {
         return Ok((graph, nodes));
     }
     let mut distinct = nodes.clone();
     distinct.sort_unstable();
     distinct.dedup();
-    if context.options.coupling.is_none() {
+    if !open.is_empty() {
         // The coins' noises belong to no variable of the model.
-        let (variable, mut all) = (model.variables.next_key(), None);
+        let (variable, mut all) = (model.variables.next_key(), Truth::Always);
         for (number, &node) in distinct.iter().enumerate() {
             let coin = coin(&mut graph, node, Noise { variable, number });
-            all = Some(all.map_or(coin, |earlier| couple::both(&mut graph, earlier, coin)));
+            all = all.and(Truth::Where(coin), &mut graph);
         }
-        let node = all.expect("a node reads the table");
-        let targets = &[Target { node, wanted: vec![false, true], needs_tiny_weights: false }];
+        let targets = &[chance_of(all.node(&mut graph))];
         let job = Job { graph: &graph, evidence: &[], switches: &[], by: &[], targets };
         let chance =
             |tallies: &[Tally<Residue>]| Ok(vec![tallies[0].weights[1] / tallies[0].mass[0]]);
         settle(model, job, &chance, context)?;
     }
-    if context.options.coupling != Some(Coupling::Independent) {
-        return Ok((graph, nodes));
-    }
     let job = Job { graph: &graph, evidence: &[], switches: &[], by: &distinct, targets: &[] };
-    let tables = tables.into_iter().map(|(var, _)| var).collect();
-    let (graph, renamed) = Coupled::independent(model, job, &tables, context.monitor)?.into_parts();
+    let coupled = Coupled::new(model, job, &rules, context.monitor)?;
+    refuse_third_rows(model, &coupled, context)?;
+    let (graph, renamed) = coupled.into_parts();
     let rename = |node| renamed[distinct.partition_point(|&other| other < node)];
     Ok((graph, nodes.into_iter().map(rename).collect()))
 }

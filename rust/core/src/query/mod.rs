@@ -21,7 +21,7 @@ use crate::error::{Class, Error, Kind, Result};
 use crate::job::{Cost, Job, Tally};
 use crate::lower::{FACTUAL, Lowering};
 use crate::model::Model;
-use crate::options::{Coupling, Method, Options};
+use crate::options::{Coupling, Couplings, Method, Options};
 use crate::planner::Plan;
 use crate::syntax::VarId;
 use crate::value::{Residue, Value};
@@ -103,7 +103,10 @@ impl Question {
     /// The engine that would answer, and its estimated cost.
     pub fn plan(&self, model: &Model, context: Context) -> Result<(Method, Cost)> {
         let options = Options {
-            coupling: context.options.coupling.or(Some(Coupling::Monotone)),
+            coupling: match &context.options.coupling {
+                Couplings::Unnamed => Couplings::All(Coupling::Monotone),
+                named => named.clone(),
+            },
             ..context.options.clone()
         };
         let (lowering, request) = self.lower_coupled(
