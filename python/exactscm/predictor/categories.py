@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 
@@ -76,7 +77,10 @@ def _is_estimator(part: Any) -> bool:
 
 
 def _add(names: Any, lists: Any, found: Categories) -> None:
-    lists = [pd.Series(values).tolist() for values in lists]  # Dates as Timestamps.
+    # pandas gives dates as Timestamps, and NumPy keeps a float32 as it is.
+    lists = [
+        list(pd.Index(v) if np.asarray(v).dtype.kind in "mM" else v) for v in lists
+    ]
     if names is None or len(names) != len(lists):
         found.unplaced += lists
         return
