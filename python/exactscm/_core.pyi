@@ -156,11 +156,16 @@ class Model:
     def in_world(self, expression: str, world: Sequence[tuple[str, str]]) -> str:
         """A query, in brackets, as read where variables are set to expressions."""
     def interpret(
-        self, expressions: Sequence[str], exact: bool, steps: int
-    ) -> list[_Number] | None:
-        """Means by walking the equations case by case, with none of the engines' code.
+        self,
+        outcome: str,
+        events: Sequence[str],
+        switches: dict[str, Sequence[_Value]],
+        seconds: float,
+        options: Options,
+    ) -> list[Fraction]:
+        """A mean given each event, at each setting of the switches, by no engine.
 
-        None where that takes more than `steps` steps. Tables couple monotonically.
+        A TooLarge at once, where that is expected to take over `seconds`.
         """
     def sample(
         self, expressions: Sequence[str], n: int, seed: int, options: Options

@@ -127,3 +127,104 @@ def test_no_elimination_is_ordered_where_the_cheaper_engine_is_too_slow(
     with pytest.raises(routes.TooSlow):
         routes.by_engine(question, 2.5, "eliminate")
     assert planned == ["auto"] * 3
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_both_of_the_interpreters_sums_match_the_engines(seed):
+    irrational = seed % 4 == 3
+    m = build(random_model(seed, tables=0.3, irrational=irrational))
+    some = {"w": xs.explain(m).mediators[1:]}
+    some["coupling"] = ["monotone", "independent"][seed % 3 == 0]
+    for options in ({}, some):
+        r = xs.explain(m, exact=not irrational, **options)
+        for method in ENGINES:
+            terms = routes.by_interpreter(r._comparison(), 100, method)
+            assert terms == (pytest.approx(r._terms) if irrational else r._terms)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_walk_turns_its_wheels(seed):
+    """Past 2**12 settings, most of the noise lies outside a plane."""
+    rng, n = random.Random(seed), 13
+    equations = {f"U{i}": f"bernoulli({rng.randint(20, 80)}/100)" for i in range(n)}
+    equations |= {"V": "uniform([0, 1, 2])", "Wide": "uniform(range(70)) > 20"}
+    inputs = list(equations)
+    total = " + ".join(f"{rng.randint(1, 3)}*{name}" for name in inputs)
+    equations["X"] = f"({' + '.join(rng.sample(inputs, 5))}) % 3"
+    equations["W"] = f"({total} + X) % 4"
+    equations["Y"] = f"({' + '.join(inputs)} + W * X) // 4"
+    r = xs.explain(xs.SCM(endogenous=equations, roles=ROLES))
+    sums = [
+        routes.by_interpreter(r._comparison({"threads": threads}), 100, "enumerate")
+        for threads in (1, 2)
+    ]
+    assert sums[0] == sums[1] == pytest.approx(r._terms, abs=1e-13)
+
+
+def test_a_long_chain_is_contracted():
+    chain = {f"W{k + 1}": f"bernoulli(0.001 + 0.998*W{k})" for k in range(3000)}
+    m = xs.SCM(endogenous={"W0": "bernoulli(0.5)", **chain})
+    r = xs.explain(m, "W0", 0, 1, "W3000")
+    terms = routes.by_interpreter(r._comparison(), 30)
+    assert float(terms[3] - terms[0]) == pytest.approx(0.998**3000)
+
+
+def test_the_interpreter_keeps_groups_too_rare_for_floats(standard):
+    rare = standard.replace(X="bernoulli(1e-400 * (1 + Z))")
+    assert "the plain interpreter" in xs.explain(rare).verify().routes
+
+
+def test_the_interpreter_does_not_round_irrational_cuts():
+    y = "bernoulli(1/(1+exp(-0.3)) if X else logistic(0.3))"
+    m = xs.SCM(endogenous={"X": "bernoulli(0.5)", "Y": y})
+    assert m.ask(m.core.interpret, {}, "Y(X=0) != Y(X=1)", ["True"], {}, 5) == [0]
+
+
+@pytest.mark.parametrize("offset", ["1700000000000", "-1e9", "1e30", "1e7/3"])
+def test_an_offset_hides_no_error(offset):
+    equations = {"X": "bernoulli(0.5)", "W": "bernoulli(0.3 + p*X)"}
+    equations["Y"] = f"{offset} + W + bernoulli(0.5)"
+    m = xs.SCM(endogenous=equations, parameters={"p": 0.001}, roles=ROLES)
+    r = xs.explain(m)
+    assert r.verify().ok
+    assert "disparity (TV) +0.00100" in " ".join(str(r).split())
+    assert r.policies().best == "indirect"
+    assert r.qii() == pytest.approx(0, abs=1e-12)
+    direct = xs.explain(m.replace(Y=f"{offset} + W + X/1000"))
+    assert direct.cde()["CDE"].tolist() == pytest.approx([0.001, 0.001], rel=1e-9)
+
+    # Every term that X = 1 enters is off alike, so the identities still hold.
+    wrong = xs.explain(m)
+    wrong._terms[1::2] = [term + Fraction(1, 10**7) for term in wrong._terms[1::2]]
+    assert wrong.verify().ok is False
+
+    swept = xs.explain(m, over={"p": [0.001, 0.002]}, measures=["TV"])
+    assert swept.verify().ok
+    swept["TV"][0] += 1e-7
+    assert swept.verify().ok is False
+
+
+@pytest.mark.parametrize(
+    "y", ["1/3", "sqrt(2)", "0", "bernoulli(0.3)", "bernoulli(1 - 1e-12*(1 + X + W))"]
+)
+def test_outcomes_that_hardly_vary_verify(standard, y):
+    assert xs.explain(standard.replace(Y=y), y="Y").verify().ok
+
+
+def test_a_route_that_cannot_finish_is_declined_before_it_starts():
+    rng, names = random.Random(0), [f"U{i}" for i in range(90)]
+    hidden = dict.fromkeys(names, "bernoulli(0.3)")
+    gates = [f"({' + '.join(rng.sample(names, 6))} > 2)" for _ in range(90)]
+    m = xs.SCM(hidden, {"X": "bernoulli(0.5)", "Y": f"({' ^ '.join(gates)}) & X"})
+
+    with pytest.raises(xs.TooLarge, match="too long"):
+        m.ask(m.core.interpret, {"memory": 10**8}, "Y", ["True"], {}, 30)
+
+
+def test_a_report_shows_the_verdict_that_verify_reached(standard):
+    r = xs.explain(standard)
+    r.verify(0)
+    assert "Unverified" in str(r)
+    r.verify()
+    r.verify(0)
+    assert "Verified" in str(r)

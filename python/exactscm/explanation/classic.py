@@ -1,13 +1,14 @@
 """The earlier measures that the paper compares with its own: CDE, ETT and QII."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from math import fsum, prod
 from typing import TYPE_CHECKING, Any
 
 from exactscm._core import literal, quote
 from exactscm.errors import Error, ModelError, QueryError, TooLarge
-from exactscm.explanation.comparison import Comparison
+from exactscm.explanation.comparison import FAR, Comparison
 from exactscm.notation import fresh_names, holds, literals
 from exactscm.values import Number, Value, as_value, brief, suggestion
 
@@ -44,7 +45,7 @@ def _cde_table(asked: Comparison) -> "pd.DataFrame":
 
     from exactscm.base.frames import level
 
-    effects = _all_cdes(asked)
+    effects = _accurately(asked, _all_cdes)
     levels = [level(asked.model.states(name), name) for name in asked.other_parents]
     index: Any = levels[0] if levels else None
     if len(levels) > 1:
@@ -54,6 +55,20 @@ def _cde_table(asked: Comparison) -> "pd.DataFrame":
 
 def qii(asked: Comparison) -> Number:
     """Def. 12: E[y] - sum of P(x) P(z, w) E[y(x, z, w)]. Only Y's parents matter."""
+    return _accurately(asked, lambda asked: [_qii(asked)])[0]
+
+
+def _accurately(
+    asked: Comparison, differences: Callable[[Comparison], list[Number]]
+) -> list[Number]:
+    """Differences of means. If rounding may have swamped them, y is centred first."""
+    found = differences(asked)
+    if asked.exact or abs(mean := asked.mean(asked.y)) <= FAR * max(map(abs, found)):
+        return found
+    return differences(replace(asked, y=asked.y_less(mean)))
+
+
+def _qii(asked: Comparison) -> Number:
     total: Any = sum if asked.exact else fsum
     [(xs, x_codes)], p_x = asked.joint([quote(asked.x)])
     values = [xs[code] for code in x_codes]
@@ -80,7 +95,7 @@ def at_a_glance(
     found: dict[str, Number] = {}
     notes = []
     try:
-        effects = _all_cdes(asked)
+        effects = _accurately(asked, _all_cdes)
         low, high = min(effects), max(effects)
         found |= {"CDE": low} if low == high else {"CDE, least": low, "CDE, most": high}
     except Error as refusal:

@@ -14,6 +14,9 @@ from exactscm.notation import World, holds
 from exactscm.render.summary import Note, coupling_note
 from exactscm.values import Number, Value
 
+FAR = 1e5
+"""Numbers this many times their spread from 0 lose too many digits in a difference."""
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -59,6 +62,14 @@ class Comparison:
         parents = set(self.model.parents(self.outcome)) - {self.x}
         return [name for name in self.model.endogenous if name in parents]
 
+    @cached_property
+    def held(self) -> Sequence[str]:
+        """The mediators that a nested term sets. If all are, only Y's parents count."""
+        if not self.has_all_mediators:
+            return self.mediators
+        parents = set(self.other_parents)
+        return [name for name in self.mediators if name in parents]
+
     def group(self, g: int) -> str:
         """The value x0 or x1, as text."""
         return literal((self.x0, self.x1)[g])
@@ -69,6 +80,9 @@ class Comparison:
     def y_where(self, settings: World) -> str:
         """`y`, in brackets, in the world with variables set to these expressions."""
         return self.model.in_world(self.y, settings)
+
+    def y_less(self, centre: Number) -> str:
+        return f"({self.y_where({})} - {literal(centre)})"
 
     def mean(self, expression: str, given: str | None = None, **changed: Any) -> Number:
         mean: Number = self.model.mean(expression, given, **{**self.options, **changed})

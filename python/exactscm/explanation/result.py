@@ -60,6 +60,13 @@ class Explanation(ModelReport[Number]):
     def means(self) -> tuple[Number, ...]:  # type: ignore[override]
         return tuple(self._rounded(self._terms[term(g, g, g)]) for g in (0, 1))
 
+    @property
+    def magnitude(self) -> float | None:  # type: ignore[override]
+        if self._options.get("exact") or type(self._terms[0]) is float:
+            return None
+        # Their distance from the core's centre is unknown: allow much for it.
+        return 1000 * float(max(self._terms) - min(self._terms))
+
     def _verify(self, seconds: float | None) -> "Verification":
         from exactscm.explanation.verification import verify
 

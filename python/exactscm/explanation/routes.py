@@ -16,11 +16,8 @@ from exactscm._core import quote
 from exactscm.errors import Error
 from exactscm.explanation.comparison import Comparison
 from exactscm.measures import EVERYONE, TERMS
-from exactscm.notation import nested
+from exactscm.notation import fresh_names, nested
 from exactscm.values import Number
-
-STEPS_PER_SECOND = 10_000_000
-"""A cautious figure for the interpreter's speed, which fractions lower."""
 
 ENGINES = {"enumerate": "the enumerator", "eliminate": "the elimination engine"}
 
@@ -50,12 +47,8 @@ def attempt(name: str, skipped: dict[str, str]) -> Iterator[None]:
 
 def queries(asked: Comparison) -> Iterator[tuple[str, str | None]]:
     """Each term as a user would ask for it: an expression, and its evidence."""
-    # Where every mediator is held, those that Y does not read make no difference.
-    held = asked.mediators
-    if asked.has_all_mediators:
-        held = [name for name in held if name in asked.other_parents]
     for a, b, g in TERMS:
-        world = nested(asked.x, asked.group(a), asked.group(b), held)
+        world = nested(asked.x, asked.group(a), asked.group(b), asked.held)
         # TV's two terms are asked of the factual Y, which also checks consistency.
         yield (
             asked.y_where({} if a == b == g else world),
@@ -63,20 +56,21 @@ def queries(asked: Comparison) -> Iterator[tuple[str, str | None]]:
         )
 
 
-def by_interpreter(asked: Comparison, seconds: float) -> list[Number]:
-    """Walk the equations case by case."""
-    if asked.options.get("coupling") == "independent" and not asked.has_all_mediators:
-        raise Unavailable("it couples tables monotonically")
-    texts = [f"{y} if {given} else 0" if given else y for y, given in queries(asked)]
-    steps = int(min(seconds, 1e6) * STEPS_PER_SECOND)
-    means = asked.model.core.interpret(
-        [asked.in_group(0), asked.in_group(1), *texts], asked.exact, steps
-    )
-    if means is None:
-        raise TooSlow
-    _check_range(asked, means[:2])
-    sums = zip(means[2:], TERMS, strict=True)
-    return [total if g is None else total / means[g] for total, (_, _, g) in sums]
+def by_interpreter(
+    asked: Comparison, seconds: float, method: str = "auto"
+) -> list[Number]:
+    """Sum the twin network with code that shares nothing with the engines.
+
+    The terms are fractions, whose differences keep their digits under any offset.
+    `method` chooses between its walk ("enumerate") and its contraction ("eliminate").
+    """
+    model = asked.model
+    a, b = fresh_names(2, model.endogenous, model.exogenous, model.parameters)
+    y = asked.y_where(nested(asked.x, a, b, asked.held))
+    events = ["True", asked.in_group(0), asked.in_group(1)]
+    switches = dict.fromkeys([a, b], (asked.x0, asked.x1))
+    options = {**asked.options, "method": method}
+    return model.ask(model.core.interpret, options, y, events, switches, seconds)  # type: ignore[arg-type]
 
 
 def by_engine(asked: Comparison, seconds: float, method: str) -> list[Number]:

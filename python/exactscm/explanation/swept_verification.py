@@ -4,6 +4,7 @@ It works a block of points at a time, so its memory does not grow with the sweep
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import nan
 from time import monotonic
 from typing import Any
@@ -13,9 +14,21 @@ import numpy as np
 from exactscm.arrays import Floats
 from exactscm.errors import ImpossibleEvidence
 from exactscm.explanation.comparison import Comparison
-from exactscm.explanation.routes import ENGINES, TooSlow, attempt, other_engine, queries
-from exactscm.explanation.verification import TOLERANCE
-from exactscm.measures import CONTRASTS
+from exactscm.explanation.model_report import GLANCE
+from exactscm.explanation.routes import (
+    ENGINES,
+    TooSlow,
+    attempt,
+    by_interpreter,
+    other_engine,
+    queries,
+)
+from exactscm.explanation.verification import (
+    INTERPRETER,
+    TOLERANCE,
+    tolerance_far_from_zero,
+)
+from exactscm.measures import CONTRASTS, from_terms
 from exactscm.report.verification import Check, Verification, identity_residuals, worst
 from exactscm.sweep.points import Points
 from exactscm.sweep.run import Ask, sweep
@@ -58,6 +71,9 @@ def verify(
     spots = checker.spots()
     with attempt(name := f"{len(spots)} points one by one", skipped):
         checks.append(Check(name, checker.one_by_one(spots, seconds), False))
+    with attempt(name := f"{INTERPRETER} at {len(spots)} points", skipped):
+        residual, strict = checker.by_interpreter(spots, min(seconds, GLANCE))
+        checks.append(Check(name, residual, False, strict))
 
     if any(check.residual > TOLERANCE * checker.scale for check in checks):
         checker.widen_scale()
@@ -144,6 +160,26 @@ class _Checker:
                 except ImpossibleEvidence:
                     continue
         return self._gap(list(spots), terms)
+
+    def by_interpreter(
+        self, spots: Sequence[int], seconds: float
+    ) -> tuple[float, float | None]:
+        """The residual where both groups occur, and its tolerance if that is strict."""
+        gaps, tolerances, each = [], [], seconds / len(spots)
+        for spot in spots:
+            ours = {key: values[spot] for key, values in self.found.items()}
+            if np.isnan(list(ours.values())).any():
+                continue
+            model = self.asked.model.at(**self.points.at(spot))
+            there = replace(self.asked, model=model)
+            terms = by_interpreter(there, each)
+            self.scale = max(self.scale, *(abs(float(term)) for term in terms))
+            theirs = from_terms(terms)
+            gaps += [abs(value - float(theirs[key])) for key, value in ours.items()]
+            tolerances.append(tolerance_far_from_zero(there, terms, each))
+        strict = [tolerance for tolerance in tolerances if tolerance is not None]
+        is_strict = len(strict) == len(tolerances)
+        return float(worst(gaps)), max(strict, default=None) if is_strict else None
 
     def widen_scale(self) -> None:
         """Take the largest E|y|, which is more than the means show if signs cancel."""

@@ -1,19 +1,31 @@
 """`Explanation.verify`: the paper's identities, and the terms by other routes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
 from functools import partial
 from sys import float_info
 
+from exactscm.errors import Error
 from exactscm.explanation import routes
-from exactscm.explanation.comparison import Comparison
+from exactscm.explanation.comparison import FAR, Comparison
 from exactscm.explanation.model_report import GLANCE
+from exactscm.measures import from_terms
 from exactscm.report.verification import Check, Verification, identity_residuals, worst
 from exactscm.values import Number
 
-SECONDS = 5.0
+SECONDS = 30.0
+"""By default, a route is taken if it is expected to need this long on one core."""
 
 TOLERANCE = 4096 * float_info.epsilon
-"""The rounding error that is allowed, as a share of the outcome's scale."""
+"""The rounding error that is allowed, as a share of the outcome's size."""
+
+SPREAD_TOLERANCE = 1e-9
+"""An outcome that lies `FAR` times its spread from 0 is held to this share of that."""
+
+INTERPRETER = "the plain interpreter"
+
+Route = Callable[[Comparison, float], list[Number]]
 
 
 def verify(
@@ -24,41 +36,78 @@ def verify(
     seconds: float | None,
 ) -> Verification:
     """Check the measures and the terms that the engine `method` gave."""
+    seconds = SECONDS if seconds is None else seconds
+    other = routes.other_engine(method)
+    ways: dict[str, Route] = {
+        routes.ENGINES[other]: partial(routes.by_engine, method=other),
+        "Theorem 2": routes.by_theorem_2,
+        INTERPRETER: routes.by_interpreter,
+    }
+    skipped: dict[str, str] = {}
+    strict = tolerance_far_from_zero(asked, terms, seconds)
+    if strict is not None:
+        for name in [name for name in ways if name != INTERPRETER]:
+            skipped[name] = "its floats are too coarse for an outcome so far from 0"
+            del ways[name]
+
     checks = [Check(*found, False) for found in identity_residuals(measures)]
-    again, skipped = _recompute(asked, method, SECONDS if seconds is None else seconds)
-    for name, others in again.items():
-        gaps = [abs(a - b) for a, b in zip(terms, others, strict=True)]
+    for name, others in _recompute(asked, ways, seconds, skipped).items():
+        if strict is not None:  # The interpreter's terms are the finer centre.
+            strict = tolerance_far_from_zero(asked, others, seconds) or strict
+        again = from_terms(others)
+        gaps = [abs(measures[key] - again[key]) for key in measures]
+        for ours, theirs in zip(terms, others, strict=True):
+            # Far from 0, a term may be rounded more coarsely than the measures.
+            rounding = 0 if strict is None else TOLERANCE * abs(theirs)
+            gaps.append(abs(ours - theirs) - rounding)
         checks.append(Check(name, worst(gaps), True))
-    tolerance = _tolerance(asked, terms, worst([check.residual for check in checks]))
+    residual = worst(check.residual for check in checks)
+    tolerance = _tolerance(asked, terms, residual) if strict is None else strict
     return Verification(tuple(checks), tolerance, skipped)
 
 
 def _recompute(
-    asked: Comparison, method: str, seconds: float
-) -> tuple[dict[str, list[Number]], dict[str, str]]:
-    """Take every route that is quick, or failing that the first that is affordable."""
-    other = routes.other_engine(method)
-    ways: dict[str, Callable[[Comparison, float], list[Number]]] = {
-        routes.ENGINES[other]: partial(routes.by_engine, method=other),
-        "Theorem 2": routes.by_theorem_2,
-        # Last, since it learns that it is too slow only by running.
-        "the plain interpreter": routes.by_interpreter,
-    }
+    asked: Comparison,
+    ways: Mapping[str, Route],
+    seconds: float,
+    skipped: dict[str, str],
+) -> dict[str, list[Number]]:
+    """Take every route that is quick, or failing that one that is affordable."""
     found: dict[str, list[Number]] = {}
-    skipped: dict[str, str] = {}
-    for allowed in sorted({min(seconds, GLANCE), seconds}):
-        for name, way in ways.items():
-            if found and allowed > GLANCE:
-                break
+    for name, way in ways.items():
+        with routes.attempt(name, skipped):
+            found[name] = way(asked, min(seconds, GLANCE))
+    # The interpreter shares least with the first answer, so now it goes first.
+    for name, way in reversed(list(ways.items())):
+        if not found and seconds > GLANCE:
             with routes.attempt(name, skipped):
-                found[name] = way(asked, allowed)
-    return found, skipped
+                found[name] = way(asked, seconds)
+    return found
+
+
+def tolerance_far_from_zero(
+    asked: Comparison, terms: Sequence[Number], seconds: float
+) -> float | None:
+    """The tolerance for an outcome with a large offset, and None for any other.
+
+    Rounding at the size of such an outcome could hide a whole effect.
+    """
+    size = worst(map(abs, terms))
+    if asked.exact or not size > FAR * (max(terms) - min(terms)):
+        return None
+    distance = f"abs{asked.y_less(terms[0])}"
+    with suppress(Error):
+        if asked.seconds(distance, asked.in_group(0)) <= seconds:
+            spread = float(max(asked.nested_means(distance)))
+            if size > FAR * spread > 0:
+                return SPREAD_TOLERANCE * spread
+    return None
 
 
 def _tolerance(asked: Comparison, terms: Sequence[Number], residual: Number) -> Number:
     if asked.exact:
-        return type(terms[0])(0)
-    scale = max(max(terms), -min(terms))
+        return Fraction(0)
+    scale = max(map(abs, terms))
     if residual > TOLERANCE * scale:
         # The scale is the largest E|y|. It is more than the terms show if signs cancel.
         scale = max(asked.nested_means(f"abs{asked.y_where({})}"))

@@ -49,11 +49,15 @@ class Style:
         *,
         means: Iterable[Any] = (),
         ratios: bool = False,
+        magnitude: float | None = None,
     ) -> None:
+        """Rounding error grows with `magnitude`: by default, the largest number."""
         effects = [end for value in values for end in ends(value)]
         numbers = [*effects, *(end for mean in means for end in ends(mean))]
         scale, effect = _largest(numbers) or 1.0, _largest(effects)
-        self._noise = 0.0 if ratios else NOISE * scale
+        self._noise = (
+            0.0 if ratios else NOISE * (scale if magnitude is None else magnitude)
+        )
         # Four digits of the largest number, and at least three of the largest effect.
         self._decimals = max(0, 3 - floor(log10(0.999 * scale)))
         if effect > self._noise:

@@ -79,6 +79,7 @@ class Policies(Result, dict[str, N], Generic[N]):
 
 def rounding(record: Record, *values: Any) -> Any:
     """How far a report's differences of means may be off: 0 for fractions."""
-    sizes = [abs(value) for value in (*values, *record.means)]
+    terms = record.means if record.magnitude is None else [record.magnitude]
+    sizes = [abs(value) for value in (*values, *terms)]
     floats = [size for size in sizes if is_array(size) or isinstance(size, float)]
     return NOISE * sum(floats) if floats else 0

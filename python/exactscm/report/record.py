@@ -19,6 +19,8 @@ class Record(NamedTuple):
     """E[y | x0] and E[y | x1], or nothing."""
     ratio: str | None
     """The kind of ratio that the measures are, or None for differences."""
+    magnitude: float | None
+    """The size of the numbers that were subtracted, if they were centred first."""
     intervals: Mapping[str, Interval] = {}
     """95% intervals, by key."""
     standard_errors: Mapping[str, float] = {}

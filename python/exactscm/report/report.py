@@ -37,6 +37,9 @@ class Report(Result, Mapping[str, N], Generic[N]):
     ratio: str | None = None
     """Such as "risk ratio", where the measures are ratios and so the parts multiply."""
 
+    magnitude: float | None = None
+    """Where the means were centred before they were subtracted, their size then."""
+
     def __init__(
         self,
         values: dict[str, N],
@@ -111,7 +114,15 @@ class Report(Result, Mapping[str, N], Generic[N]):
                 with suppress(Error):
                     found[name] = self.part(name, group)
         values = dict(self)
-        return Record(self.roles, values, parts, self.refused, self.means, self.ratio)
+        return Record(
+            self.roles,
+            values,
+            parts,
+            self.refused,
+            self.means,
+            self.ratio,
+            self.magnitude,
+        )
 
     def footnotes(self) -> "list[Note]":
         """What the numbers rest on, for the foot of the report."""

@@ -42,7 +42,12 @@ def summarise(record: Record, notes: Sequence[Note]) -> Summary:
 
 
 def style_of(record: Record) -> Style:
-    return Style(record.values.values(), means=record.means, ratios=bool(record.ratio))
+    return Style(
+        record.values.values(),
+        means=record.means,
+        ratios=bool(record.ratio),
+        magnitude=record.magnitude,
+    )
 
 
 def title(roles: Roles) -> str:

@@ -27,6 +27,8 @@ class Check(NamedTuple):
     name: str
     residual: Number
     independent: bool
+    tolerance: Number | None = None
+    """Its own, where that is stricter than the one for all."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +66,11 @@ class Verification(Result, Sequence[Check]):
         return True if self.routes else None
 
     def _failed(self) -> list[str]:
-        return [c.name for c in self.checks if not c.residual <= self.tolerance]
+        return [
+            check.name
+            for check in self.checks
+            if not check.residual <= (check.tolerance or self.tolerance)
+        ]
 
     def verdict(self) -> Note:
         size = f"largest residual {float(self.residual):.2g}"

@@ -116,6 +116,15 @@ pub fn values(mut values: Vec<core::Value>) -> Vec<Value> {
     values.into_iter().map(Value).collect()
 }
 
+/// From a dict of names and their values.
+pub fn switches(given: &Bound<pyo3::types::PyDict>) -> PyResult<Vec<core::Switch>> {
+    let switch = |(name, values): (Bound<PyAny>, Bound<PyAny>)| {
+        let values = values.try_iter()?.map(|value| Ok(value?.extract::<Value>()?.0));
+        Ok((name.extract::<Text>()?.0, values.collect::<PyResult<_>>()?))
+    };
+    given.iter().map(switch).collect()
+}
+
 pub fn list(py: Python<'_>, numbers: Numbers) -> PyResult<Bound<'_, PyList>> {
     match numbers {
         Numbers::Floats(floats) => PyList::new(py, floats),

@@ -110,14 +110,17 @@ impl Model {
     fn interpret<'py>(
         &self,
         py: Python<'py>,
-        expressions: Vec<Text>,
-        exact: bool,
-        steps: usize,
-    ) -> PyResult<Option<Bound<'py, PyList>>> {
-        let numbers = Options::default().run(py, |context, _| {
-            core::interpret(&self.0, &texts(expressions), exact, steps, context.monitor)
+        outcome: Text,
+        events: Vec<Text>,
+        switches: &Bound<PyDict>,
+        seconds: f64,
+        options: &Options,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (events, switches) = (texts(events), convert::switches(switches)?);
+        let means = options.run(py, |context, _| {
+            core::interpret(&self.0, &outcome.0, &events, &switches, seconds, context)
         })?;
-        numbers.map(|numbers| convert::list(py, numbers)).transpose()
+        convert::list(py, core::Numbers::Exact(means))
     }
 
     fn sample<'py>(

@@ -69,11 +69,7 @@ impl Question {
         switches: &Bound<PyDict>,
         given: Option<Text>,
     ) -> PyResult<Self> {
-        let switch = |(name, values): (Bound<PyAny>, Bound<PyAny>)| {
-            let values = values.try_iter()?.map(|value| Ok(value?.extract::<Value>()?.0));
-            Ok((name.extract::<Text>()?.0, values.collect::<PyResult<_>>()?))
-        };
-        let switches = switches.iter().map(switch).collect::<PyResult<_>>()?;
+        let switches = crate::convert::switches(switches)?;
         Self::new(model, Shape::Means, |model| {
             core::Question::mean(model, &expression.0, false, switches, text(&given))
         })

@@ -236,6 +236,11 @@ kinds! {
         TablesTooLarge { entries: Magnitude, limit: usize } => "this needs tables of {entries} entries or more, and the limit is {limit}; use fewer distinct values, for example by rounding";
         SumTooLarge => "this sum has over {} values; use fewer digits, or compare it at once", limits::TABLE;
 
+        // Verification
+        InterpreterTooSlow => "it would take too long, or need too much memory";
+        InterpreterGumbel => "it does not tie two worlds by Gumbel-max";
+        InterpreterUndefined => "it meets a value that it cannot compute";
+
         // Questions and samples
         JointTooLarge { cells: Magnitude } => "the joint table has {cells} cells, and the limit is {}; ask about fewer variables", limits::JOINT;
         SampleTooLarge { rows: usize, bytes: f64 } => "{rows} rows need {bytes:.1e} bytes, which is more than memory= allows";

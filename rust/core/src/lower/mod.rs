@@ -27,8 +27,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use algebra::{Algebra, Ledger};
-pub use draws::{bernoulli_row, range_of};
-pub use expr::{Site, find_key};
+pub use expr::Site;
 use faults::{Locator, Place};
 pub use term::{Held, Term};
 pub use worlds::{FACTUAL, WorldId};
