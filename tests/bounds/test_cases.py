@@ -200,7 +200,7 @@ def test_two_free_tables_hold_a_grid_of_their_couplings():
 def test_rare_evidence_keeps_its_digits(rare):
     df = counts("XY", [[0.5, 0.5 - 4 * rare], [rare, 3 * rare]])
     b = xs.bounds(df, BOW, EFFECT, "X == 1", weights="n")
-    assert list(b) == pytest.approx([-0.25, 0.75], abs=1e-4 if rare < 1e-8 else 1e-7)
+    assert list(b) == pytest.approx([-0.25, 0.75], abs=1e-7)
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1e12])

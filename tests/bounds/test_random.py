@@ -15,7 +15,7 @@ from bounds.units import (
     random_dag,
     random_question,
 )
-from exactscm.bounding import master, program
+from exactscm.bounding import master, program, ranges
 
 
 def bound(truth, causes, query, given, experiments=(), **options):
@@ -46,10 +46,12 @@ def random_experiments(rng, truth):
     return [{name: int(rng.integers(truth.sizes[name]))} for name in names]
 
 
-@pytest.mark.parametrize("generated", [False, True])
+@pytest.mark.parametrize("route", ["listed", "generated", "fractions"])
 @pytest.mark.parametrize("seed", range(30))
-def test_a_clique_agrees_with_the_plain_program(seed, generated, monkeypatch):
-    if generated:
+def test_a_clique_agrees_with_the_plain_program(seed, route, monkeypatch):
+    if route == "fractions":
+        monkeypatch.setattr(ranges, "FINEST", 2)
+    if route == "generated":
         monkeypatch.setattr(program, "BATCH", 1)
         monkeypatch.setattr(master, "LISTED", 0)
         monkeypatch.setattr(master, "_WIDE", 0)

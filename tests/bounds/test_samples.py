@@ -174,15 +174,17 @@ def test_rare_outcomes_keep_their_sign_and_their_range():
 
 
 @pytest.mark.parametrize("query", ["Y(X=1)", EFFECT])
-def test_an_offset_is_harmless_or_refused(query):
+def test_an_offset_is_harmless(query):
     def bound(offset):
         return xs.bounds(SMALL.assign(Y=SMALL.Y + offset), BOW, query, weights="n")
 
     plain, moved = bound(0), bound(10**6)
     assert moved.sharp
     assert moved.upper - moved.lower == pytest.approx(plain.upper - plain.lower)
-    with pytest.raises(xs.QueryError, match="subtract a constant"):
-        bound(10**13)
+    huge = bound(10**13)
+    shift = 0 if query == EFFECT else 10**13
+    assert list(huge) == pytest.approx([end + shift for end in plain], rel=1e-15)
+    assert not huge.identified
 
 
 def test_endless_states_are_refused():

@@ -7,8 +7,8 @@ state, and so is one unit's mechanism.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from exactscm.arrays import Numbers
 from exactscm.graphs.mixed import MixedGraph
-from exactscm.tabular.columns import Floats
 
 Diagram = MixedGraph[int]
 """A graph whose variables are numbered in causal order."""
@@ -27,8 +27,8 @@ class Block:
     label: str
     """The variables' names, for messages."""
     known: list[Event]
-    targets: Floats
-    """The probability of each known event."""
+    targets: Numbers
+    """The probability of each known event: fractions, or floats if it was rounded."""
     forbidden: list[Event] = field(default_factory=list)
     causes: list[list[int]] = field(default_factory=list)
     """If the block is no clique, the variables that each hidden cause reaches."""

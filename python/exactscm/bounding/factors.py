@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.arrays import distinct, group_rows
+from exactscm.arrays import group_rows
 from exactscm.bounding.block import Block, Diagram, Group
 from exactscm.bounding.identify import Identifier
 from exactscm.bounding.samples import Samples
@@ -32,6 +32,8 @@ class Misfit(NamedTuple):
     claim: str
     distance: float
     """The largest change in a probability that the fit makes."""
+    is_met: bool
+    """Whether every change is no more than rounding."""
     statistic: float
     freedom: int
 
@@ -42,6 +44,11 @@ class Misfit(NamedTuple):
         from scipy.special import chdtrc
 
         return float(chdtrc(max(self.freedom, 1), max(self.statistic, 0)))
+
+
+def is_rounding(moves: Floats, probabilities: Floats) -> bool:
+    """Whether some changes are small, and small beside the rarest probability too."""
+    return bool((moves <= np.minimum(1e-9, 1e-3 * probabilities)).all())
 
 
 class Factor(NamedTuple):
@@ -65,9 +72,10 @@ class Factorisation:
         self._freedom = [0] * len(samples.names)
         self._histories = [samples.regimes]
         """For each variable, the rows numbered by their sample and all before it."""
-        for codes, states in zip(samples.codes, samples.states, strict=True):
-            keys = self._histories[-1] * (len(states) + 1) + codes
-            self._histories.append(distinct(keys)[1])
+        for codes in samples.codes:
+            self._histories.append(
+                group_rows([self._histories[-1], codes], len(codes))[0]
+            )
         self._pooled: dict[Group, Ints] = {}
         self.misfits: list[Misfit] = []
         self.factors: list[Factor] = []
@@ -129,14 +137,18 @@ class Factorisation:
         if not (freedom := int(ways[0] @ ways[1])):
             return
         statistic = min(2 * seen @ np.log(seen / expected), pearson @ (1 - 1 / sizes))
-        distance = np.abs(seen - expected) / np.bincount(regimes, counts)[regimes[each]]
+        units = np.bincount(regimes, counts)[regimes[each]]
+        moves = np.abs(seen - expected) / units
         others = [samples.names[v] for v in range(var) if v not in blanket]
         others = others if len(others) <= 8 else ["the variables before it"]
         others += ["the experiment"] * bool(np.ptp(regimes))
         claim = f"{samples.names[var]} is independent of {', '.join(others)}"
         if blanket:
             claim += f" given {', '.join(samples.names[v] for v in sorted(blanket))}"
-        self.misfits.append(Misfit(claim, distance.max(), float(statistic), freedom))
+        is_met = is_rounding(moves, seen / units)
+        self.misfits.append(
+            Misfit(claim, moves.max(), is_met, float(statistic), freedom)
+        )
 
     def _factor(self, component: Group) -> Factor:
         """A known event for each setting of the c-component and its parents in the

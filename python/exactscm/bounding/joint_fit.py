@@ -14,7 +14,8 @@ from math import inf
 from exactscm.bounding.block import Event
 from exactscm.bounding.factors import Misfit
 from exactscm.bounding.problem import Problem, refit
-from exactscm.bounding.search import AssumptionsViolated, Forbidden, Search
+from exactscm.bounding.ranges import Range
+from exactscm.bounding.search import AssumptionsViolated, Forbidden
 from exactscm.errors import DataError
 from exactscm.tabular.columns import Floats
 
@@ -26,7 +27,7 @@ def fit_jointly(problem: Problem) -> None:
     """Leave the targets as they are, unless it is proved that no model meets them."""
     try:
         if problem.violations:
-            Search(problem, "0", None)
+            Range(problem, "0", None)
     except AssumptionsViolated as proof:
         _refit_together(problem, proof.rare_events)
 
@@ -46,7 +47,7 @@ def _refit_together(problem: Problem, starts: list[Forbidden]) -> None:
         try:
             return refit(factor._replace(block=block), problem.sizes), block.targets
         except DataError:  # Every mechanism is forbidden.
-            return Misfit("", inf, inf, 0), block.targets
+            return Misfit("", inf, False, inf, 0), block.targets
 
     def fits(chosen: Forbidden) -> list[tuple[Misfit, Floats]]:
         """Forbid the chosen events, and the last of any violation that they miss."""
@@ -82,6 +83,7 @@ def _refit_together(problem: Problem, starts: list[Forbidden]) -> None:
         Misfit(
             f"the probabilities of {labels} together meet the assumptions",
             max(misfit.distance for misfit in misfits),
+            all(misfit.is_met for misfit in misfits),
             loss(best),
             sum(problem.factors[place].freedom for place in places),
         )

@@ -30,8 +30,8 @@ _WIDE = 8
 _MASS = 1024.0
 """HiGHS's tolerances are absolute, so flows and costs are scaled up by this."""
 _PRICED = 1e-9
-_STEPS = 2000
-"""Simplex iterations between chances to press Ctrl-C."""
+_STEPS = 3_000_000
+"""Simplex iterations times rows, between chances to press Ctrl-C."""
 
 
 class Flow(NamedTuple):
@@ -59,18 +59,18 @@ class Master:
         self.events = self.known + len(events)
         self.targets = np.zeros(self.known)
         self._label = block.label
-        self._responses = responses = _merged(block, events, sizes)
+        self._responses = responses = merged(block, events, sizes)
         self._highs = highs = highspy.Highs()  # type: ignore[no-untyped-call]
         highs.silent()
         highs.setOptionValue("presolve", "off")
         highs.setOptionValue("solver", "simplex")
         # New costs and new columns leave the basis feasible, so go on by the primal.
         highs.setOptionValue("simplex_strategy", 4)
-        highs.setOptionValue("simplex_iteration_limit", _STEPS)
         highs.setOptionValue("primal_feasibility_tolerance", 1e-9)
         highs.setOptionValue("dual_feasibility_tolerance", 1e-9)
         sides = np.zeros(self.known + responses.nodes)
         sides[-1] = _MASS
+        highs.setOptionValue("simplex_iteration_limit", min(_STEPS // len(sides), 2000))
         none = np.zeros(0, np.int32)
         highs.addRows(len(sides), sides, sides, 0, none, none, np.zeros(0))
 
@@ -135,6 +135,8 @@ class Master:
             status = highs.getModelStatus()
             if status == states.kOptimal:
                 return highs.getSolution()
+            if status == states.kMemoryLimit:
+                raise MemoryError
             if status != states.kIterationLimit:
                 if fresh:
                     raise DataError(
@@ -173,9 +175,10 @@ class Master:
         self._highs.addCols(len(starts), zeros, zeros, zeros + np.inf, *entries)
 
 
-def _merged(
+def merged(
     block: Block, events: Sequence[Event], sizes: Sequence[int]
 ) -> _core.Responses:
+    """A block's response functions, as far as its known events and these differ."""
     try:
         _check_rows(len(block.known))
         found = _core.Responses.merge([*block.known, *events], block.forbidden, sizes)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import product
@@ -12,19 +12,16 @@ from typing import Any, cast
 import numpy as np
 
 from exactscm import _core
+from exactscm.arrays import Numbers
 from exactscm.base.model import Model
 from exactscm.bounding.block import Block, Diagram, Event
-from exactscm.bounding.factors import Factor, Factorisation, Misfit
+from exactscm.bounding.factors import Factor, Factorisation, Misfit, is_rounding
 from exactscm.bounding.likelihood import likeliest
 from exactscm.bounding.program import Program
 from exactscm.bounding.samples import Samples
-from exactscm.errors import DataError, Error
+from exactscm.errors import DataError, Error, TooLarge
 from exactscm.fitting import check_entries
 from exactscm.table import Table
-from exactscm.tabular.columns import Floats
-
-EXACT = 1e-9
-"""A probability that a fit moves by no more than this was met."""
 
 
 @dataclass
@@ -39,8 +36,10 @@ class Problem:
     misfits: list[Misfit] = field(default_factory=list)
     factors: list[Factor] = field(default_factory=list)
     """The data behind the first blocks."""
-    rows: dict[int, Floats] = field(default_factory=dict)
+    rows: dict[int, Numbers] = field(default_factory=dict)
     """The tables that are free only in their coupling, by block."""
+    is_rounded: bool = True
+    """Whether the model's probabilities were fitted in floats."""
 
     def __post_init__(self) -> None:
         self.names = [*self.model.exogenous, *self.model.endogenous]
@@ -57,7 +56,9 @@ class Problem:
     ) -> _core.Expansion:
         """A query's polynomial. The tables that it crosses become blocks."""
         groups = [block.variables for block in self.blocks]
-        found = _core.expand(self.model.core, text, given, groups, violation)
+        found = _core.expand(
+            self.model.core, text, given, groups, violation, not self.is_rounded
+        )
         for var, entries in found.crossed:
             self.sizes[var] = len(self.table(var)[1])
             self.rows[len(self.blocks)] = np.reshape(entries, (-1, self.sizes[var]))
@@ -71,7 +72,7 @@ class Problem:
         rows = sorted({row for event in cells for _, row, _ in event})
         entries = [(r, int(state)) for r in rows for state in np.flatnonzero(table[r])]
         block.known = [((block.variables[0], *entry),) for entry in entries]
-        block.targets = np.array([table[entry] for entry in entries])
+        block.targets = np.array([table[entry] for entry in entries], table.dtype)
 
     def copy(self) -> "Problem":
         blocks = [replace(block) for block in self.blocks]
@@ -80,15 +81,22 @@ class Problem:
 
 def of_model(model: Model, assume: Sequence[str]) -> Problem:
     """All the couplings of a model's tables."""
-    problem = Problem(model)
+    problem = Problem(model, is_rounded=False)
     _assume(problem, assume)
     for place, block in enumerate(problem.blocks):
         problem.pin_rows(place, [])
-        if block.forbidden and not Program(block, [()], problem.sizes).is_feasible:
+        if block.forbidden and not _is_feasible(block, problem.sizes):
             raise DataError(
                 f"no coupling of the table of {block.label} meets the assumptions"
             )
     return problem
+
+
+def _is_feasible(block: Block, sizes: list[int]) -> bool:
+    """In fractions where the program is small, so that no breach is too rare to see."""
+    with suppress(TooLarge):
+        return Program(block, [()], sizes, exact=True).is_feasible
+    return Program(block, [()], sizes).is_feasible
 
 
 def of_data(
@@ -158,7 +166,7 @@ def _assume(problem: Problem, assume: Sequence[str]) -> None:
         with _in_an_assumption():
             found = problem.expand(text, None, violation=True)
         events = found.events
-        failing = found.coefficients[::2] > 0
+        failing = np.array(found.coefficients[::3]) > 0
         seen = [_Seen(block) for block in problem.blocks]
         for ids in found.monomials.reshape(len(failing), len(events))[failing].tolist():
             violation = {k: events[k][event] for k, event in enumerate(ids) if event}
@@ -202,8 +210,9 @@ def refit(factor: Factor, sizes: list[int]) -> Misfit:
         claim += " that meet the assumptions"
     else:
         claim += " (for an instrument, this is the instrumental inequality)"
-    distance = float(np.abs(before - block.targets).max(initial=0))
-    return Misfit(claim, distance, statistic, factor.freedom)
+    moves = np.abs(before - block.targets)
+    is_met = is_rounding(moves, before)
+    return Misfit(claim, moves.max(initial=0), is_met, statistic, factor.freedom)
 
 
 def judge(misfits: list[Misfit], are_counts: bool, alpha: float) -> None:
@@ -212,7 +221,7 @@ def judge(misfits: list[Misfit], are_counts: bool, alpha: float) -> None:
         opening = f"the data contradict the claim that {misfit.claim}"
         if misfit.statistic == inf:
             raise DataError(f"{opening}: a row that occurs is impossible")
-        if misfit.distance <= EXACT or not alpha:
+        if misfit.is_met or not alpha:
             continue
         if not are_counts:
             reason = (

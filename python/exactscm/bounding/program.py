@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactscm.arrays import Floats, Ints, Numbers
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.master import Flow, Master
-from exactscm.tabular.columns import Floats, Ints
+from exactscm.bounding.simplex import ExactPart
 
 BATCH = 120
 """Parts that share no cell are solved apart, but together up to this many rows."""
+
+EXACT_BATCH = 24
+"""The same, in fractions."""
 
 _SLACK = 1e-11
 """The total by which a mixture may miss its targets and still be said to meet them."""
@@ -20,7 +25,7 @@ _SLACK = 1e-11
 class Mixture(NamedTuple):
     """A distribution over a block's response functions."""
 
-    masses: Floats
+    masses: Numbers
     """The probability of each of the program's events."""
     parts: list[Flow]
     """They share no cell, so they may be taken as independent."""
@@ -33,24 +38,30 @@ class Program:
     """
 
     def __init__(
-        self, block: Block, events: Sequence[Event], sizes: Sequence[int]
+        self,
+        block: Block,
+        events: Sequence[Event],
+        sizes: Sequence[int],
+        exact: bool = False,
     ) -> None:
-        self._count = len(events)
+        """If `exact`, costs and masses are fractions."""
+        self._ones = np.full(len(events), Fraction(1) if exact else 1.0)
+        solver, batch = (ExactPart, EXACT_BATCH) if exact else (_Part, BATCH)
         self._parts = [
-            (own + 1, _Part(part, [events[k + 1] for k in own], sizes))
-            for part, _, own in split(block, events[1:])
+            (own + 1, solver(part, [events[k + 1] for k in own], sizes))
+            for part, _, own in split(block, events[1:], batch)
         ]
         self.is_feasible = all(part.is_feasible for _, part in self._parts)
         self.start = self._mixture()
         """Some mixture that meets the targets."""
 
-    def minimise(self, costs: Floats) -> tuple[float, Mixture]:
+    def minimise(self, costs: Numbers) -> tuple[Any, Mixture]:
         """A bound below the mean cost of every mixture, and one that attains it."""
         bound = sum(part.minimise(costs[own]) for own, part in self._parts)
-        return float(costs[0] + bound), self._mixture()
+        return costs[0] + bound, self._mixture()
 
     def _mixture(self) -> Mixture:
-        masses = np.ones(self._count)
+        masses = self._ones.copy()
         for own, part in self._parts:
             masses[own] = part.masses
         return Mixture(masses, [part.flow for _, part in self._parts])
@@ -63,13 +74,14 @@ class _Part:
         self, block: Block, events: Sequence[Event], sizes: Sequence[int]
     ) -> None:
         self._master = master = Master(block, events, sizes, (1.0, -1.0))
-        master.set_targets(block.targets)
+        targets = block.targets.astype(float)
+        master.set_targets(targets)
         # First the least distance from the targets, and then none is allowed.
         ones = np.ones(2 * master.known)
         master.set_own(ones, ones * np.inf)
         _, masses = master.solve(np.zeros(master.events))
         reached, self.masses = np.split(masses, [master.known])
-        miss = np.abs(reached - block.targets).sum()
+        miss = np.abs(reached - targets).sum()
         self.is_feasible = miss <= _SLACK * max(1, master.known / 100)
         if miss > _SLACK / 100:
             master.set_targets(reached)
@@ -86,26 +98,30 @@ class _Part:
         return scale * self._bound
 
 
-def split(block: Block, events: Sequence[Event]) -> Iterator[tuple[Block, Ints, Ints]]:
+def split(
+    block: Block, events: Sequence[Event], batch: int = BATCH
+) -> Iterator[tuple[Block, Ints, Ints]]:
     """Parts that share no cell, each with the places of its known and other events.
 
     A covariate outside the block gives one for each of its values. The simplex method
     takes time that grows with the square of the rows, so apart they are much quicker.
     """
     known, asked = len(block.known), len(block.known) + len(events)
-    if known <= BATCH:
+    if known <= batch:
         yield block, np.arange(known), np.arange(len(events))
         return
     batches: list[list[int]] = []
-    rows = BATCH
+    rows = batch
     for group in _connected([*block.known, *events, *block.forbidden]):
-        if rows >= BATCH:
+        if rows >= batch:
             batches.append([])
             rows = 0
         batches[-1] += group
         rows += sum(k < known for k in group)
-    for batch in map(np.sort, batches):
-        own, others, forbidden = np.split(batch, np.searchsorted(batch, [known, asked]))
+    for places in map(np.sort, batches):
+        own, others, forbidden = np.split(
+            places, np.searchsorted(places, [known, asked])
+        )
         part = replace(
             block,
             known=[block.known[k] for k in own],

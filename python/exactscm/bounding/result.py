@@ -1,7 +1,9 @@
 """The range of a query, and what stands behind it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property
+from sys import float_info
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,10 +17,11 @@ from exactscm.arguments import (
     text,
 )
 from exactscm.base.model import Model
-from exactscm.bounding.search import POINT, Search
+from exactscm.bounding.memory import within_memory
+from exactscm.bounding.ranges import Range
 from exactscm.bounding.source import Source
 from exactscm.bounding.witnesses import witness
-from exactscm.errors import DataError, ImpossibleEvidence
+from exactscm.errors import DataError, ImpossibleEvidence, QueryError
 from exactscm.measures import Interval
 from exactscm.render.numbers import Style
 from exactscm.render.result import Result
@@ -47,45 +50,48 @@ class Bounds(Result):
     def __init__(
         self,
         source: Source,
-        search: Search,
-        less: Search | None = None,
+        found: Range,
+        less: Range | None = None,
         name: str | None = None,
         sign: int = 1,
     ) -> None:
-        """The range of `sign` × (one search's query − another's)."""
-        self._source, self._search, self._other = source, search, less
+        """The range of `sign` × (one query's mean − another's)."""
+        self._source, self._range, self._other = source, found, less
         self._sign, self._name = sign, name
-        self._less = (0.0, 0.0) if less is None else less.outer
-        ends = zip(search.outer, self._less[::-1], strict=True)
-        self.lower, self.upper = sorted(self._shown(end - away) for end, away in ends)
-        self.sharp = search.sharp and self._less[0] == self._less[1]
+        self._less = less.outer if less else (Fraction(0), Fraction(0))
+        self._errors = np.array(found.errors[:2]) + (less.errors[1::-1] if less else 0)
+        ends = np.array(found.outer) - self._less[::-1]
+        self.lower, self.upper = sorted(map(self._shown, ends, self._errors))
+        self.identified = bool(ends[0] == ends[1])
+        """Whether the range is a point, for this distribution."""
+        if self.identified:
+            self.lower = self.upper = min(self, key=abs)
+        self.sharp = found.sharp and self._less[0] == self._less[1]
 
     @classmethod
     def of(cls, source: Source, query: object, given: object) -> Self:
         """The range of a query's mean, given some evidence or None."""
         asked = text("the query", query), evidence(given)
-        return cls(source, Search(source.problem, *asked))
+        return cls(source, Range(source.problem, *asked))
 
-    def _shown(self, value: float) -> float:
-        return 0.0 if abs(value) < 1e-14 * self._search.scale else self._sign * value
+    def _shown(self, value: Fraction, error: Fraction) -> float:
+        if abs(value) <= error:
+            return 0.0
+        if not float_info.min < abs(value) < float_info.max:
+            raise QueryError("a bound is too small or too large for a float")
+        return self._sign * float(value)
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.lower, self.upper))
 
     def __neg__(self) -> Self:
         name = f"-({self._title()})"
-        return type(self)(self._source, self._search, self._other, name, -self._sign)
-
-    @property
-    def identified(self) -> bool:
-        """Whether the range is a point."""
-        return self.upper - self.lower <= POINT * self._search.scale
+        return type(self)(self._source, self._range, self._other, name, -self._sign)
 
     @property
     def sign(self) -> int | None:
         """1, -1 or 0 if every model that fits has that sign, and otherwise None."""
-        margin = POINT * self._search.scale
-        signs = {(end > margin) - (end < -margin) for end in self}
+        signs = {(end > 0) - (end < 0) for end in self}
         return signs.pop() if len(signs) == 1 else None
 
     @cached_property
@@ -93,19 +99,23 @@ class Bounds(Result):
         """The least and the greatest value in the models found. None if none was."""
         if self.sharp:
             return self.lower, self.upper
-        if self._search.ends is None or self._less[0] != self._less[1]:
+        if self._less[0] != self._less[1] or self._range.models is None:
             return None
-        values = (self._shown(end.value - self._less[0]) for end in self._search.ends)
+        means = (self._range.value(end.value) for end in self._range.models)
+        values = map(
+            self._shown, (mean - self._less[0] for mean in means), self._errors
+        )
         low, high = sorted(min(max(v, self.lower), self.upper) for v in values)
         return low, high
 
     @cached_property
     def witnesses(self) -> tuple[Model, Model] | None:
         """Two models that fit and attain the ends of `inner`, checked by the engine."""
-        if self.inner is None or self._search.ends is None:
+        if self.inner is None or self._range.models is None:
             return None
-        low, high = (witness(self._search, e) for e in self._search.ends[:: self._sign])
-        return low, high
+        ends = self._range.models[:: self._sign]
+        with within_memory():
+            return witness(self._range, ends[0]), witness(self._range, ends[1])
 
     @property
     def notes(self) -> list[str]:
@@ -122,21 +132,21 @@ class Bounds(Result):
 
     def _again(self, source: Source) -> "Bounds":
         search, other = (
-            each and Search(source.problem, each.query, each.given)
-            for each in (self._search, self._other)
+            each and Range(source.problem, each.query, each.given)
+            for each in (self._range, self._other)
         )
-        return Bounds(source, search or self._search, other, sign=self._sign)
+        return Bounds(source, search or self._range, other, sign=self._sign)
 
     def written(self, style: Style) -> str:
         """The two ends, or the one value of a point."""
         return style.effect(self.lower) if self.identified else style.effect(*self)
 
     def _title(self) -> str:
-        given = self._search.given
-        return self._name or self._search.query + (f" given {given}" if given else "")
+        given = self._range.given
+        return self._name or self._range.query + (f" given {given}" if given else "")
 
     def to_dict(self) -> dict[str, Any]:
-        asked = {"query": self._search.query, "given": self._search.given}
+        asked = {"query": self._range.query, "given": self._range.given}
         asked = {"measure": self._name} if self._name else asked
         ends = {"lower": self.lower, "upper": self.upper, "sharp": self.sharp}
         return {**asked, **ends, "inner": self.inner, "notes": self.notes}
@@ -147,23 +157,25 @@ class Bounds(Result):
     def why_not_sharp(self) -> list[tuple[str, str]]:
         if self.sharp:
             return []
-        free = self._search.free
+        free = self._range.free
         if overlapping := [block.label for block in free if block.causes]:
             why = f"{'; '.join(overlapping)} are joined by more than one hidden cause"
         elif len(free) > 1:
             labels = "; ".join(block.label for block in free)
             why = f"the query multiplies the unknowns of separate parts ({labels})"
-        elif self._search.sharp:
+        elif self._range.sharp:
             why = "the fit reaches empty cells, so a group's own mean is a range too"
         else:
             why = "no model was found to attain an end"
         return [("Not sharp", f"{why}. The true range may be narrower, never wider.")]
 
     def summary(self, confidence: Confidence | None = None) -> Summary:
-        style = Style([*self, self._search.scale])
+        style = Style(self)
         kind = "sharp bounds" if self.sharp else "outer bounds"
         rows = [["identified" if self.identified else kind, self.written(style)]]
-        if not self.sharp:
+        if not self.sharp and self._range.is_slow_to_model:
+            rows.append(["inner bounds", "not searched for: read .inner"])
+        elif not self.sharp:
             reached = style.effect(*self.inner) if self.inner else "no model found"
             rows.append(["inner bounds", reached])
         for name, ends in confidence._asdict().items() if confidence else ():

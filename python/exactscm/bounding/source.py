@@ -11,7 +11,8 @@ from exactscm.arguments import ALPHA, names_of
 from exactscm.base.model import Model
 from exactscm.bounding.block import Diagram
 from exactscm.bounding.joint_fit import fit_jointly
-from exactscm.bounding.problem import EXACT, Problem, judge, of_data, of_model
+from exactscm.bounding.memory import within_memory
+from exactscm.bounding.problem import Problem, judge, of_data, of_model
 from exactscm.bounding.samples import Samples, read_samples
 from exactscm.errors import QueryError
 from exactscm.graphs.graph import Graph, GraphLike
@@ -25,7 +26,8 @@ class Source:
 
     @classmethod
     def of_model(cls, model: Model, assume: object) -> Self:
-        return cls(of_model(model, _assumptions(assume)))
+        with within_memory():
+            return cls(of_model(model, _assumptions(assume)))
 
     @classmethod
     def of_data(
@@ -60,8 +62,9 @@ class Source:
         assume: Sequence[str],
         alpha: float,
     ) -> Self:
-        problem = of_data(kind, samples, diagram, assume)
-        fit_jointly(problem)
+        with within_memory():
+            problem = of_data(kind, samples, diagram, assume)
+            fit_jointly(problem)
         judge(problem.misfits, samples.are_counts, alpha)
         return cls(problem, (samples, diagram))
 
@@ -92,7 +95,7 @@ class Source:
         return notes
 
     def _fit(self, samples: Samples) -> str:
-        moved = [misfit for misfit in self.problem.misfits if misfit.distance > EXACT]
+        moved = [misfit for misfit in self.problem.misfits if not misfit.is_met]
         size = f" to {samples.counts.sum():,.0f} rows" if samples.are_counts else ""
         said = f"the graph's factorisation was fitted{size}, "
         if not moved:

@@ -1,6 +1,7 @@
 """A point of the search as an ordinary model, and the engine's check of it."""
 
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,8 @@ from exactscm.bounding.block import Block, Event
 from exactscm.bounding.latent import Latent
 from exactscm.bounding.problem import Problem
 from exactscm.bounding.program import Mixture
-from exactscm.bounding.search import End, Search
+from exactscm.bounding.ranges import Range
+from exactscm.bounding.search import End
 from exactscm.errors import Error, TooLarge
 from exactscm.notation import counterfactual, literals
 from exactscm.tabular.columns import Floats
@@ -26,22 +28,25 @@ Entries = dict[tuple[int, int], str]
 """For a variable and a row of its table, the text of what stands there."""
 
 
-def witness(search: Search, end: End) -> Model:
+def witness(found: Range, end: End) -> Model:
     """The model at an end. It matches what is known, and gives the query that value."""
-    problem = search.problem
+    problem = found.problem
     model = _Writer(problem).model(end)
-    value = float(model.mean(search.query, search.given))
-    misses = {"the query": (value - end.value) / search.scale}
+    miss = abs(Fraction(model.mean(found.query, found.given)) - found.value(end.value))
+    # The engine works in floats, so its mean too is off by a share of the terms.
+    size = max(*map(abs, found.outer), found.scale / 10**6) + 10**11 * max(found.errors)
+    misses = {"the query": float(miss / size)}
     for text in problem.assume:
         misses[f"the assumption {text!r}"] = 1 - float(model.prob(text))
     for block in problem.blocks:
-        found = _probabilities(model, problem, block.known)
-        misses[block.label] = np.abs(found - block.targets).max(initial=0)
-    for what, miss in misses.items():
-        if not abs(miss) <= TOLERANCE:
+        targets = block.targets.astype(float)
+        gaps = np.abs(_probabilities(model, problem, block.known) - targets)
+        misses[block.label] = (gaps / (targets if found.is_exact else 1)).max(initial=0)
+    for what, share in misses.items():
+        if not share <= TOLERANCE:
             raise Error(
-                f"the engine finds a witness off by {abs(miss):.2g} on {what}: the "
-                "probabilities span too many orders of magnitude for the solver"
+                f"the engine finds a witness off by {share:.2g} on {what}: the "
+                "probabilities span too many orders of magnitude to write one in floats"
             )
     return model
 
@@ -138,13 +143,15 @@ def _functions(mixture: Mixture) -> tuple[list[tuple[int, int]], Floats, NDArray
     if len(parts) == 1:  # Sums would lose the digits of a small weight.
         _, weights, states = parts[0]
         return cells, weights / weights.sum(), states.reshape(len(weights), -1)
-    sums = [np.cumsum(weights) for _, weights, _ in parts]
+    # Small weights come first, where a sum keeps their digits.
+    orders = [np.argsort(weights, kind="stable") for _, weights, _ in parts]
+    sums = [np.cumsum(np.sort(weights)) for _, weights, _ in parts]
     cuts = np.unique(np.concatenate([own / own[-1] for own in sums]))
     if len(cuts) * len(cells) > MOST_ENTRIES:
         raise TooLarge(f"a witness needs over {MOST_ENTRIES:,} entries")
     tables = [
-        states.reshape(len(own), -1)[np.searchsorted(own / own[-1], cuts)]
-        for own, (_, _, states) in zip(sums, parts, strict=True)
+        states.reshape(len(own), -1)[order[np.searchsorted(own / own[-1], cuts)]]
+        for own, order, (_, _, states) in zip(sums, orders, parts, strict=True)
     ]
     return cells, np.diff(cuts, prepend=0), np.hstack(tables)
 

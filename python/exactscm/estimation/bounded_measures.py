@@ -7,8 +7,8 @@ import numpy as np
 
 from exactscm import _core
 from exactscm.base.model import Model
+from exactscm.bounding.ranges import Range
 from exactscm.bounding.result import Bounds
-from exactscm.bounding.search import Search
 from exactscm.bounding.source import Source
 from exactscm.errors import QueryError
 from exactscm.estimation.sample import level_of
@@ -54,20 +54,18 @@ class Measures:
         """Each difference is bounded whole, which is tighter than term by term."""
 
         @cache
-        def search(query: str, given: str | None) -> Search:
-            return Search(source.problem, query, given)
+        def bound(query: str, given: str | None) -> Range:
+            return Range(source.problem, query, given)
 
         found = {}
         for key, places in CONTRASTS.items():
             (plus, given), (minus, other) = (self._terms[place] for place in places)
             if given == other:
-                found[key] = Bounds(
-                    source, search(f"{plus} - {minus}", given), name=key
-                )
+                found[key] = Bounds(source, bound(f"{plus} - {minus}", given), name=key)
             else:
                 # TV and SE take away a group's own mean, which the data give.
                 found[key] = Bounds(
-                    source, search(plus, given), search(minus, other), key
+                    source, bound(plus, given), bound(minus, other), key
                 )
         return found
 

@@ -1,10 +1,12 @@
 //! Queries as polynomials, and response functions as columns.
 
+use exactscm_core::Numbers;
 use exactscm_core::bounds::{self as core, Cell, Event};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
 
-use crate::convert::Text;
+use crate::convert::{Text, list};
 use crate::errors::refusal;
 use crate::model::Model;
 use crate::options::Options;
@@ -13,11 +15,12 @@ type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pyclass(frozen, get_all, module = "exactscm._core")]
 pub struct Expansion {
-    crossed: Vec<(usize, Vec<f64>)>,
-    events: Vec<Vec<Event>>,
+    crossed: Vec<(usize, Py<PyList>)>,
+    events: Vec<Py<PyList>>,
     monomials: Py<PyArray1<u32>>,
-    coefficients: Py<PyArray1<f64>>,
-    range: (f64, f64),
+    coefficients: Py<PyList>,
+    range: Py<PyList>,
+    offset: Py<PyAny>,
 }
 
 #[pyfunction]
@@ -28,17 +31,29 @@ pub fn expand(
     given: Option<Text>,
     blocks: Vec<Vec<usize>>,
     violation: bool,
+    exact: bool,
 ) -> PyResult<Expansion> {
     let given = given.as_ref().map(|text| &text.0[..]);
     let found = Options::default().run(py, |context, _| {
-        core::expand(&model.0, &expression.0, given, &blocks, violation, context)
+        core::expand(&model.0, &expression.0, given, &blocks, violation, exact, context)
     })?;
+    let numbers = |numbers| list(py, numbers).map(Bound::unbind);
+    let events = |events: Vec<Event>| {
+        let listed = PyList::empty(py);
+        for event in events {
+            py.check_signals()?;
+            listed.append(PyTuple::new(py, event)?)?;
+        }
+        Ok(listed.unbind())
+    };
+    let crossed = found.crossed.into_iter().map(|(var, rows)| Ok((var, numbers(rows)?)));
     Ok(Expansion {
-        crossed: found.crossed,
-        events: found.events,
+        crossed: crossed.collect::<PyResult<_>>()?,
+        events: found.events.into_iter().map(events).collect::<PyResult<_>>()?,
         monomials: found.monomials.into_pyarray(py).unbind(),
-        coefficients: found.coefficients.into_flattened().into_pyarray(py).unbind(),
-        range: found.range.into(),
+        coefficients: numbers(found.coefficients)?,
+        range: numbers(found.range)?,
+        offset: list(py, Numbers::Exact(vec![found.offset]))?.get_item(0)?.unbind(),
     })
 }
 

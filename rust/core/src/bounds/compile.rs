@@ -4,6 +4,8 @@
 //! groups that share no cell, and each group is a node again, the same for all choices that
 //! leave it open. A cell that no open event reads is never chosen. So functions that the
 //! events cannot tell apart are one path, and independent choices add instead of multiplying.
+//! This is an AND/OR search graph (Dechter and Mateescu, "AND/OR search spaces for graphical
+//! models", 2007).
 
 use rustc_hash::FxHashMap;
 
@@ -62,7 +64,9 @@ pub fn compile(problem: &Problem, monitor: &Monitor) -> Result<Option<Nodes>> {
                 nodes: Vec::new(),
             };
             match search.root() {
-                Ok(root) => return Ok(root.map(|root| inlined(search.nodes, root))),
+                Ok(root) => {
+                    return root.map(|root| inlined(search.nodes, root, monitor)).transpose();
+                }
                 Err(error) if *error.kind() == Kind::MergingTooLong => {}
                 Err(error) => return Err(error),
             }
@@ -224,7 +228,7 @@ impl Search<'_> {
 
 /// Joins a choice to those of a child that nothing else leads to, which saves the program a
 /// row and a column. It also drops the nodes that the root cannot reach.
-fn inlined(mut nodes: Nodes, root: Choice) -> Nodes {
+fn inlined(mut nodes: Nodes, root: Choice, monitor: &Monitor) -> Result<Nodes> {
     /// A longer choice would cost more to repeat than its row does.
     const SHORT: usize = 48;
 
@@ -236,9 +240,12 @@ fn inlined(mut nodes: Nodes, root: Choice) -> Nodes {
             choices.iter().flat_map(|c| &c.children).for_each(|&c| parents[c as usize] += 1);
         }
     }
+    let mut steps = 0;
     for node in (0..nodes.len()).rev() {
         let mut pending = std::mem::take(&mut nodes[node]);
         while let Some(mut choice) = pending.pop().filter(|_| parents[node] > 0) {
+            steps += 1;
+            monitor.tick(steps)?;
             let is_short = choice.events.len() + choice.children.len() <= SHORT;
             let own = |&k: &usize| is_short && parents[choice.children[k] as usize] == 1;
             let Some(k) = (0..choice.children.len()).find(own) else {
@@ -264,5 +271,5 @@ fn inlined(mut nodes: Nodes, root: Choice) -> Nodes {
     for child in nodes.iter_mut().flatten().flat_map(|choice| &mut choice.children) {
         *child = places[*child as usize];
     }
-    nodes
+    Ok(nodes)
 }

@@ -5,6 +5,7 @@
 //! cells. [`Responses`] holds a block's response functions, merged as far as some events
 //! allow, and prices them.
 
+mod coefficient;
 mod compile;
 mod expand;
 mod responses;

@@ -2,7 +2,8 @@
 //!
 //! A column is a choice, and its variable is the probability of making it. What flows into
 //! a node must flow out, and one unit flows out of the root. Every such flow is a mixture of
-//! response functions, so the program is exact.
+//! response functions, so the program is exact. Pricing, for column generation, is a shortest
+//! path through the choices.
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -145,6 +146,8 @@ impl Responses {
         for (&k, &flow) in columns.iter().zip(flows).filter(|(_, flow)| **flow > 0.0) {
             left[self.owners[k as usize] as usize].push((k as usize, flow));
         }
+        // The smallest flow is taken first, so that rounding ends up in the largest.
+        left.iter_mut().for_each(|flows| flows.sort_by(|a, b| b.1.total_cmp(&a.1)));
         let mut found =
             Functions { cells: self.cells.clone(), weights: Vec::new(), states: Vec::new() };
         while let Some(&(first, _)) = left[self.nodes() - 1].last() {
