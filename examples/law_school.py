@@ -51,7 +51,7 @@ def predictors() -> dict[str, Pipeline]:
     steps = {
         "Full": make_column_transformer(labels, ("passthrough", SCORES)),
         "Unaware": make_column_transformer(("passthrough", SCORES)),
-        "Fair Add": xs.Residuals(PROTECTED),
+        "Fair Add": xs.Residuals(PROTECTED, noise="additive"),
         "Fair K": knowledge(PROTECTED),
     }
     return {name: make_pipeline(s, LinearRegression()) for name, s in steps.items()}

@@ -42,7 +42,7 @@ def law(path: Path) -> Study:
     data = law_school.read(path)
     data = data[data.race.isin(["Black", "White"])]
     worlds = {
-        "additive": xs.Residuals("race"),
+        "additive": xs.Residuals("race", noise="additive"),
         "latent": law_school.knowledge(["race"]),
     }
     X, epsilons = data[["race", *law_school.SCORES]], [0, 0.1, 0.2, 0.3, 0.5, 0.8, 1.2]
@@ -54,7 +54,7 @@ def compas(path: Path) -> Study:
     data = data[data.race.isin(["African-American", "Caucasian"])]
     X = data.assign(felony=data.c_charge_degree == "F")[["race", "age", *RECORD]]
     worlds = {
-        "additive": xs.Residuals("race", ";".join(OBSERVED)),
+        "additive": xs.Residuals("race", ";".join(OBSERVED), noise="additive"),
         "latent": xs.LatentFactors(
             "race",
             ";".join(OBSERVED + LATENT),

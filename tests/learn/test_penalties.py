@@ -94,7 +94,7 @@ def test_a_path_runs_from_fair_to_unconstrained(table):
     tight, middle, loose = MultiWorldRegressor("A", alpha=0).path(X, y, [0, 1, 100])
     assert loose.lambda_ == 0
     assert np.allclose(loose.predict(X), LinearRegression().fit(X, y).predict(X))
-    residuals = Residuals("A").fit_transform(X)
+    residuals = Residuals("A", noise="additive").fit_transform(X)
     level_3 = LinearRegression().fit(residuals, y).predict(residuals)
     assert np.allclose(tight.predict(X), level_3, atol=1e-4)
     alone = MultiWorldRegressor("A", epsilon=1, alpha=0).fit(X, y)

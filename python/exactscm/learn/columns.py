@@ -8,9 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from exactscm.arrays import Floats
+from exactscm.arrays import Floats, examples
 from exactscm.errors import QueryError, TooLarge
 from exactscm.learn.inputs import BadData, listed, refusing
+from exactscm.tabular.columns import MISSING, encode
+from exactscm.tabular.frames import find_column
+from exactscm.tabular.labels import as_state
 from exactscm.values import listing
 
 MOST_CODES = 32
@@ -29,8 +32,8 @@ def find_protected(protected: Any, names: Sequence[str]) -> tuple[str, ...]:
 
 
 def _find(column: Any, names: Sequence[str]) -> str:
-    if isinstance(column, str) and column in names:
-        return str(column)
+    if isinstance(column, str) and (name := find_column(names, column)) is not None:
+        return str(name)
     position = isinstance(column, Integral) and not isinstance(column, bool)
     if position and 0 <= int(column) < len(names):
         return names[int(column)]
@@ -52,23 +55,27 @@ class Columns:
     names: tuple[str, ...]
     protected: tuple[str, ...]
     labels: dict[str, pd.Index]
+    ordered: frozenset[str]
+    """The columns whose labels have an order of their own."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, protected: Any) -> Self:
+    def of(cls, frame: pd.DataFrame, protected: Any) -> tuple[Self, Floats]:
+        """The columns of a frame, and its rows as numbers."""
         names = tuple(frame.columns)
         chosen = find_protected(protected, names)
         _check_complete(frame)
-        labels = {}
-        for name in names:
-            if _holds_labels(frame[name], name in chosen):
-                with refusing(f"column {name} mixes kinds of value"):
-                    labels[name] = pd.Index(sorted(frame[name].unique()))
-                if len(labels[name]) > MOST_LABELS:
-                    raise TooLarge(
-                        f"column {name} has {len(labels[name]):,} labels, and the "
-                        f"limit is {MOST_LABELS:,}: drop it, or make it numeric"
-                    )
-        return cls(names, chosen, labels)
+        labelled = [
+            name for name in names if _holds_labels(frame[name], name in chosen)
+        ]
+        ordered = {v for v in labelled if getattr(frame[v].dtype, "ordered", False)}
+        labels = {name: _labels(frame[name], name in ordered) for name in labelled}
+        columns = cls(names, chosen, labels, frozenset(ordered))
+        return columns, columns.read(frame)
+
+    def unprotected(self) -> list[str]:
+        if len(self.names) == len(self.protected):
+            raise BadData(f"all {len(self.names)} feature(s) of X are protected")
+        return [name for name in self.names if name not in self.protected]
 
     def read(self, frame: pd.DataFrame) -> Floats:
         _check_complete(frame)
@@ -82,14 +89,15 @@ class Columns:
                     raise BadData(f"column {name} holds inf, or a value past 1e150")
                 return numbers
             codes, seen = pd.factorize(column)
-            known = {label: place for place, label in enumerate(self.labels[name])}
-        for label in seen:
-            if label not in known:
-                raise BadData(
-                    f"column {name} had no {label!r} when it was fitted: "
-                    f"its labels are {listing(known)}"
-                )
-        return np.array([known[label] for label in seen], float)[codes]
+        known = {as_state(label): k for k, label in enumerate(self.labels[name])}
+        known |= {label: k for k, label in enumerate(self.labels[name])}
+        places = [known.get(label, known.get(as_state(label))) for label in seen]
+        if None in places:
+            raise BadData(
+                f"column {name} had no {seen[places.index(None)]!r} when it was "
+                f"fitted: its labels are {listing(self.labels[name])}"
+            )
+        return np.array(places, float)[codes]
 
     def changed(self, values: Floats, do: Any) -> Floats:
         """The rows with protected columns set, each to one value or to one a row."""
@@ -153,9 +161,9 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _holds_labels(column: pd.Series, protected: bool) -> bool:
-    if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return True
-    if column.dtype == object and any(isinstance(item, str) for item in column):
+    if column.dtype.kind in "OU" and any(isinstance(item, str) for item in column):
         return True
     if not protected:
         return False
@@ -163,6 +171,25 @@ def _holds_labels(column: pd.Series, protected: bool) -> bool:
         values = pd.unique(_numbers(column))
     whole = np.isfinite(values).all() and (values == values.round()).all()
     return len(values) <= MOST_CODES and bool(whole)
+
+
+def _labels(column: pd.Series, ordered: bool) -> pd.Index:
+    """A cell for each label that some row holds."""
+    name, cells = str(column.name), column.drop_duplicates()
+    coded = encode(name, cells).compact()
+    if (coded.codes == MISSING).any():
+        odd = cells[coded.codes == MISSING].iloc[0]
+        raise BadData(
+            f"values are missing ({odd!r}) in {name}: drop or fill those rows"
+        )
+    if len(coded.levels) > MOST_LABELS:
+        raise TooLarge(
+            f"column {name} has {len(coded.levels):,} labels, and the limit is "
+            f"{MOST_LABELS:,}: drop it, or make it numeric"
+        )
+    found = cells.iloc[examples(coded.codes, len(coded.levels))].tolist()
+    with refusing(f"column {name} mixes kinds of value"):
+        return pd.Index(sorted(found) if coded.declared and not ordered else found)
 
 
 def _check_complete(frame: pd.DataFrame) -> None:

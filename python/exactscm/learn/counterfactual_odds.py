@@ -62,8 +62,7 @@ class CounterfactualOdds(LogisticScore):
 
     def fit(self, X: Any, y: Any) -> Self:
         frame = read_frame(self, X, fitting=True)
-        columns = Columns.of(frame, self.protected)
-        values = columns.read(frame)
+        columns, values = Columns.of(frame, self.protected)
         self.classes_, target = read_classes(y, len(values))
         lambda_cf = number("lambda_cf", self.lambda_cf)
         lambda_clp = number("lambda_clp", self.lambda_clp)

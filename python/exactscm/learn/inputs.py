@@ -16,6 +16,7 @@ from sklearn.utils.validation import validate_data
 
 from exactscm.arrays import Floats
 from exactscm.errors import DataError, Error, QueryError
+from exactscm.tabular.frames import as_frame, is_frame
 from exactscm.values import brief
 
 
@@ -50,6 +51,7 @@ def read_frame(learner: Any, X: Any, *, fitting: bool) -> pd.DataFrame:
     else:
         check_fitted(learner)
     with refusing("X"):
+        X = as_frame(X) if is_frame(X) else X
         if not isinstance(X, pd.DataFrame):
             X = check_array(X, dtype=None, ensure_all_finite=False)
         elif X.columns.has_duplicates:

@@ -16,14 +16,13 @@ from exactscm.learn.factor_model import FactorModel
 from exactscm.learn.families import FAMILIES, Family, Gaussian
 from exactscm.learn.inputs import (
     BadData,
-    check_fitted,
     listed,
     number,
     read_frame,
     read_target,
 )
 from exactscm.learn.structure import check_mechanisms, covering_graph, star
-from exactscm.learn.world import Cases, World, output_names
+from exactscm.learn.world import Cases, World
 from exactscm.values import listing
 
 
@@ -67,8 +66,7 @@ class LatentFactors(World):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = read_frame(self, X, fitting=True)
-        columns = Columns.of(frame, self.protected)
-        values = columns.read(frame)
+        columns, values = Columns.of(frame, self.protected)
         latents, names = self._names(columns)
         if self.outcome is not None:
             values = np.c_[values, read_target(y, len(values), numeric=True)]
@@ -80,7 +78,12 @@ class LatentFactors(World):
             if name in affected or set(latents) & set(graph.parents[name])
         ]
         _check_latents(graph, columns, latents, self.outcome)
-        check_mechanisms(graph, columns, fitted, [*latents, *names])
+        check_mechanisms(graph, columns, [*latents, *names])
+        for name in columns.labels.keys() & fitted:
+            raise ModelError(
+                f"{name} holds labels, and its equation needs numbers: code it as "
+                "0 and 1, give a graph in which it has no causes, or use Residuals"
+            )
         if self.outcome is not None and self.outcome not in fitted:
             fitted.append(self.outcome)
         causes = {
@@ -136,11 +139,9 @@ class LatentFactors(World):
     def _graph(
         self, columns: Columns, latents: list[str], names: Sequence[str]
     ) -> Graph:
-        if len(columns.names) == len(columns.protected):
-            raise BadData(f"all {len(columns.names)} feature(s) of X are protected")
+        others = [*columns.unprotected(), *names[len(columns.names) :]]
         if self.graph is not None:
             return covering_graph(self.graph, [*names, *latents])
-        others = [name for name in names if name not in columns.protected]
         graph = star([*columns.protected, *latents], others)
         # Two latents could rotate freely, unless one column reads only the first.
         first = {others[0]: (*columns.protected, latents[0])}
@@ -162,13 +163,11 @@ class LatentFactors(World):
         kept = self.columns_.design(values, self.kept_)
         return np.hstack([self.model_.means(values), kept])
 
-    def _cases(self, values: Floats, changed: Floats) -> Cases:
+    def _cases(self, values: Floats, changed: Floats, index: Any) -> Cases:
         return self.model_.cases(values, changed)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        check_fitted(self)
-        outputs = self.latents_ + self.columns_.design_names(self.kept_)
-        return output_names(self.columns_.names, input_features, outputs)
+    def _outputs(self) -> list[str]:
+        return self.latents_ + self.columns_.design_names(self.kept_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

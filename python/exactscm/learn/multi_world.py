@@ -164,10 +164,10 @@ class _MultiWorld(LinearScore):
 
     def _prepare(self, X: Any, y: Any) -> tuple[Basis, _Problem, float]:
         frame = read_frame(self, X, fitting=True)
-        columns = Columns.of(frame, self.protected)
-        values = columns.read(frame)
+        columns, values = Columns.of(frame, self.protected)
         family, target, unit = self._target(y, len(values))
-        worlds = [Residuals(self.protected)] if self.worlds is None else self.worlds
+        additive = Residuals(self.protected, noise="additive")
+        worlds = [additive] if self.worlds is None else self.worlds
         if not listed(worlds):
             raise QueryError("worlds is empty: give at least one")
         self.worlds_ = [fit_world(w, columns, frame, target) for w in listed(worlds)]
@@ -213,7 +213,8 @@ class MultiWorldRegressor(RegressorMixin, _MultiWorld):
 
     protected: a column's name or position, or a list of them.
     worlds: a list of Residuals and LatentFactors, which are fitted with the learner,
-        and of SCMs whose variables include the columns. By default, one Residuals.
+        and of SCMs whose variables include the columns. By default, an additive
+        Residuals.
     lambdas: by default 0, then four to a decade over ten decades.
     alpha: a ridge penalty on the weights of the standardised features.
     features: a transformer of the columns, with labels as indicators, such as splines.

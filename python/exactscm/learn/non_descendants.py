@@ -4,19 +4,17 @@ from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
 
 from exactscm.graphs.graph import GraphLike
 from exactscm.learn.columns import find_protected
-from exactscm.learn.inputs import BadData, check_fitted, read_frame
+from exactscm.learn.inputs import BadData, read_frame
 from exactscm.learn.structure import covering_graph
-from exactscm.learn.world import output_names
+from exactscm.learn.world import FairTransformer
+from exactscm.tabular.frames import is_frame
 from exactscm.values import listing
 
 
-class NonDescendants(TransformerMixin, BaseEstimator):
+class NonDescendants(FairTransformer):
     """Drop the protected columns and all that descend from them in a causal graph.
 
     Any predictor on the remaining columns is counterfactually fair if the graph holds.
@@ -45,14 +43,12 @@ class NonDescendants(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The columns kept, as they came: a DataFrame gives a DataFrame."""
+        """The columns kept, as they came: any frame gives a pandas one."""
         kept = read_frame(self, X, fitting=False).loc[:, self.support_]
-        return kept if isinstance(X, pd.DataFrame) else kept.to_numpy()
+        return kept if is_frame(X) else kept.to_numpy()
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        check_fitted(self)
-        kept = list(compress(self.columns_, self.support_))
-        return output_names(self.columns_, input_features, kept)
+    def _outputs(self) -> list[str]:
+        return list(compress(self.columns_, self.support_))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

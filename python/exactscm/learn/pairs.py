@@ -7,13 +7,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from exactscm import _core
 from exactscm.arrays import Floats, Ints, distinct_rows
 from exactscm.errors import QueryError, TooLarge
 from exactscm.learn.columns import Columns
 from exactscm.learn.inputs import BadData, refusing
 from exactscm.learn.world import Counterfactuals, join
 from exactscm.model import SCM
+from exactscm.notation import counterfactual, literals
+from exactscm.tabular.labels import as_state
 from exactscm.values import listing
 
 MOST_PAIRS = 10_000_000
@@ -83,23 +84,22 @@ def _from_model(
     model: SCM, frame: pd.DataFrame, do: pd.DataFrame, coupling: str | None
 ) -> Counterfactuals:
     """Exact counterfactuals, from a joint distribution of two worlds for each group."""
-    core, names = model.core, list(frame.columns)
-    if absent := [name for name in names if name not in core.endogenous()]:
+    names = list(frame.columns)
+    if absent := [name for name in names if name not in model.endogenous]:
         raise BadData(
             f"the model has no variable {listing(absent)}: "
-            f"its variables are {listing(core.endogenous())}"
+            f"its variables are {listing(model.endogenous)}"
         )
-    factual = [_core.quote(name) for name in names]
-    options, parts = _core.Options(coupling=coupling), []
+    states = {name: _states(frame[name]) for name in names}
+    parts = []
     for _, members in do.groupby(list(do.columns), observed=True):
         rows = members.index.to_numpy()
-        settings = [(name, members[name].iloc[0]) for name in do.columns]
-        world = ", ".join(f"{_core.quote(k)}={_core.literal(v)}" for k, v in settings)
-        terms = [*factual, *(f"{name}({world})" for name in factual)]
-        coded, masses = _core.Question.joint(core, terms, None).answer(options)
-        cells = [_plain(states)[codes] for states, codes in coded]
+        world = literals({name: as_state(members[name].iloc[0]) for name in do.columns})
+        terms = [counterfactual(name, each) for each in ({}, world) for name in names]
+        coded, masses = model.answer("joint", {"coupling": coupling}, terms, None)
+        cells = [_plain(own)[codes] for own, codes in coded]
         both = [
-            pd.factorize(np.concatenate([frame[name].to_numpy(object)[rows], cell]))[0]
+            pd.factorize(np.concatenate([states[name][rows], cell]))[0]
             for name, cell in zip(names, cells, strict=False)
         ]
         kinds = distinct_rows(np.column_stack(both))[1]
@@ -115,6 +115,11 @@ def _from_model(
     return Counterfactuals(
         np.concatenate(row), np.concatenate(probability), pd.concat(frames), None
     )
+
+
+def _states(column: "pd.Series[Any]") -> Any:
+    codes, cells = pd.factorize(column)
+    return _plain([as_state(cell) for cell in cells])[codes]
 
 
 def _plain(states: list[Any]) -> Any:

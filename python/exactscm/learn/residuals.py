@@ -1,106 +1,161 @@
-"""Level 3: additive noise, which the protected columns do not cause."""
+"""Level 3: each column's own noise, which the protected columns do not cause."""
 
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
+import pandas as pd
 
-from exactscm.arrays import Floats
+from exactscm.arguments import checked_seed
+from exactscm.arrays import Floats, Ints, total
 from exactscm.errors import NotIdentified, QueryError
 from exactscm.graphs.graph import Graph, GraphLike
-from exactscm.learn.columns import Columns, standardize
-from exactscm.learn.inputs import BadData, check_fitted, read_frame, refusing
+from exactscm.learn.columns import Columns
+from exactscm.learn.equations import Additive, Quantile, has_ties, tells_groups_apart
+from exactscm.learn.inputs import read_frame
 from exactscm.learn.structure import check_mechanisms, covering_graph, star
-from exactscm.learn.world import Cases, World, output_names
+from exactscm.learn.world import Cases, World, index_of
+from exactscm.values import brief, listing
+
+_NOISES = ("auto", "additive", "quantile")
 
 
 class Residuals(World):
-    """Replace each descendant of the protected columns by its residual on its causes.
+    """Rid each descendant of the protected columns of their effect on it.
 
-    Non-descendants pass through, and the protected columns are dropped.
+    A continuous column becomes its residual on its causes, if the groups' residuals are
+    alike. Counts, labels and all other descendants are adapted by their conditional
+    quantiles. Non-descendants pass through, and the protected columns are dropped.
 
     protected: a column's name or position, or a list of them.
     graph: edges as text. By default the protected columns cause each of the others.
-    regressor: fits each column on its causes. By default, least squares.
+    regressor: fits a continuous column on its causes. By default, least squares.
+    noise: "additive" takes the residual of every column of numbers, which is fair only
+        before a linear model. "quantile" adapts every column.
+    seed: for the draws within ties. None draws afresh in each call.
     """
 
     def __init__(
-        self, protected: Any, graph: "GraphLike | None" = None, *, regressor: Any = None
+        self,
+        protected: Any,
+        graph: "GraphLike | None" = None,
+        *,
+        regressor: Any = None,
+        noise: str = "auto",
+        seed: int | None = 0,
     ) -> None:
         self.protected = protected
         self.graph = graph
         self.regressor = regressor
+        self.noise = noise
+        self.seed = seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = read_frame(self, X, fitting=True)
-        columns = Columns.of(frame, self.protected)
-        values = columns.read(frame)
-        others = [name for name in columns.names if name not in columns.protected]
-        if not others:
-            raise BadData(f"all {len(columns.names)} feature(s) of X are protected")
+        if not isinstance(self.noise, str) or self.noise not in _NOISES:
+            raise QueryError(f"noise is {listing(_NOISES)}, not {brief(self.noise)}")
+        if self.regressor is not None and not hasattr(self.regressor, "predict"):
+            raise QueryError(f"regressor has no predict method: {self.regressor!r}")
+        columns, values = Columns.of(frame, self.protected)
+        place = {name: k for k, name in enumerate(columns.names)}
+        others = columns.unprotected()
+        tied = {v: v in columns.labels or has_ties(values[:, place[v]]) for v in others}
         if self.graph is None:
-            graph = star(columns.protected, others)
+            graph = star(columns.protected, sorted(others, key=tied.__getitem__))
         else:
             graph = covering_graph(self.graph, columns.names)
+        check_mechanisms(graph, columns, ())
         affected = graph.descendants(*columns.protected)
-        self.parents_ = {v: graph.parents[v] for v in graph.order if v in affected}
-        check_mechanisms(graph, columns, self.parents_, ())
         _check_unconfounded(graph, affected)
-        self.regressors_ = {
-            name: self._regress(
-                name,
-                columns.design(values, causes),
-                values[:, columns.names.index(name)],
-            )
-            for name, causes in self.parents_.items()
-        }
+
+        rows, counts = np.unique(_hashes(values), return_counts=True)
+        self.common_ = rows[counts > 1]
+        draws = self._draws(values, frame.index)
+        protected = values[:, [place[name] for name in columns.protected]]
+        # Each column is taken given all before it, or the way in which two go together
+        # would still show the group.
+        given = [place[v] for v in others if v in graph.family(affected) - affected]
+        output, pooled = values.copy(), values.copy()
+        self.equations_: dict[str, Additive | Quantile] = {}
+        for name in (name for name in graph.order if name in affected):
+            k, equation = place[name], None
+            is_auto = self.noise == "auto" and not tied[name]
+            if is_auto or (self.noise == "additive" and name not in columns.labels):
+                causes = graph.parents[name]
+                equation = Additive(columns, name, causes, values, self.regressor)
+                pooled[:, k] = output[:, k] = equation.fair(values, output, draws[:, k])
+            if equation is None or (
+                is_auto
+                and tells_groups_apart(output[:, k], protected, output[:, given])
+            ):
+                is_nominal = name in columns.labels.keys() - columns.ordered
+                order = _label_order(values[:, k], y) if is_nominal else None
+                pooled[:, k] = values[:, k]
+                adapted = Quantile(columns, name, given, values, pooled, order)
+                output[:, k] = adapted.fair(values, output, draws[:, k])
+                self.equations_[name] = adapted
+            else:
+                self.equations_[name] = equation
+            given = [*given, k]
+        self.adapted_ = [v for v, e in self.equations_.items() if type(e) is Quantile]
         self.kept_ = others
         self.columns_ = columns
         return self
 
-    def _regress(self, name: str, causes: Floats, effect: Floats) -> Any:
-        if not causes.shape[1]:
-            raise BadData(f"the causes of {name} have one value: X needs two groups")
-        if self.regressor is None:
-            # Unscaled, a cause in large units would hide the others from the solver.
-            scaled, center, spread = standardize(causes)
-            fitted = LinearRegression().fit(scaled, effect)
-            fitted.coef_ /= spread
-            fitted.intercept_ -= fitted.coef_ @ center
-            return fitted
-        if not hasattr(self.regressor, "predict"):
-            raise QueryError(f"regressor has no predict method: {self.regressor!r}")
-        with refusing(f"the regression of {name}"):
-            return clone(self.regressor).fit(causes, effect)
+    def _draws(self, values: Floats, index: Any) -> Floats:
+        """A uniform draw for each cell, from the seed and the row.
 
-    def _expected(self, name: str, values: Floats) -> Floats:
-        causes = self.columns_.design(values, self.parents_[name])
-        return np.asarray(self.regressors_[name].predict(causes), float)
+        Equal rows must draw apart, or the draw would show the group. So a row that was
+        common in `fit` draws by its label in the index too, and any repeat by its turn.
+        """
+        if self.seed is None:
+            return np.random.default_rng().random(values.shape)
+        rows = _hashes(values)
+        index = pd.RangeIndex(len(rows)) if index is None else index
+        labels = pd.util.hash_pandas_object(index).to_numpy()
+        rows = rows + labels * np.isin(rows, self.common_)
+        turns = pd.Series(rows).groupby(rows).cumcount().to_numpy(np.uint64)
+        rows = pd.util.hash_array(pd.util.hash_array(rows) + turns)
+        seeds = np.random.SeedSequence(checked_seed(self.seed))
+        keys = rows[:, None] ^ seeds.generate_state(values.shape[1], np.uint64)
+        return (pd.util.hash_array(keys.ravel()) >> 11).reshape(values.shape) / 2**53
 
     def transform(self, X: Any) -> Floats:
         values = self._read(X)
-        noise = values.copy()
-        for name in self.parents_:
-            noise[:, self.columns_.names.index(name)] -= self._expected(name, values)
-        return self.columns_.design(noise, self.kept_)
+        output, draws = values.copy(), self._draws(values, index_of(X))
+        for equation in self.equations_.values():
+            k = equation.column
+            output[:, k] = equation.fair(values, output, draws[:, k])
+        return self.columns_.design(output, self.kept_)
 
-    def _cases(self, values: Floats, changed: Floats) -> Cases:
-        found = changed.copy()
-        for name in self.parents_:
-            shift = self._expected(name, found) - self._expected(name, values)
-            found[:, self.columns_.names.index(name)] += shift
+    def _cases(self, values: Floats, changed: Floats, index: Any) -> Cases:
+        found, draws = changed.copy(), self._draws(values, index)
+        for equation in self.equations_.values():
+            k = equation.column
+            found[:, k] = equation.moved(values, found, draws[:, k])
         return Cases(np.arange(len(found)), np.ones(len(found)), found)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        check_fitted(self)
-        outputs = self.columns_.design_names(self.kept_)
-        return output_names(self.columns_.names, input_features, outputs)
+    def _outputs(self) -> list[str]:
+        return self.columns_.design_names(self.kept_)
+
+
+def _hashes(values: Floats) -> Any:
+    return pd.util.hash_pandas_object(
+        pd.DataFrame(values + 0.0), index=False
+    ).to_numpy()
+
+
+def _label_order(codes: Floats, y: Any) -> Ints | None:
+    """Labels by their mean outcome, so that one that changes moves to a like one."""
+    if y is None or np.shape(y) != codes.shape:
+        return None
+    outcome = pd.Series(np.asarray(y)).rank().fillna(0).to_numpy()
+    labels, count = codes.astype(np.intp), int(codes.max()) + 1
+    means = total(labels, outcome, count) / total(labels, None, count)
+    return np.argsort(means, kind="stable")
 
 
 def _check_unconfounded(graph: Graph, affected: set[str]) -> None:
-    """A regression finds an equation only if its noise is free of its ancestors'."""
+    """The data give an equation only if its noise is free of its ancestors'."""
     for pair in graph.confounded:
         for cause, effect in (pair, pair[::-1]):
             if effect in affected and effect in graph.descendants(cause):

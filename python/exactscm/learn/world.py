@@ -1,7 +1,7 @@
 """What Levels 2 and 3 share: a fitted causal model that gives rows' counterfactuals."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from exactscm.arrays import Floats, Ints
 from exactscm.learn.columns import Columns
-from exactscm.learn.inputs import BadData, read_frame
-from exactscm.values import listing
+from exactscm.learn.inputs import BadData, check_fitted, read_frame
 
 
 class Counterfactuals(NamedTuple):
@@ -34,13 +33,27 @@ class Cases(NamedTuple):
     values: Floats
 
 
-class World(TransformerMixin, BaseEstimator, ABC):
+class FairTransformer(TransformerMixin, BaseEstimator, ABC):
     """A transformer whose output the protected columns do not cause."""
+
+    @abstractmethod
+    def _outputs(self) -> list[str]: ...
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        check_fitted(self)
+        count = self.n_features_in_
+        if input_features is not None and np.shape(input_features) != (count,):
+            raise BadData(f"input_features should have length equal to {count}")
+        return np.array(self._outputs(), dtype=object)
+
+
+class World(FairTransformer):
+    """One that has an equation for each column that it changes."""
 
     columns_: Columns
 
     @abstractmethod
-    def _cases(self, values: Floats, changed: Floats) -> Cases:
+    def _cases(self, values: Floats, changed: Floats, index: Any) -> Cases:
         """Carry a change in the protected columns through the equations."""
 
     def _read(self, X: Any, y: Any = None) -> Floats:
@@ -61,7 +74,7 @@ class World(TransformerMixin, BaseEstimator, ABC):
         outcome is evidence too, and its counterfactual is returned.
         """
         values = self._read(X, y)
-        cases = self._cases(values, self.columns_.changed(values, do))
+        cases = self._cases(values, self.columns_.changed(values, do), index_of(X))
         outcome = None if y is None else cases.values[:, -1]
         frame = self.columns_.frame(cases.values)
         return Counterfactuals(cases.row, cases.probability, frame, outcome)
@@ -70,7 +83,7 @@ class World(TransformerMixin, BaseEstimator, ABC):
         """Each row's expected values under `do`, given all that the row shows."""
         values = self._read(X)
         changed = self.columns_.changed(values, do)
-        row, probability, found = self._cases(values, changed)
+        row, probability, found = self._cases(values, changed, index_of(X))
         # Averaging the change leaves an unchanged column exactly as it was.
         for column, shift in zip(changed.T, (found - changed[row]).T, strict=True):
             column += np.bincount(row, probability * shift, len(values))
@@ -78,13 +91,8 @@ class World(TransformerMixin, BaseEstimator, ABC):
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
 
-def output_names(
-    inputs: Sequence[str], claimed: Any, outputs: Sequence[str]
-) -> NDArray[Any]:
-    """`outputs` as `get_feature_names_out` gives them, once its argument is checked."""
-    if claimed is not None and np.shape(claimed) != (len(inputs),):
-        raise BadData(f"input_features should have length equal to {listing(inputs)}")
-    return np.array(outputs, dtype=object)
+def index_of(X: Any) -> "pd.Index[Any] | None":
+    return X.index if isinstance(X, pd.DataFrame) else None
 
 
 def join(left: Ints, right: Ints) -> tuple[Ints, Ints]:
