@@ -39,9 +39,10 @@ _Table: TypeAlias = tuple[
 """Parents, states, and rows: the parents' values, with a probability for each state.
 A probability that is a string is an expression over the parameters."""
 
-_Results: TypeAlias = tuple[list[tuple[str, list[_Value]]], list[_Value | None]]
+_Results: TypeAlias = tuple[list[tuple[str, list[_Value]]], Sequence[object]]
 """A callable's inputs with their values, and its result on each combination, the last
-input changing fastest. None is a failure."""
+input changing fastest. It is a value, a tuple of (value, probability) pairs, or None
+for a failure."""
 
 _Tabulator: TypeAlias = tuple[list[str], Callable[[list[list[_Value]]], _Results]]
 """The variables that a callable reads, and what tabulates it on their values."""

@@ -152,11 +152,20 @@ def test_bad_queries(m, call, words):
         call(m)
 
 
-def test_replace_refuses_an_unknown_variable(m):
+def test_replace_adds_a_variable_or_a_parameter(m):
+    more = m.replace(Z="bernoulli(x) * Y", x=0.25, p=0.5)
+    assert list(more.endogenous) == ["Y", "X", "Z"]
+    assert more.parameters == {**m.parameters, "x": 0.25, "p": 0.5}
+    assert more.at(x=0.5).mean("Z", exact=True) == m.at(p=0.5).mean("Y", exact=True) / 2
+
+
+def test_replace_refuses_a_slip(m):
     with pytest.raises(xs.ModelError, match="did you mean 'Y'"):
         m.replace(y="1")
+    with pytest.raises(xs.ModelError, match="did you mean 'Income'"):
+        m.replace(Income="X").replace(Incme=0)
     with pytest.raises(xs.ModelError, match="parameter"):
-        m.replace(p=1)
+        m.replace(p="X")
 
 
 def test_a_printed_report_needs_no_heavy_library():

@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from fractions import Fraction
 from itertools import accumulate, pairwise
+from statistics import NormalDist
 from typing import NamedTuple
 
 from reference.gumbel import gumbel_joint
@@ -26,7 +27,32 @@ _FUNCTIONS = {
     "log": math.log,
     "sqrt": math.sqrt,
     "logistic": lambda x: 1 / (1 + math.exp(-x)),
+    "logit": lambda p: math.log(p / (1 - p)),
+    "normal_cdf": NormalDist().cdf,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "clip": lambda x, low, high: min(max(x, low), high),
+    "comb": math.comb,
 }
+
+
+def _binomial(n, p):
+    return [(k, math.comb(n, k) * p**k * (1 - p) ** (n - k)) for k in range(n + 1)]
+
+
+def _poisson(rate, max):
+    row = [exact(math.exp(-rate)) * rate**k / math.factorial(k) for k in range(max)]
+    return list(enumerate([*row, 1 - sum(row)]))
+
+
+def _normal(mean, sd, values):
+    values = sorted(values)
+    cuts = [exact(NormalDist(mean, sd).cdf((a + b) / 2)) for a, b in pairwise(values)]
+    shares = [b - a for a, b in pairwise([0, *cuts, 1])]
+    return list(zip(values, shares, strict=True))
+
+
+_FAMILIES = {"binomial": _binomial, "poisson": _poisson, "normal": _normal}
 
 
 class Table(NamedTuple):
@@ -148,6 +174,11 @@ class Unit:
                 return tuple(map(of, items))
             case ast.Subscript():
                 return of(self._entry(node, of))
+            case ast.Call(ast.Name(name), given, named) if name in _FAMILIES:
+                row = _FAMILIES[name](
+                    *map(of, given), **{k.arg: of(k.value) for k in named}
+                )
+                return self.draw((owner, node), row)
             case ast.Call(ast.Name(name), [], settings):
                 inner = frozenset((s.arg, of(s.value)) for s in settings)
                 return self.variable(name, inner)
@@ -158,6 +189,11 @@ class Unit:
                 return self.draw((owner, node), [(1, p), (0, 1 - p)])
             case ast.Call(ast.Name("categorical"), [ast.Dict(keys, shares)]):
                 row = zip(map(of, keys), map(of, shares), strict=True)
+                return self.draw((owner, node), list(row))
+            case ast.Call(ast.Name("softmax"), [ast.Dict(keys, scores)]):
+                weights = [Fraction(math.exp(of(score))) for score in scores]
+                shares = [weight / sum(weights) for weight in weights]
+                row = zip(map(of, keys), shares, strict=True)
                 return self.draw((owner, node), list(row))
             case ast.Call(ast.Name("uniform"), [values]):
                 values = of(values)

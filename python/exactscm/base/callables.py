@@ -6,8 +6,9 @@ from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from exactscm.base.returned import Returned, plain
 from exactscm.errors import Error, ModelError, TooLarge
-from exactscm.values import Value, as_value, brief
+from exactscm.values import Value, brief
 
 if TYPE_CHECKING:
     from exactscm._core import _Results
@@ -95,7 +96,7 @@ class Tabulation:
         self.variables = [k for k in batch.inputs if k not in parameters]
         self.domains: list[list[Value]] = earlier.domains if earlier else [[]]
         """The values of each input."""
-        self.results: list[Value | Exception] = earlier.results if earlier else []
+        self.results: list[Returned] = earlier.results if earlier else []
         """One for each combination of the domains, the last changing fastest."""
 
     def __call__(self, states: list[list[Value]]) -> "_Results":
@@ -114,24 +115,31 @@ class Tabulation:
         if domains != self.domains:
             self.results, self.domains = self._evaluate(domains), domains
         results = [None if isinstance(r, Exception) else r for r in self.results]
+        width = max((len(r) for r in results if type(r) is tuple), default=1)
+        if count * width > MAX_COMBINATIONS:
+            raise TooLarge(
+                f"{self.name}: its callable has {count:,} combinations of inputs with "
+                f"up to {width:,} values each, and the limit is {MAX_COMBINATIONS:,} "
+                "in all; write the draw as text"
+            )
         if results.count(None) == count > 0:
             raise self._failure(*next(self._failures()))
         return list(zip(self.batch.inputs, domains, strict=True)), results
 
-    def _evaluate(self, domains: list[list[Value]]) -> list[Value | Exception]:
+    def _evaluate(self, domains: list[list[Value]]) -> list[Returned]:
         """The results on these domains, calling only for the settings that are new."""
         known = dict(zip(product(*self.domains), self.results, strict=True))
         new = [setting for setting in product(*domains) if setting not in known]
         fresh = iter(self._call(new, check=not known) if new else [])
         return [known[s] if s in known else next(fresh) for s in product(*domains)]
 
-    def _call(self, settings: list[Setting], check: bool) -> list[Value | Exception]:
+    def _call(self, settings: list[Setting], check: bool) -> list[Returned]:
         """The results on some settings. `check` refuses a callable that draws."""
         from exactscm.base.randomness import Generators, varies
 
         evaluate = self.batch.evaluate
         generators = Generators(evaluate) if check else None
-        results = list(map(_checked, evaluate(settings)))
+        results = list(map(plain, evaluate(settings)))
         if len(results) != len(settings):
             raise ModelError(
                 f"{self.name}: its callable gave {len(results):,} values "
@@ -143,7 +151,7 @@ class Tabulation:
         if self.batch.is_plain and not draws:
             some = range(0, len(settings), len(settings) // 100 | 1)
             known = [(settings[k], _outcome(results[k])) for k in some]
-            draws = varies(lambda s: _outcome(_checked(evaluate([s])[0])), known)
+            draws = varies(lambda s: _outcome(plain(evaluate([s])[0])), known)
         if draws:
             raise ModelError(
                 f"{self.name}: its callable draws at random, or gives different "
@@ -189,17 +197,6 @@ class Tabulation:
         return failure
 
 
-def _checked(result: object) -> Value | Exception:
-    if isinstance(result, Exception):
-        return result
-    value = as_value(result)
-    if value is None:
-        return ValueError(
-            f"it returned {brief(result)}, not a finite number or a string"
-        )
-    return value
-
-
-def _outcome(result: Value | Exception) -> object:
+def _outcome(result: Returned) -> object:
     """What two calls should agree on."""
     return type(result) if isinstance(result, Exception) else result

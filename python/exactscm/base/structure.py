@@ -25,7 +25,7 @@ from exactscm.base.equations import (
 )
 from exactscm.errors import Error, ModelError, QueryError, out_of_memory
 from exactscm.table import Table
-from exactscm.values import Value, listing, suggestion
+from exactscm.values import Value, as_value, listing, suggestion
 
 if TYPE_CHECKING:
     from exactscm._core import _Table
@@ -165,14 +165,39 @@ class Structure:
         return self.changed(parameters=parameters)
 
     def replace(self, /, **equations: Equation) -> Self:
-        """This model with other equations for some of its variables."""
-        for name in equations:
-            if name not in self.endogenous and name not in self.exogenous:
-                hint = suggestion(name, [*self.endogenous, *self.exogenous])
-                if name in self.parameters:
-                    hint = "it is a parameter, which `at` sets"
-                raise ModelError(f"the model has no variable {name!r}: {hint}")
-        return self.changed(equations=equations)
+        """This model with other equations, or with new variables or parameters.
+
+        A new name is a parameter if it is given a number, and otherwise endogenous.
+        """
+        from difflib import get_close_matches
+
+        variables = {*self.endogenous, *self.exogenous}
+        known = {name.casefold(): name for name in (*self.parameters, *variables)}
+        numbers: dict[str, Any] = {
+            name: given
+            for name, given in equations.items()
+            if name not in variables
+            and (name in self.parameters or not isinstance(as_value(given), str | None))
+        }
+        others = {name: equations[name] for name in equations if name not in numbers}
+        for name in equations.keys() - variables - self.parameters.keys():
+            # A slip that added a name would leave the meant equation as it was.
+            near = get_close_matches(
+                name.casefold(), known, 1, 0.8 if name in numbers else 1
+            )
+            if near and self._builds_without(name, others, numbers):
+                raise ModelError(
+                    f"the model has no {name!r}, and no equation reads it: did you "
+                    f"mean {known[near[0]]!r}? If not, choose a more distinct name"
+                )
+        return self.changed(others, numbers)
+
+    def _builds_without(self, name: str, *parts: Mapping[str, Any]) -> bool:
+        try:
+            self.changed(*({k: v for k, v in p.items() if k != name} for p in parts))
+        except ModelError:
+            return False
+        return True
 
     def changed(
         self,

@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -60,12 +60,12 @@ class BlackBox:
     @classmethod
     def of(cls, joints: Joints) -> "BlackBox | None":
         call = joints.model.callables.get(joints.prediction)
-        if call is None:
+        if call is None or joints.model.core.draws(joints.prediction):
             return None
         scores: dict[Value, int] = {}
         codes = [
             -1 if isinstance(v, Exception) else scores.setdefault(v, len(scores))
-            for v in call.results
+            for v in cast("list[Value | Exception]", call.results)
         ]
         # These may hold more than a variable's states: values of other worlds.
         places = map(places_of, call.domains)

@@ -1,12 +1,11 @@
 """An expression, a callable or a fitted estimator, as one more variable of a model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from inspect import signature
 from typing import Any, TypeVar
 
 from exactscm.arguments import names_of
-from exactscm.base.callables import Batch, Setting
+from exactscm.base.callables import Batch
 from exactscm.base.model import Model
 from exactscm.errors import ModelError
 from exactscm.values import brief, listing, suggestion

@@ -1,8 +1,8 @@
 //! The sections of a model, read out of Python before the interpreter is released.
 
-use exactscm_core::{self as core, Class, Definition, Kind, Tabulated, Within};
+use exactscm_core::{self as core, Class, Definition, Kind, Returned, Tabulated, Within};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyString, PyTuple};
 
 use crate::convert::{self, Value, values};
 use crate::errors::{refusal, shown};
@@ -42,11 +42,22 @@ impl Equation {
 }
 
 fn tabulated(object: &Bound<PyAny>) -> PyResult<Tabulated> {
-    let (inputs, results): (Vec<(String, Vec<Value>)>, Vec<Option<Value>>) = object.extract()?;
+    let (inputs, results): (Vec<(String, Vec<Value>)>, Bound<PyAny>) = object.extract()?;
     let input = |(name, values): (_, Vec<Value>)| (name, values.into_iter().map(|v| v.0).collect());
     Ok(Tabulated {
         inputs: inputs.into_iter().map(input).collect(),
-        results: results.into_iter().map(|result| result.map(|value| value.0)).collect(),
+        results: results.try_iter()?.map(|result| returned(&result?)).collect::<PyResult<_>>()?,
+    })
+}
+
+fn returned(result: &Bound<PyAny>) -> PyResult<Returned> {
+    Ok(if result.is_none() {
+        Returned::Nothing
+    } else if result.is_instance_of::<PyTuple>() {
+        let pairs: Vec<(Value, Value)> = result.extract()?;
+        Returned::Distribution(pairs.into_iter().map(|(value, p)| (value.0, p.0)).collect())
+    } else {
+        Returned::Value(result.extract::<Value>()?.0)
     })
 }
 

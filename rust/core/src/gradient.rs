@@ -181,6 +181,9 @@ fn partials(step: &Step, value: Wide, a: Wide, b: Wide) -> [Wide; 2] {
         Step::Binary(..) => [b * value / a, value * a.abs().ln().into()],
         Step::Unary(Function::Exp, _) => [value, zero],
         Step::Unary(Function::Log, _) => [one / a, zero],
+        Step::Unary(Function::NormalCdf, _) => {
+            [Wide::exp(-0.5 * a.to_f64().powi(2)) / std::f64::consts::TAU.sqrt().into(), zero]
+        }
         Step::Unary(Function::Logistic, _) => {
             [value / (one + Wide::exp(a.to_f64().clamp(-1e6, 1e6))), zero]
         }

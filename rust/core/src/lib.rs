@@ -70,5 +70,5 @@ pub use runtime::{Counting, Monitor, Observer, default_memory};
 pub use sample::sample;
 pub use simd::Backend;
 pub use sweep::{Contrast, Points, Swept};
-pub use syntax::{Tabulated, names_in, quote_name};
+pub use syntax::{Returned, Tabulated, names_in, quote_name};
 pub use value::Value;

@@ -14,6 +14,8 @@ pub const ACCURACY: f64 = 1e-12;
 pub const PRECISION: usize = 3072;
 /// Entries in the table of one step of an equation, and so values of one variable.
 pub const TABLE: usize = 1 << 22;
+/// Values of one `binomial`, `poisson` or `normal` draw.
+pub const OUTCOMES: usize = 1 << 14;
 /// Entries in all the tables of one query, if memory allows.
 pub const ALL_TABLES: usize = 1 << 27;
 /// Cells in a joint distribution.

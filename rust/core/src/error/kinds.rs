@@ -140,6 +140,8 @@ kinds! {
         NotAProbability { value: Literal } => "a probability must lie in [0, 1], and this one is {value}";
         NegativeProbability { value: Literal } => "the probability {value} is negative";
         WrongSum { sum: Literal, row: Listing } => "the probabilities {row} sum to {sum}, not to 1";
+        NegativeRate { value: Literal } => "a rate cannot be negative, and this one is {value}";
+        NoSpread { value: Literal } => "a standard deviation must be positive, and this one is {value}";
         RangeTooWide { end: Literal } => "{end} is too large for a range";
         EmptyRange { ends: Literal } => "range{ends} is empty";
 
@@ -232,6 +234,7 @@ kinds! {
 
         // Models and lowering
         TooManyStates { variable: Name } => "{variable} has over {} values", limits::LISTED;
+        TooManyOutcomes => "this draw has over {} values; use fewer, for example by counting in tens", limits::OUTCOMES;
         TooManySettings => "the parents have over 2^64 settings";
         TablesTooLarge { entries: Magnitude, limit: usize } => "this needs tables of {entries} entries or more, and the limit is {limit}; use fewer distinct values, for example by rounding";
         SumTooLarge => "this sum has over {} values; use fewer digits, or compare it at once", limits::TABLE;

@@ -226,13 +226,17 @@ impl<'a> Interpreter<'a> {
     }
 
     fn draw(&mut self, site: Site, number: usize, draw: &Draw) -> Result<Rc<Term>> {
-        type RowOf = fn(&[&Value]) -> Option<draws::Row>;
-        let (inputs, row_of): (Vec<_>, RowOf) = match draw {
-            Draw::Bernoulli(p) => (vec![*p], |p| draws::bernoulli(p[0])),
-            Draw::Categorical(pairs) => {
-                (pairs.iter().map(|&(_, p)| p).collect(), draws::categorical)
-            }
-            Draw::Range(ends) => (ends.to_vec(), draws::uniform),
+        let inputs = match draw {
+            Draw::Bernoulli(p) => vec![*p],
+            Draw::Categorical(pairs) => pairs.iter().map(|&(_, p)| p).collect(),
+            Draw::Range(ends) => ends.to_vec(),
+            Draw::Family(_, arguments) => arguments.clone(),
+        };
+        let row_of = |inputs: &[&Value]| match draw {
+            Draw::Bernoulli(_) => draws::bernoulli(inputs[0]),
+            Draw::Categorical(_) => draws::categorical(inputs),
+            Draw::Range(_) => draws::uniform(inputs),
+            Draw::Family(family, _) => super::families::row(*family, inputs),
         };
         let inputs = self.terms(site, inputs)?;
         let noise = (site.owner.expect("only equations draw"), number);

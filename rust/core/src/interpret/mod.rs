@@ -15,6 +15,7 @@ mod circuit;
 mod contract;
 mod draws;
 mod equations;
+mod families;
 mod network;
 mod number;
 mod walk;

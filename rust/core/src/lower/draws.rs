@@ -4,37 +4,11 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::{Lowering, Place, Site, Term, Values};
-use crate::error::{Error, Kind, Result};
+use crate::error::Result;
 use crate::graph::{self, Node, Noise, Rows, Scope, normalise};
-use crate::limits;
+
 use crate::syntax::Draw;
-use crate::value::{Comparison, Operator, Outcome, Value, symbolic};
-
-/// The row of `bernoulli(p)`: noise below `p` gives the first state, which is 1.
-pub fn bernoulli_row(p: &Value) -> Outcome<[Value; 2]> {
-    let complement = Operator::Subtract.apply(&Value::ONE, p)?;
-    if !symbolic::is_probability(p)
-        && (Comparison::Less.holds(p, &Value::ZERO)?
-            || Comparison::Less.holds(&complement, &Value::ZERO)?)
-    {
-        return Err(Kind::NotAProbability { value: p.into() }.into());
-    }
-    Ok([p.clone(), complement])
-}
-
-/// The first value of a range, its step, and its length.
-pub fn range_of(ends: [&Value; 3]) -> Outcome<(i64, i64, usize)> {
-    let whole = |end: &Value| {
-        end.whole()?.integer().ok_or_else(|| Error::from(Kind::RangeTooWide { end: end.into() }))
-    };
-    let (start, stop, step) = (whole(ends[0])?, whole(ends[1])?, whole(ends[2])?);
-    let span = (i128::from(stop) - i128::from(start)) * i128::from(step.signum());
-    if span <= 0 {
-        return Err(Kind::EmptyRange { ends: ends.into_iter().collect() }.into());
-    }
-    let length = (span as u128).div_ceil(step.unsigned_abs().into());
-    Ok((start, step, length.min(limits::TABLE as u128 * (1 << 40)) as usize))
-}
+use crate::value::{Outcome, Value, bernoulli_row, range_of};
 
 impl Lowering<'_> {
     pub(super) fn draw(
@@ -59,6 +33,13 @@ impl Lowering<'_> {
                 let numbers = (0..pairs.len() as i64).map(Value::from).collect();
                 let branch = self.drawn(noise, &mut probabilities, numbers, place, normalise)?;
                 self.choose(branch, place, |lowering, branch| lowering.term(site, pairs[branch].0))
+            }
+            Draw::Family(family, arguments) => {
+                let arguments = arguments
+                    .iter()
+                    .map(|&argument| self.term(site, argument))
+                    .collect::<Result<_>>()?;
+                self.family(noise, *family, arguments, place)
             }
             &Draw::Range([start, stop, step]) => {
                 let ends =

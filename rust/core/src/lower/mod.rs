@@ -14,6 +14,7 @@ mod algebra;
 mod arithmetic;
 mod draws;
 mod expr;
+mod families;
 mod faults;
 mod tables;
 mod term;
@@ -47,6 +48,9 @@ pub struct Lowering<'a> {
     pub graph: Graph,
     /// For a gradient by the tables' entries: the rows of those read so far, as leaves of the tape.
     pub varied: Option<IndexMap<VarId, Arc<Rows>, FxBuildHasher>>,
+    /// Whether every probability that is rational must be a fraction.
+    pub exact: bool,
+    known_rows: families::KnownRows,
     parameters: Vec<Value>,
     switches: Vec<Term>,
     worlds: Worlds,
@@ -60,6 +64,8 @@ impl<'a> Lowering<'a> {
             monitor,
             graph: Graph::new(),
             varied: None,
+            exact: false,
+            known_rows: Default::default(),
             parameters,
             switches: Vec::new(),
             worlds: Worlds::new(model),

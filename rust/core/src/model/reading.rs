@@ -72,8 +72,13 @@ impl Model {
 fn key_names(formula: &Formula) -> Vec<Symbol> {
     let name =
         |&part: &ExprId| if let Expr::Name(name) = formula[part] { Some(name) } else { None };
-    match &formula[formula.root] {
-        Expr::Lookup(lookup) if !formula.text.starts_with('[') => {
+    // A callable that draws looks up each probability by the same key.
+    let root = match &formula[formula.root] {
+        Expr::Draw(_, Draw::Categorical(pairs)) => pairs[0].1,
+        _ => formula.root,
+    };
+    match &formula[root] {
+        Expr::Lookup(lookup) if !formula.text[formula.exprs[root].1.clone()].starts_with('[') => {
             lookup.index.iter().map(name).collect::<Option<_>>().unwrap_or_default()
         }
         _ => Vec::new(),
@@ -90,6 +95,9 @@ fn behind_values(formula: &Formula) -> Vec<Symbol> {
             Expr::Draw(_, Draw::Bernoulli(_)) => {}
             Expr::Draw(_, Draw::Categorical(pairs)) => {
                 pending.extend(pairs.iter().map(|pair| pair.0))
+            }
+            Expr::Draw(_, Draw::Family(family, arguments)) => {
+                pending.extend(family.support(arguments))
             }
             other => pending.extend(other.operands()),
         }

@@ -149,6 +149,7 @@ impl Question {
         context: Context<'a>,
     ) -> Result<(Lowering<'a>, Request)> {
         let mut lowering = Lowering::new(model, parameters.to_vec(), context.monitor);
+        lowering.exact = context.options.exact;
         lowering.varied = by_entries.then(Default::default);
         let mut request = self.request(&mut lowering, true)?;
         let numbers = |tallies: &[Tally<Residue>]| {

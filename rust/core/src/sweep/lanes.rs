@@ -150,6 +150,9 @@ impl<'p> Routine<'p> {
             Operation::Unary(Function::Exp, _) => each!(|a| exp(a)),
             Operation::Unary(Function::Log, _) => each!(|a| log(a)),
             Operation::Unary(Function::Logistic, _) => each!(|a| 1.0 / (1.0 + exp(-a))),
+            Operation::Unary(Function::NormalCdf, _) => {
+                each!(|a| 0.5 * libm::erfc(-a * std::f64::consts::FRAC_1_SQRT_2))
+            }
             Operation::Unary(..) => each!(|a| a.abs()),
             Operation::NotAbove(..) => each!(|a, b| if a > b { 0.0 } else { 1.0 }),
             Operation::Linear(terms) => {

@@ -279,6 +279,12 @@ impl Program {
                 let slope = op(Multiply, own, rest);
                 [op(Multiply, da, slope), own]
             }
+            (Step::Unary(Function::NormalCdf, _), &[(a, da)], _) => {
+                // The density is at most 1 + |a| times the distribution function.
+                let steepness = op(Add, one, a);
+                let slope = op(Multiply, own, steepness);
+                [op(Multiply, da, slope), own]
+            }
             (_, &[(_, da)], _) => [op(Multiply, da, own), own],
             _ => return own,
         };
@@ -317,6 +323,7 @@ fn ill_conditioned(recording: &Recording, largest: &[f64]) -> Vec<u32> {
             ) => [f64::MAX; 2],
             (_, &[[a, da], [b, db]]) => [a + b, da + db],
             (Step::Unary(Function::Logistic, _), &[[_, da]]) => [1.0, da + 1.0],
+            (Step::Unary(Function::NormalCdf, _), &[[a, da]]) => [1.0, da * (1.0 + a) + 1.0],
             (Step::Unary(Function::Exp, _), &[[a, da]]) => [a.exp(), (da + 1.0) * a.exp()],
             (_, operands) => operands.first().copied().unwrap_or_default(),
         };

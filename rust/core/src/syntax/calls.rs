@@ -3,7 +3,7 @@
 use super::parser::Parser;
 use super::{Expr, ExprId, Mode, Span, Use};
 use crate::error::{Kind, Result, nearest};
-use crate::value::{Function, Operator};
+use crate::value::{Family, Function, Operator};
 
 /// What a name means where it is called.
 #[derive(Clone, Copy)]
@@ -15,6 +15,7 @@ enum Callee {
     Extreme(Operator),
     Range,
     Draw,
+    Family(Family),
 }
 
 const CALLEES: &[(&str, Callee)] = &[
@@ -31,10 +32,15 @@ const CALLEES: &[(&str, Callee)] = &[
     ("sqrt", Callee::Unary(Function::Sqrt)),
     ("logistic", Callee::Unary(Function::Logistic)),
     ("logit", Callee::Unary(Function::Logit)),
+    ("normal_cdf", Callee::Unary(Function::NormalCdf)),
     ("range", Callee::Range),
     ("bernoulli", Callee::Draw),
     ("categorical", Callee::Draw),
     ("uniform", Callee::Draw),
+    ("binomial", Callee::Family(Family::Binomial)),
+    ("poisson", Callee::Family(Family::Poisson)),
+    ("normal", Callee::Family(Family::Normal)),
+    ("softmax", Callee::Family(Family::Softmax)),
 ];
 
 /// The names that other languages and libraries use, with ours.
@@ -45,6 +51,9 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("inv_logit", "logistic"),
     ("plogis", "logistic"),
     ("qlogis", "logit"),
+    ("pnorm", "normal_cdf"),
+    ("Phi", "normal_cdf"),
+    ("ndtr", "normal_cdf"),
     ("ln", "log"),
     ("choose", "comb"),
     ("clamp", "clip"),
@@ -58,6 +67,10 @@ pub(super) fn is_function(name: &str) -> bool {
     callee(name).is_some()
 }
 
+pub(super) fn takes_names(name: &str) -> bool {
+    matches!(callee(name), Some(Callee::Family(_)))
+}
+
 impl Parser<'_, '_> {
     /// A call whose name and opening bracket have been taken.
     pub(super) fn call(&mut self, name: &str, span: &Span) -> Result<ExprId> {
@@ -65,8 +78,11 @@ impl Parser<'_, '_> {
             let kind = self.unknown_function(name);
             return Err(self.fault(span, kind));
         };
-        if matches!(callee, Callee::Draw) && self.mode == Mode::Query {
+        if matches!(callee, Callee::Draw | Callee::Family(_)) && self.mode == Mode::Query {
             return Err(self.fault(span, Kind::DrawInQuery));
+        }
+        if let Callee::Family(family) = callee {
+            return self.family(family, span.start);
         }
         let ((arguments, _), start) = (self.items(")")?, span.start);
         match (callee, &arguments[..]) {

@@ -32,7 +32,7 @@ impl Parser<'_, '_> {
     }
 
     /// The items of a tuple, or a single value as a tuple of one.
-    fn components(&self, expr: ExprId) -> Result<Vec<ExprId>> {
+    pub(super) fn components(&self, expr: ExprId) -> Result<Vec<ExprId>> {
         match &self.exprs[expr].0 {
             Expr::List(items) => items.iter().map(|&item| self.scalar(item)).collect(),
             _ => Ok(vec![self.scalar(expr)?]),
@@ -40,7 +40,7 @@ impl Parser<'_, '_> {
     }
 
     /// Applies `rewrite` to the container that `expr` is, or to each that it may choose.
-    fn within(
+    pub(super) fn within(
         &mut self,
         expr: ExprId,
         start: usize,
@@ -249,6 +249,18 @@ impl Parser<'_, '_> {
         }
     }
 
+    /// Refuses the pairs of a draw unless each is of single values, and no value stands twice.
+    pub(super) fn check_outcomes(&self, pairs: &[(ExprId, ExprId)]) -> Result<()> {
+        let mut seen = FxHashSet::default();
+        for &(value, weight) in pairs {
+            self.scalar(value).and(self.scalar(weight))?;
+            if self.literal(value).is_some_and(|value| !seen.insert(value)) {
+                return self.refuse(value, Kind::DrawnTwice);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn draw(&mut self, name: &str, argument: ExprId, start: usize) -> Result<ExprId> {
         // Its place in the text tells a draw from every other, however alike they look.
         let noise = start;
@@ -259,13 +271,7 @@ impl Parser<'_, '_> {
         self.within(argument, start, &mut |parser, container| {
             let draw = match (name, parser.exprs[container].0.clone()) {
                 ("categorical", Expr::Dict(pairs)) if !pairs.is_empty() => {
-                    let mut seen = FxHashSet::default();
-                    for &(value, p) in &pairs {
-                        parser.scalar(value).and(parser.scalar(p))?;
-                        if parser.literal(value).is_some_and(|value| !seen.insert(value)) {
-                            return parser.refuse(value, Kind::DrawnTwice);
-                        }
-                    }
+                    parser.check_outcomes(&pairs)?;
                     Draw::Categorical(pairs)
                 }
                 ("uniform", Expr::List(values))

@@ -2,6 +2,7 @@
 
 mod calls;
 mod containers;
+mod families;
 mod lexer;
 mod orders;
 mod parser;
@@ -19,14 +20,14 @@ use typed_index_collections::TiVec;
 
 pub(crate) use orders::Orders;
 pub use spelling::quote_name;
-pub use tabulated::Tabulated;
+pub use tabulated::{Returned, Tabulated};
 
 pub(crate) use crate::stack::deeper;
 
 use crate::error::{Class, Error, Result};
 use crate::index::typed_index;
 use crate::literal::Literal;
-use crate::value::{Comparison, Function, Operator, Value};
+use crate::value::{Comparison, Family, Function, Operator, Value};
 
 typed_index! {
     /// A variable of a model, exogenous or endogenous, by its place in the order written.
@@ -107,6 +108,8 @@ pub(crate) enum Draw {
     /// Values with their probabilities.
     Categorical(Vec<(ExprId, ExprId)>),
     Range([ExprId; 3]),
+    /// One of the usual families, with its arguments.
+    Family(Family, Vec<ExprId>),
 }
 
 impl Expr {
@@ -119,7 +122,9 @@ impl Expr {
             &Self::Call(_, a) | &Self::Among(a, _) | &Self::Draw(_, Draw::Bernoulli(a)) => vec![a],
             Self::Chain(first, rest) => rest.iter().map(|&(_, b)| b).chain([*first]).collect(),
             &Self::Compare(_, a, b) => vec![a, b],
-            Self::Logic(_, items) | Self::List(items) => items.clone(),
+            Self::Logic(_, items) | Self::List(items) | Self::Draw(_, Draw::Family(_, items)) => {
+                items.clone()
+            }
             Self::Cases(arms, otherwise) => [flat(arms), vec![*otherwise]].concat(),
             Self::Lookup(lookup) => [&lookup.index[..], &lookup.entries].concat(),
             Self::Dict(pairs) | Self::Draw(_, Draw::Categorical(pairs)) => flat(pairs),

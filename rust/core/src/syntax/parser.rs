@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use typed_index_collections::TiVec;
 
-use super::calls::is_function;
+use super::calls::{is_function, takes_names};
 use super::lexer::{Lexer, Token};
 use super::{Expr, ExprId, Formula, Mode, Orders, Resolver, Span, Symbol, Use, VarId, deeper};
 use crate::error::{Error, Kind, Result};
@@ -306,13 +306,39 @@ impl<'t, 'r> Parser<'t, 'r> {
         self.expect(close).map(|()| (items, comma))
     }
 
+    /// The arguments up to the closing bracket, given by position or by name, in the order of
+    /// `names`. None unless there is one for each name.
+    pub(super) fn named_arguments(&mut self, names: &[&str]) -> Result<Option<Vec<ExprId>>> {
+        let (mut arguments, mut count) = (vec![None; names.len()], 0);
+        while !self.sees(")") {
+            let mut place = Some(count);
+            if self.sees_setting()
+                && let Token::Name(name, _) = self.advance()?
+            {
+                place = names.iter().position(|known| *known == name);
+                self.expect("=")?;
+            }
+            let argument = self.expression(Level::Cases)?;
+            if let Some(slot) = place.and_then(|place| arguments.get_mut(place)) {
+                *slot = Some(argument);
+            }
+            count += 1;
+            if !self.accept(",")? {
+                break;
+            }
+        }
+        self.expect(")")?;
+        Ok(arguments.into_iter().collect::<Option<_>>().filter(|_| count == names.len()))
+    }
+
     fn atom(&mut self) -> Result<ExprId> {
         let span = self.span.clone();
         let expr = match self.advance()? {
             Token::Literal(value) => Expr::Literal(value),
             Token::Name(name, quoted) if self.accept("(")? => {
                 let is_world = self.sees(")") || self.sees_setting();
-                if !quoted && !is_world {
+                // An equation names no world, so there `binomial(n=5, p=0.3)` is a call.
+                if !quoted && (!is_world || self.mode == Mode::Equation && takes_names(&name)) {
                     return self.call(&name, &span);
                 }
                 self.world(&name, &span)?

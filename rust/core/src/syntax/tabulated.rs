@@ -1,19 +1,39 @@
 //! A function's results as a look-up. It gets a text only when the model is saved or shown.
 
-use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::{Expr, ExprId, Formula, Key, Lookup, Symbol};
+use super::{Draw, Expr, ExprId, Formula, Key, Lookup, Symbol};
 use crate::literal::Literal;
 use crate::value::Value;
+
+/// What a function gives on one combination of its inputs.
+#[derive(PartialEq)]
+pub enum Returned {
+    /// It failed.
+    Nothing,
+    /// A number or a label.
+    Value(Value),
+    /// Distinct values with their probabilities, to be drawn as by `categorical`.
+    Distribution(Vec<(Value, Value)>),
+}
+
+impl Returned {
+    /// The value and the probability at one place of a draw. A plain value is certain.
+    fn outcome(&self, place: usize) -> Option<(&Value, &Value)> {
+        match self {
+            Self::Value(value) if place == 0 => Some((value, &Value::ONE)),
+            Self::Distribution(pairs) => pairs.get(place).map(|(value, p)| (value, p)),
+            _ => None,
+        }
+    }
+}
 
 /// A function's results on every combination of its inputs' values.
 pub struct Tabulated {
     /// Each input, which is a variable or a parameter, and its distinct values.
     pub inputs: Vec<(String, Vec<Value>)>,
-    /// A result for each combination, the last input changing fastest. None where it failed,
-    /// which is not everywhere.
-    pub results: Vec<Option<Value>>,
+    /// A result for each combination, the last input changing fastest. Not all are failures.
+    pub results: Vec<Returned>,
 }
 
 impl Tabulated {
@@ -38,19 +58,45 @@ impl Formula {
             shares: false,
         };
         let index: Vec<_> = inputs.into_iter().map(|name| formula.add(Expr::Name(name))).collect();
-        let keys = IndexSet::with_capacity_and_hasher(table.results.len(), Default::default());
-        let mut lookup = Lookup { index, keys, entries: Vec::new() };
-        let mut literals = FxHashMap::default();
-        for (cell, result) in table.results.iter().enumerate() {
-            let Some(result) = result else { continue };
-            let literal = || formula.add(Expr::Literal(result.clone()));
-            lookup.entries.push(*literals.entry(result).or_insert_with(literal));
-            lookup.keys.insert(table.key(cell));
-        }
-        formula.root = match lookup.index.is_empty() {
-            true => lookup.entries[0],
-            false => formula.add(Expr::Lookup(lookup.into())),
+        let cells: Vec<_> = (0..table.results.len())
+            .filter(|&cell| table.results[cell] != Returned::Nothing)
+            .collect();
+        let results = || cells.iter().map(|&cell| &table.results[cell]);
+        let look_up = |formula: &mut Self, entries: Vec<&Value>| {
+            let mut literals = FxHashMap::default();
+            let entries: Vec<_> = entries
+                .into_iter()
+                .map(|entry| {
+                    *literals
+                        .entry(entry)
+                        .or_insert_with(|| formula.add(Expr::Literal(entry.clone())))
+                })
+                .collect();
+            if index.is_empty() {
+                return entries[0];
+            }
+            let keys = cells.iter().map(|&cell| table.key(cell)).collect();
+            formula.add(Expr::Lookup(Lookup { index: index.clone(), keys, entries }.into()))
         };
+        if !results().any(|result| matches!(result, Returned::Distribution(_))) {
+            let values = results().filter_map(|result| result.outcome(0)).map(|(value, _)| value);
+            formula.root = look_up(&mut formula, values.collect());
+            return formula;
+        }
+        // One draw serves all the combinations: each of its places looks up a value and a
+        // probability. Where a distribution is shorter, it takes another's value, at probability 0.
+        let mut pairs = Vec::new();
+        while let Some((filler, _)) = results().find_map(|result| result.outcome(pairs.len())) {
+            let outcomes = results()
+                .map(|result| result.outcome(pairs.len()).unwrap_or((filler, &Value::ZERO)));
+            let (values, probabilities): (Vec<_>, Vec<_>) = outcomes.unzip();
+            let value = match values.iter().all(|&value| value == filler) {
+                true => formula.add(Expr::Literal(filler.clone())),
+                false => look_up(&mut formula, values),
+            };
+            pairs.push((value, look_up(&mut formula, probabilities)));
+        }
+        formula.root = formula.add(Expr::Draw(0, Draw::Categorical(pairs)));
         formula
     }
 
@@ -77,6 +123,12 @@ impl Formula {
                 });
                 let index = lookup.index.iter().map(|&part| self.write(part, name));
                 format!("{{{}}}[{}]", joined(pairs), joined(index))
+            }
+            Expr::Draw(_, Draw::Categorical(pairs)) => {
+                let pair = |&(value, p): &(_, _)| {
+                    format!("{}: {}", self.write(value, name), self.write(p, name))
+                };
+                format!("categorical({{{}}})", joined(pairs.iter().map(pair)))
             }
             _ => unreachable!("a function's results take no other form"),
         }

@@ -118,6 +118,13 @@ impl Real {
         })
     }
 
+    /// `1 - p`, given a ball around it that was found with no subtraction.
+    pub(super) fn complement(p: &Value, ball: Ball) -> Outcome {
+        let mut estimate = Estimate::of(&Value::ONE)?.operate(Operator::Subtract, Estimate::of(p)?);
+        estimate.value = estimate.value.or(ball);
+        Self::new(estimate, Origin::Binary(Operator::Subtract, Value::ONE, p.clone()))
+    }
+
     /// `exp`, `log`, `logistic` or `normal_cdf`.
     pub(super) fn call(function: Function, x: &Value) -> Outcome {
         let inverse = match function {

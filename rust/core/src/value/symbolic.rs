@@ -154,9 +154,11 @@ pub fn operate(operator: Operator, a: &Value, b: &Value) -> Outcome {
     let value = operator.apply(&x, &y)?;
     let step = match (operator, step_at(a), step_at(b)) {
         // Subtracting from 1 would lose the digits of a small complement.
-        (Operator::Subtract, Step::Constant(Value::ONE), Step::Unary(Function::Logistic, t)) => {
-            Step::Unary(Function::Logistic, operand(&Value::Symbolic(t).negated()?).0)
-        }
+        (
+            Operator::Subtract,
+            Step::Constant(Value::ONE),
+            Step::Unary(cdf @ (Function::Logistic | Function::NormalCdf), t),
+        ) => Step::Unary(cdf, operand(&Value::Symbolic(t).negated()?).0),
         _ => Step::Binary(operator, a, b),
     };
     Ok(valued(step, value))
@@ -182,7 +184,7 @@ pub fn decide(comparison: Comparison, left: &Value, right: &Value) -> Outcome<bo
 
 /// Whether a number is known to lie in [0, 1] at every point, and so needs no guard.
 pub fn is_probability(number: &Value) -> bool {
-    matches!(number, &Value::Symbolic(place) if matches!(step_at(place), Step::Unary(Function::Logistic, _)))
+    matches!(number, &Value::Symbolic(place) if matches!(step_at(place), Step::Unary(Function::Logistic | Function::NormalCdf, _)))
 }
 
 /// A sum's value, if its symbolic terms cancel, as in `0.3*(1 - p) + p + 0.7*(1 - p)`.
