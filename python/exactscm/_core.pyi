@@ -12,7 +12,6 @@ __all__ = [
     "Expansion",
     "Model",
     "Options",
-    "Plan",
     "Question",
     "Responses",
     "__version__",
@@ -105,24 +104,6 @@ class Options:
         """
 
 @final
-class Plan:
-    """What a query would cost."""
-
-    @property
-    def method(self) -> Literal["enumerate", "eliminate"]: ...
-    @property
-    def seconds(self) -> float:
-        """The cost model's estimate, on one core."""
-    @property
-    def work(self) -> float:
-        """Configurations to enumerate, or products to sum."""
-    @property
-    def memory(self) -> float:
-        """Peak bytes."""
-    @property
-    def slices(self) -> float: ...
-
-@final
 class Model:
     """Parsed and checked equations. Immutable, and safe to share between threads."""
 
@@ -210,7 +191,10 @@ class Question:
         variable, and that x0 and x1 differ and have positive probability.
         """
     def answer(self, options: Options) -> Any: ...
-    def plan(self, options: Options) -> Plan: ...
+    def plan(
+        self, options: Options
+    ) -> tuple[Literal["enumerate", "eliminate"], float, float, float, float]:
+        """The fields of `xs.Plan`."""
     def sweep(
         self,
         names: Sequence[str],

@@ -154,8 +154,7 @@ class SCM(Model, Result):
         from exactscm.render.plan import Plan
 
         query = text("the expression", expression), evidence(given)
-        plan = self.ask(Question.mean(self.core, *query, False).plan, options)
-        return Plan(plan.method, plan.seconds, plan.work, plan.memory, plan.slices)
+        return Plan(*self.ask(Question.mean(self.core, *query, False).plan, options))
 
     def bounds(
         self, query: str, given: str | None = None, *, assume: Iterable[str] = ()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_COMBINATIONS = 1_000_000
 """The most settings of its inputs on which one callable is tabulated."""
 
-Setting = tuple[Value, ...]
+Combination = tuple[Value, ...]
 
 
 class Batch(NamedTuple):
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     """
 
     inputs: Sequence[str]
-    evaluate: Callable[[list[Setting]], Sequence[Any]]
+    evaluate: Callable[[list[Combination]], Sequence[Any]]
     is_plain: bool = False
     """Whether a setting should get the same result in any batch."""
 
@@ -34,7 +34,7 @@ class Batch(NamedTuple):
     def of(cls, inputs: Sequence[str], function: Callable[..., Any]) -> "Batch":
         """A function that takes the inputs in their order."""
 
-        def call(setting: Setting) -> Any:
+        def call(setting: Combination) -> Any:
             try:
                 return function(*setting)
             except MemoryError:
@@ -133,7 +133,7 @@ class Tabulation:
         fresh = iter(self._call(new, check=not known) if new else [])
         return [known[s] if s in known else next(fresh) for s in product(*domains)]
 
-    def _call(self, settings: list[Setting], check: bool) -> list[Returned]:
+    def _call(self, settings: list[Combination], check: bool) -> list[Returned]:
         """The results on some settings. `check` refuses a callable that draws."""
         from exactscm.base.randomness import Generators, varies
 
@@ -161,7 +161,7 @@ class Tabulation:
             )
         return results
 
-    def _failures(self) -> Iterator[tuple[Setting, Exception]]:
+    def _failures(self) -> Iterator[tuple[Combination, Exception]]:
         pairs = zip(product(*self.domains), self.results, strict=True)
         return ((s, found) for s, found in pairs if isinstance(found, Exception))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from exactscm.base.callables import Batch, Setting
+from exactscm.base.callables import Batch, Combination
 from exactscm.errors import DataError, Error, ModelError
 from exactscm.predictor.categories import categories_of
 from exactscm.predictor.rows import as_rows
@@ -35,7 +35,7 @@ def as_equation(
     else:
         examples = {c: _examples(as_frame(like), c, v) for c, v in pairs}
 
-    def predict(settings: list[Setting]) -> list[Any]:
+    def predict(settings: list[Combination]) -> list[Any]:
         try:
             rows = as_rows(settings, columns, examples, categories_of(estimator))
         except ModelError as refusal:

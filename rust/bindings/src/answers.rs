@@ -74,17 +74,9 @@ fn marginals<'py>(
     Ok(all)
 }
 
-#[pyclass(frozen, get_all, module = "exactscm._core")]
-pub struct Plan {
-    method: &'static str,
-    seconds: f64,
-    work: f64,
-    memory: f64,
-    slices: f64,
-}
+/// The engine, seconds, work, peak bytes and slices.
+pub type Plan = (&'static str, f64, f64, f64, f64);
 
-impl From<(Method, Cost)> for Plan {
-    fn from((method, Cost { seconds, log_work, memory, slices }): (Method, Cost)) -> Self {
-        Self { method: method_name(method), seconds, work: log_work.exp2().round(), memory, slices }
-    }
+pub fn plan((method, cost): (Method, Cost)) -> Plan {
+    (method_name(method), cost.seconds, cost.log_work.exp2().round(), cost.memory, cost.slices)
 }

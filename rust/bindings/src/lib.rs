@@ -19,8 +19,7 @@ static ALLOCATOR: core::Counting<mimalloc::MiMalloc> = core::Counting(mimalloc::
 
 #[pymodule]
 mod _core {
-    #[pymodule_export]
-    use super::answers::Plan;
+
     #[pymodule_export]
     use super::bounds::{Expansion, Responses, expand};
     use super::convert::{Text, Value};

@@ -111,7 +111,7 @@ impl Question {
     }
 
     fn plan(&self, py: Python, options: &Options) -> PyResult<Plan> {
-        options.run(py, |context, _| self.core.plan(self.model(), context)).map(Plan::from)
+        options.run(py, |context, _| self.core.plan(self.model(), context)).map(answers::plan)
     }
 
     fn sweep<'py>(

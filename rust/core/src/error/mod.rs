@@ -164,3 +164,28 @@ impl Hash for Error {
         (std::mem::discriminant(self.kind()), self.variable(), span).hash(state);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Run it with `UPDATE_EXPECT=1` after adding a kind, and read the change.
+    #[test]
+    fn every_kind_has_its_message() {
+        let line = |kind: Kind| format!("{:?} {}: {kind}\n", kind.class(), kind.name());
+        let all: String = Kind::examples().into_iter().map(line).collect();
+        expect_test::expect_file!["messages.txt"].assert_eq(&all);
+    }
+
+    #[test]
+    fn a_refusal_says_where_from_the_outside_in() {
+        let error = Error::from(Kind::DivisionByZero)
+            .pointing("2 + p / X".into(), 4..9)
+            .with_inputs(vec![("X".into(), Literal::Whole(0.into()))])
+            .at(Within::Equation("Y".into()))
+            .at(Within::Point(vec![("p".into(), Literal::Decimal(0.5))]));
+        let said = "at p = 0.5: in the equation of Y: division by zero, where X is 0";
+        assert_eq!(error.to_string(), format!("{said}\n    2 + p / X\n        ^^^^^"));
+        assert_eq!((error.variable(), error.class()), (Some("Y"), Class::Model));
+    }
+}
