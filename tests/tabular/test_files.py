@@ -70,13 +70,13 @@ def test_thousands_are_declared_and_never_guessed(read):
     assert read(text, ["pay"], thousands=".", decimal=",") == {"pay": [1200, 800]}
     assert read(text, ["pay"], thousands=",") == {"pay": [1.2, 800]}
     assert read("g,pay\na,1.200\nb,8.000\n", ["pay"]) == {"pay": [1.2, 8]}
-    assert read("g;pay\na;1 200,5\n", ["pay"], thousands=" ", decimal=",") == {
+    assert read("g;pay\na;1\xa0200,5\n", ["pay"], thousands=" ", decimal=",") == {
         "pay": [1200.5]
     }
     for doubtful in (text, "g;pay\na;1.234\n", 'g,pay\na,"1,200"\n', "pay\n1.200.000"):
         with pytest.raises(xs.DataError, match="--thousands"):
             read(doubtful, ["pay"])
-    with pytest.raises(xs.DataError, match="does not mark thousands"):
+    with pytest.raises(xs.DataError, match="such as '1,2'"):
         read("g;pay\na;1,2\n", ["pay"], thousands=",")
 
 

@@ -68,7 +68,7 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("call", CALLS[:2])
+@pytest.mark.parametrize("call", CALLS)
 def test_every_form_of_a_frame_gives_one_answer(call):
     for seed, (name, form) in enumerate(FORMS.items()):
         df = people(seed)
@@ -77,7 +77,9 @@ def test_every_form_of_a_frame_gives_one_answer(call):
 
 @pytest.mark.parametrize("call", CALLS)
 def test_a_second_spelling_is_refused(call):
-    for seed, change in enumerate([str.upper, "{}.".format, "{}\u200b".format]):
+    forms = ["{}.", "{}\u200b", "<b>{}</b>", "\x1b[31m{}\x1b[0m", "**{}**"]
+    changes = [str.upper, "\n".join, *(form.format for form in forms)]
+    for seed, change in enumerate(changes):
         with pytest.raises(xs.DataError, match="has both"):
             call(some(people(seed), change, seed))
 

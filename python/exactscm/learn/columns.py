@@ -189,7 +189,9 @@ def _labels(column: pd.Series, ordered: bool) -> pd.Index:
         )
     found = cells.iloc[examples(coded.codes, len(coded.levels))].tolist()
     with refusing(f"column {name} mixes kinds of value"):
-        return pd.Index(sorted(found) if coded.declared and not ordered else found)
+        found = sorted(found) if coded.declared and not ordered else found
+    labels: pd.Index = pd.Index(found)
+    return labels
 
 
 def _check_complete(frame: pd.DataFrame) -> None:

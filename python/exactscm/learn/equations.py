@@ -13,7 +13,7 @@ from scipy.stats import chi2
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
-from exactscm.arrays import Floats, Ints, distinct_rows, total
+from exactscm.arrays import Floats, Ints, distinct, distinct_rows, total
 from exactscm.learn.columns import Columns, standardize
 from exactscm.learn.inputs import BadData, refusing
 from exactscm.learn.quantiles import FEW_VALUES, ConditionalQuantiles, Place
@@ -93,10 +93,12 @@ class Quantile:
         column = values[:, self.column]
         if self.order is None:
             return column
-        return 1.0 * np.argsort(self.order)[column.astype(np.intp)]
+        return np.argsort(self.order).astype(float)[column.astype(np.intp)]
 
     def _values(self, ranks: Floats) -> Floats:
-        return ranks if self.order is None else 1.0 * self.order[ranks.astype(np.intp)]
+        if self.order is None:
+            return ranks
+        return self.order.astype(float)[ranks.astype(np.intp)]
 
     def _locate(self, values: Floats) -> Place:
         first, kinds = distinct_rows(values[:, self.labelled])
@@ -158,8 +160,7 @@ def tells_groups_apart(residual: Floats, protected: Floats, others: Floats) -> b
 
 def _binned(column: Floats, count: int) -> Ints:
     """Codes from 0: of the values if they are few, or else of `count` equal parts."""
-    if len(np.unique(column)) > FEW_VALUES:
-        column = 1.0 * np.quantile(column, np.arange(1, count) / count).searchsorted(
-            column
-        )
-    return np.unique(column, return_inverse=True)[1]
+    if len(np.unique(column)) <= FEW_VALUES:
+        return np.unique(column, return_inverse=True)[1]
+    cuts = np.quantile(column, np.arange(1, count) / count)
+    return distinct(cuts.searchsorted(column))[1]

@@ -108,7 +108,7 @@ def encode(name: str, series: "pd.Series[Any]", is_outcome: bool = False) -> Col
     A category's labels stand as they are declared. Other text follows `labels`.
     """
     if hasattr(getattr(series.dtype, "pyarrow_dtype", None), "index_type"):
-        dictionary = series.array.__arrow_array__()  # type: ignore[attr-defined]
+        dictionary = series.array.__arrow_array__()
         series = dictionary.to_pandas()
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = series.cat.categories.to_numpy(object)

@@ -4,6 +4,7 @@ import csv
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -37,7 +38,9 @@ _TITLE_ROWS = 50
 _EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 """Earlier versions of pandas may otherwise miss a float's last bit."""
 
-_MARKED_NUMBER = re.compile(r"[-+]?[\d.,]*([eE][-+]?\d+)?")
+_NUMERAL = re.compile(r"[-+]?[\d.,'\s]*([eE][-+]?\d+)?")
+_MARKED = re.compile(r".*,.*|[-+]?\d{1,3}([.'\s]\d{3})+(\.\d+)?")
+"""A numeral with a comma, or with its digits in groups."""
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -155,11 +158,12 @@ class _Source:
             table: pd.DataFrame = read(
                 low_memory=False, **_EXACT_FLOATS, **self._cells(header)
             )
-            _refuse_swallowed_rows(table, separator, self.path)
+        _refuse_swallowed_rows(table, separator, self.path)
+        if self.thousands is None and self.decimal == ".":
             for name, own in self.own_names(list(table.columns)).items():
-                if table[own].dtype.kind in "iuf" and self._may_group(table[own]):
-                    texts = read(usecols=[own], dtype=str)[own]
-                    self._check_grouping(name, texts.dropna().str.strip(), separator)
+                if table[own].dtype.kind == "f" and _may_be_thousands(table[own]):
+                    texts = read(usecols=[own], dtype=str)[own].dropna().str.strip()
+                    _refuse_grouping_points(name, texts, separator)
         return table
 
     def _read_sheet(self, file: Path, sheet: str | None) -> pd.DataFrame:
@@ -191,7 +195,6 @@ class _Source:
         as_text = [header.index(own[name]) for name in self.labels]
         return {
             "decimal": self.decimal,
-            "thousands": self.thousands,
             "converters": dict.fromkeys(as_text, lambda cell: str(cell) or None),
             "keep_default_na": False,
             "na_values": {
@@ -227,41 +230,6 @@ class _Source:
             raise DataError(f"{listing(twice)} are one column: give it one role")
         return own
 
-    def _may_group(self, numbers: "pd.Series[Any]") -> bool:
-        """Whether a mark in the column's text may have been misread."""
-        if self.thousands is not None:
-            return True
-        sizes = numbers.dropna().abs()
-        parts = sizes[sizes % 1 > 0]
-        return len(parts) > 0 and parts.min() > 1 and parts.equals(parts.round(3))
-
-    def _check_grouping(self, name: str, texts: "pd.Series[str]", sep: str) -> None:
-        """`1.200` may be 1,200, and pandas would take `1,2` for 12."""
-        mark = self.thousands or self.decimal
-        marked = texts[
-            texts.str.contains(mark, regex=False) & texts.str.contains(r"\d")
-        ]
-        groups = (
-            rf"[-+]?[1-9]\d{{0,2}}({re.escape(mark)}\d\d\d?)*{re.escape(mark)}\d{{3}}"
-        )
-        if self.thousands is not None:
-            decimals = rf"({re.escape(self.decimal)}\d*)?"
-            if len(odd := marked[~marked.str.fullmatch(groups + decimals)]):
-                raise DataError(
-                    f"the column {name!r} has {odd.iloc[0]!r}, in which {mark!r} does "
-                    "not mark thousands"
-                )
-        elif mark == "." and marked.str.fullmatch(groups).all():
-            # No program writes both 800 and 1.200 for decimals. Semicolons come from
-            # places where the comma is the decimal mark.
-            mixed = texts.str.fullmatch(r"[-+]?[1-9]\d*").any()
-            if sep == ";" or (mixed and marked.str.endswith("0").any()):
-                raise DataError(
-                    f"the column {name!r} has numbers such as {marked.iloc[0]!r}: give "
-                    "--thousands . --decimal , if the point marks thousands, or "
-                    "--thousands , if it is the decimal mark"
-                )
-
     def tidy(self, name: str, column: "pd.Series[Any]") -> "pd.Series[Any]":
         """A column with its labels trimmed, and as a category if it is declared."""
         is_category = isinstance(column.dtype, pd.CategoricalDtype)
@@ -282,17 +250,35 @@ class _Source:
         if name in self.labels:
             return column.astype("category")
         words = [label for label in labels.values() if label is not None]
-        if all(map(_MARKED_NUMBER.fullmatch, words)):
-            for word in words:
-                if "," in word or word.count(".") > 1:
-                    raise DataError(
-                        f"the column {name!r} has numbers such as {word!r}: name their "
-                        "marks, as in --decimal , or --thousands , or give --labels"
-                    )
-        if not is_text and are_numbers(words):  # Padded markers hid them from pandas.
-            numbers = pd.to_numeric(column, errors="coerce")
-            return numbers if numbers.count() == column.count() else column
-        return column
+        if not all(map(_NUMERAL.fullmatch, words)):
+            return column
+        numbers = {word: self._number(word) for word in words}
+        for word, number in numbers.items():
+            if number is None and _MARKED.fullmatch(word):
+                raise DataError(
+                    f"the column {name!r} has numbers such as {word!r}: name their "
+                    "marks, as in --decimal , or --thousands , or give --labels"
+                )
+        if is_text or None in numbers.values():
+            return column
+        return column.astype(object).map(lambda c: numbers.get(c, c)).infer_objects()
+
+    def _number(self, text: str) -> int | float | None:
+        """pandas' own `thousands` would take `1,2` for 12, and no wide space."""
+        if mark := self.thousands:
+            mark = r"\s" if mark.isspace() else re.escape(mark)
+            whole = text.partition(self.decimal)[0]
+            if re.fullmatch(
+                rf"[-+]?[1-9]\d{{0,2}}({mark}\d\d\d?)*{mark}\d{{3}}", whole
+            ):
+                text = re.sub(mark, "", whole) + text[len(whole) :]
+        if self.decimal != "." and "." in text:
+            return None
+        with suppress(ValueError):
+            return int(text)
+        with suppress(ValueError):
+            return float(text.replace(self.decimal, "."))
+        return None
 
     def _missing_codes(self) -> list[Any]:
         """The texts of `--na`, and the numbers among them, such as -99."""
@@ -304,6 +290,29 @@ def _split(lines: Any, separator: str) -> Any:
     """Lines as rows of cells. A quoted cell may span lines."""
     ended = (f"{line}\n" for line in lines)
     return csv.reader(ended, delimiter=separator, skipinitialspace=True)
+
+
+def _may_be_thousands(numbers: "pd.Series[float]") -> bool:
+    parts = numbers[numbers % 1 > 0].abs()
+    return bool(parts.between(1, 1000).all()) and parts.equals(parts.round(3))
+
+
+def _refuse_grouping_points(name: str, texts: "pd.Series[str]", separator: str) -> None:
+    """`1.200` may be 1,200.
+
+    No program writes both `800` and `1.200` for decimals, and semicolons come from
+    places where the comma is the decimal mark.
+    """
+    pointed = texts[texts.str.contains(r"\d\.")]
+    if pointed.empty or not pointed.str.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}").all():
+        return
+    has_whole = texts.str.fullmatch(r"[-+]?[1-9]\d*").any()
+    if separator == ";" or (has_whole and pointed.str.endswith("0").any()):
+        raise DataError(
+            f"the column {name!r} has numbers such as {pointed.iloc[0]!r}: give "
+            "--thousands . --decimal , if the point marks thousands, or "
+            "--thousands , if it is the decimal mark"
+        )
 
 
 def _refuse_swallowed_rows(table: pd.DataFrame, separator: str, path: Path) -> None:

@@ -18,6 +18,12 @@ AS_LABELS = 'say so with .astype("category") or with --labels'
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:true|false)")
 _STATA_MARKER = re.compile(r"\.[a-z]")
 _SEPARATORS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
+_LITTER = re.compile(
+    r"\x1b\[[\d;]*m|\x00|&nbsp;|</?(b|i|u|p|br|em|strong|span)\b[^<>]*>"
+    r"|^\*\*(?=\w)|(?<=\w)\*\*$"
+    r"|(?<=[^\W\d])[\s_-]+(?=[^\W\d])"
+)
+"""Colour codes, NUL, HTML, Markdown's bold, and what parts two words."""
 _TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212",
     "''\"\"----",
@@ -38,7 +44,12 @@ def as_label(text: str) -> str:
 def folded(label: object) -> str:
     """What the spellings of one label share."""
     text = normalize("NFKC", str(label)).translate(_TYPOGRAPHY).strip().casefold()
-    return _SEPARATORS.sub(" ", text).rstrip(".").removesuffix(".0")
+    return (
+        _SEPARATORS.sub(" ", _LITTER.sub("", text))
+        .strip()
+        .rstrip(".")
+        .removesuffix(".0")
+    )
 
 
 def check_spellings(name: str, labels: Iterable[object]) -> None:

@@ -10,8 +10,8 @@ from exactscm.base.model import Model
 from exactscm.errors import DataError, QueryError
 from exactscm.notation import fresh_names
 from exactscm.table import Table
-from exactscm.tabular.columns import Column
-from exactscm.tabular.labels import composed
+from exactscm.tabular.columns import MISSING, Column
+from exactscm.tabular.labels import are_numbers, composed
 from exactscm.values import brief, listing
 
 
@@ -43,6 +43,12 @@ def evaluate(y: str, column: Column) -> Floats:
         try:
             levels = _on_levels(composed(y), column)
         except QueryError as error:
+            stray = [v for v in column.values() if not are_numbers([v])]
+            if 0 < len(stray) < len(column.levels) / 2 and not column.declared:
+                raise DataError(
+                    f"the column {column.name!r} has {listing(stray, 3)} among its "
+                    "numbers: mend that, or name it as missing with --na"
+                ) from None
             raise DataError(
                 f"y cannot be taken on the column {column.name!r} "
                 f"({listing(column.values(), 8)}): {error}"
@@ -52,7 +58,9 @@ def evaluate(y: str, column: Column) -> Floats:
             f"y = {brief(y)} is {levels[0]:g} in every row, so there is nothing to "
             f"compare; the column {column.name!r} holds {listing(column.values())}"
         )
-    return np.append(levels, np.nan)[column.codes]
+    found = levels[column.codes]
+    found[column.codes == MISSING] = np.nan
+    return found
 
 
 def _on_levels(y: str, column: Column) -> Floats:

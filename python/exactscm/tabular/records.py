@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 from numbers import Real
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -229,7 +228,7 @@ def _weights(
             odd = series.iloc[values.index(None)]
             raise DataError(f"the weights {name!r} must be numbers, not {brief(odd)}")
         fractions = np.array([exact(v) for v in values if v is not None], object)
-        counts = fractions.clip(Fraction(-1), Fraction(10**300)).astype(float)
+        counts = fractions.clip(-1, 1e300).astype(float)
     bad = ~((counts >= 0) & (counts <= _MOST_WEIGHT))
     if whole:
         bad |= counts != np.floor(counts)
