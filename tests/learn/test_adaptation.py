@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from exactscm.learn import Residuals
+from exactscm.learn import LatentFactors, Residuals
 from lightgbm import LGBMClassifier
 from sklearn.metrics import roc_auc_score
 
@@ -104,3 +104,16 @@ def test_real_tables_as_they_are(shared, name, protected, group, outcome, least)
     fair = Residuals(protected).fit_transform(X, y)
     assert auc(fair, X[protected] == group) == pytest.approx(0.5, abs=0.05)
     assert auc(fair, y) > least
+
+
+def test_posterior_means_may_be_adapted_too():
+    counts = np.random.default_rng(2).poisson(np.exp((A + GROUP) / 2), (2, ROWS))
+    X = pd.DataFrame({"g": GROUP, "age": B, "m": counts[0], "n": counts[1]})
+    graph = "g -> m <- U; g -> n <- U; age"
+    world = LatentFactors("g", graph, families={"m": "poisson", "n": "poisson"})
+    means = world.fit_transform(X)
+    adapted = world.set_params(adapt=True).fit_transform(X)
+    assert auc(means, GROUP) > 0.9
+    assert auc(adapted, GROUP) == pytest.approx(0.5, abs=0.05)
+    assert np.corrcoef(means[:, 0], adapted[:, 0])[0, 1] > 0.9
+    assert (adapted[:, 1] == B).all()

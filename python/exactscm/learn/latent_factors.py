@@ -21,8 +21,9 @@ from exactscm.learn.inputs import (
     read_frame,
     read_target,
 )
+from exactscm.learn.residuals import Residuals
 from exactscm.learn.structure import check_mechanisms, covering_graph, star
-from exactscm.learn.world import Cases, World
+from exactscm.learn.world import Cases, World, index_of
 from exactscm.values import listing
 
 
@@ -43,6 +44,8 @@ class LatentFactors(World):
         sees it.
     scales: maps a Gaussian column to the deviation of its noise, to fix it.
     tol: the error allowed in a row's log likelihood, on average.
+    adapt: whether to pass the means through `Residuals`. Where columns have few values,
+        so have the means, and a tree can tell the groups' apart.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class LatentFactors(World):
         outcome: str | None = None,
         scales: Mapping[str, float] | None = None,
         tol: float = 1e-5,
+        adapt: bool = False,
     ) -> None:
         self.protected = protected
         self.graph = graph
@@ -63,6 +67,7 @@ class LatentFactors(World):
         self.outcome = outcome
         self.scales = scales
         self.tol = tol
+        self.adapt = adapt
 
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = read_frame(self, X, fitting=True)
@@ -115,8 +120,20 @@ class LatentFactors(World):
         self.equations_ = _table(self.model_, latents)
         dropped = affected.union(columns.protected)
         self.kept_ = [name for name in columns.names if name not in dropped]
+        self.adapter_ = None
+        if self.adapt:
+            edges = star([*columns.protected, *self.kept_], latents)
+            adapter = Residuals(list(columns.protected), edges, noise="quantile")
+            means = self._with_means(columns, values[:, : len(columns.names)], X)
+            self.adapter_ = adapter.set_output(transform="default").fit(means)
         self.columns_ = columns
         return self
+
+    def _with_means(self, columns: Columns, values: Floats, X: Any) -> pd.DataFrame:
+        """The posterior means, then the protected columns and those that are kept."""
+        means = pd.DataFrame(self.model_.means(values), columns=self.latents_)
+        found = means.join(columns.frame(values)[[*columns.protected, *self.kept_]])
+        return found if (index := index_of(X)) is None else found.set_axis(index)
 
     def _names(self, columns: Columns) -> tuple[list[str], tuple[str, ...]]:
         """The latents, and the columns with the outcome."""
@@ -160,6 +177,9 @@ class LatentFactors(World):
 
     def transform(self, X: Any) -> Floats:
         values = self._read(X)
+        if self.adapter_ is not None:
+            means = self._with_means(self.columns_, values, X)
+            return np.asarray(self.adapter_.transform(means))
         kept = self.columns_.design(values, self.kept_)
         return np.hstack([self.model_.means(values), kept])
 
