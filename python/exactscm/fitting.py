@@ -13,7 +13,7 @@ from exactscm.arrays import Numbers, total
 from exactscm.errors import DataError, NotIdentified, QueryError, TooLarge
 from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.table import Table
-from exactscm.tabular.columns import MISSING, MISSING_STATE, Column, examples_by_state
+from exactscm.tabular.columns import MISSING, MISSING_STATE, Column
 from exactscm.tabular.records import GRAPH, Missing, read_records
 from exactscm.values import Value, as_value, brief, exact, listing
 
@@ -24,7 +24,7 @@ MOST_ENTRIES = 1_000_000
 def fit_tables(
     df: object, graph: GraphLike, weights: str | None, missing: Missing, prior: float
 ) -> tuple[dict[str, Table], dict[str, Any]]:
-    """The tables of `xs.fit`, and the cells that each column's states stand for."""
+    """The tables of `xs.fit`, and each column's values in its own type."""
     diagram = Graph(graph)
     if diagram.confounded:
         left, right = diagram.confounded[0]
@@ -57,18 +57,24 @@ def fit_tables(
             [columns[each] for each in (*parents, name)],
             states,
             counts,
-            exact(as_value(prior) or 0),
+            _rational(as_value(prior) or 0),
         )
         for name, parents in diagram.parents.items()
     }
-    return tables, {
-        name: _cells(name, records.sources[name], own) for name, own in states.items()
-    }
+    sources = records.sources
+    return tables, {v: _cells(columns[v], sources[v], states[v]) for v in tables}
 
 
-def _cells(name: str, series: Any, states: list[Value]) -> Any:
-    found = examples_by_state(name, series.iloc[:1000])  # These often hold them all.
-    return found if set(states) <= set(found.index) else examples_by_state(name, series)
+def _cells(column: Column, series: Any, states: list[Value]) -> Any:
+    """An array of the column's own type that holds each of its values."""
+    lacks = len(states) > len(column.levels)
+    if column.numeric and isinstance(series.dtype, np.dtype) and series.dtype != object:
+        cells = np.append(column.levels, np.nan) if lacks else column.levels
+        return cells.astype(series.dtype)
+    if series.dtype == "category":  # Its type lists them.
+        return series.array.take([MISSING] * lacks, allow_fill=True)
+    first = series.array[:1000].unique()  # These often hold them all, spelled plainly.
+    return first if set(first) == set(states) else series.array.unique()
 
 
 def check_entries(entries: Mapping[str, int]) -> None:
@@ -103,7 +109,7 @@ def _table(
     family: list[Column],
     states: dict[str, list[Value]],
     counts: Numbers,
-    prior: Fraction,
+    prior: int | Fraction,
 ) -> Table:
     """The table of the last column, given the others."""
     names = [column.name for column in family]
@@ -125,9 +131,14 @@ def _table(
         )
     rows: Any = []
     for setting, row in zip(settings, table.tolist(), strict=True):
-        shares = [exact(count) + prior for count in row]
+        shares = [_rational(count) + prior for count in row]
         size = sum(shares)
-        rows.append((setting, [count / size for count in shares]))
+        rows.append((setting, [Fraction(share, size) for share in shares]))
     # A state for the missing values has no place in the order.
     ordered = family[-1].ordered and shape[-1] == len(family[-1].levels)
     return Table.from_definition((names[:-1], states[names[-1]], rows), ordered)
+
+
+def _rational(count: Any) -> int | Fraction:
+    """Whole numbers add far faster than fractions."""
+    return int(count) if count % 1 == 0 and count < 2**53 else exact(count)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from exactscm.base.callables import Batch, Combination
 from exactscm.errors import DataError, Error, ModelError
@@ -31,7 +32,11 @@ def as_equation(
     columns = named or inputs
     pairs = list(zip(columns, inputs, strict=True))
     if like is None:
-        examples = {c: column_types[v] for c, v in pairs if v in column_types}
+        examples = {
+            c: examples_by_state(v, pd.Series(column_types[v]))
+            for c, v in pairs
+            if v in column_types
+        }
     else:
         examples = {c: _examples(as_frame(like), c, v) for c, v in pairs}
 
