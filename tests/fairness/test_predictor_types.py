@@ -32,6 +32,7 @@ KINDS = {
     "float32": column([0.1, 0.2, 0.7], "float32"),
     "NaN": column([1, np.nan, 3]),
     "text with NaN": column(["x", np.nan, "y"]),
+    "text with None": column(["x", None, "y"], object),
     "padded text": column([" x", "y ", "e\u0301"]),
     "dates": column(pd.date_range("2020-01-01", periods=3)),
 }

@@ -73,7 +73,9 @@ def _visit(
 
 
 def _is_estimator(part: Any) -> bool:
-    return hasattr(type(part), "fit") or hasattr(type(part), "predict")
+    return any(
+        hasattr(type(part), call) for call in ("fit", "predict", "predict_proba")
+    )
 
 
 def _add(names: Any, lists: Any, found: Categories) -> None:

@@ -33,7 +33,9 @@ def as_equation(
     pairs = list(zip(columns, inputs, strict=True))
     if like is None:
         examples = {
-            c: examples_by_state(v, pd.Series(column_types[v]))
+            c: examples_by_state(
+                v, pd.Series(column_types[v], dtype=column_types[v].dtype)
+            )
             for c, v in pairs
             if v in column_types
         }

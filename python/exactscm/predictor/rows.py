@@ -83,7 +83,9 @@ def _values(
             if value not in present:
                 values[place], changed = by_state[as_state(state)], True
         elif state == MISSING_STATE and state not in seen and (pool or not texts):
-            values[place] = next((each for each in pool if pd.isna(each)), np.nan)
+            values[place] = next(filter(pd.isna, pool), np.nan)
+        elif state == MISSING_STATE and any(each is None for each in pool):
+            values[place], changed = None, True  # To an encoder, None is not NaN.
         elif state not in seen and not pool and _ONCE_TYPED.fullmatch(str(state)):
             raise ModelError(
                 f"in {column!r}, the estimator may not have been fitted on the "
