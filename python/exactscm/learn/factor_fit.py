@@ -13,7 +13,7 @@ from exactscm.errors import TooLarge
 from exactscm.learn.columns import standardize
 from exactscm.learn.families import Count, Family, Gaussian
 from exactscm.learn.inputs import BadData
-from exactscm.learn.likelihood import Column, Likelihood
+from exactscm.learn.likelihood import Likelihood, Response
 from exactscm.learn.newton import Derivatives, minimize
 
 MOST_PARAMETERS = 1500
@@ -24,7 +24,8 @@ _MOST_POINTS = 50_000_000
 _STEEPEST = 8.0
 """A count's loading is held to about this. Where the likelihood would make a column a
 step function of the latent, no number of nodes would do."""
-_WALL = 0.01
+_STEEP_PENALTY = 0.01
+"""The weight of a squared penalty on the part of a loading past `_STEEPEST`."""
 _LEAST_VARIANCE = 1e-8
 """As a share of a column's own. The likelihood often peaks where a noise vanishes."""
 _PRIOR_SCALE = 10.0
@@ -108,7 +109,7 @@ class _Problem:
             if isinstance(spec.family, Count):
                 x[:, 0], center[0], spread[0] = spec.observed, 0, 1
             design = np.c_[np.ones(len(x)), x[:, 1:]]
-            columns.append(Column(spec.family, x[:, 0], design))
+            columns.append(Response(spec.family, x[:, 0], design))
             self.units.append((center, spread))
         self.likelihood = Likelihood(columns, latents)
 
@@ -157,25 +158,25 @@ class _Problem:
         """The likelihood's derivatives, by the chain rule, and the prior's."""
         parameters, full = self.parameters(point), self._filled(point)
         value, gradient, hessian = self.likelihood.derivatives(parameters, nodes)
-        jacobian, bend = np.eye(len(parameters), len(full)), np.diag(self.prior)
+        jacobian, curvature = np.eye(len(parameters), len(full)), np.diag(self.prior)
         for place in self.floors:
             jacobian[place, place] = 2 * full[place]
-            bend[place, place] += 2 * gradient[place]
-        pull, steep = self.prior * full, self.loadings[self.counts].ravel()
+            curvature[place, place] += 2 * gradient[place]
+        penalty_gradient, steep = self.prior * full, self.loadings[self.counts].ravel()
         excess = full[steep] - full[steep].clip(-_STEEPEST, _STEEPEST)
-        value += float(self.prior @ full**2 + _WALL * excess @ excess) / 2
-        pull[steep] += _WALL * excess
-        bend[steep, steep] += _WALL * (excess != 0)
+        value += float(self.prior @ full**2 + _STEEP_PENALTY * excess @ excess) / 2
+        penalty_gradient[steep] += _STEEP_PENALTY * excess
+        curvature[steep, steep] += _STEEP_PENALTY * (excess != 0)
         mixing = [_mixing(self.latents, full[-1], order) for order in range(3)]
         for places in self.loadings:
             jacobian[np.ix_(places, places)] = mixing[0].T
             jacobian[places, -1] = full[places] @ mixing[1]
-            bend[places, -1] = bend[-1, places] = mixing[1] @ gradient[places]
-            bend[-1, -1] += full[places] @ mixing[2] @ gradient[places]
+            curvature[places, -1] = curvature[-1, places] = mixing[1] @ gradient[places]
+            curvature[-1, -1] += full[places] @ mixing[2] @ gradient[places]
         return (
             value,
-            (gradient @ jacobian + pull)[self.free],
-            (jacobian.T @ hessian @ jacobian + bend)[np.ix_(self.free, self.free)],
+            (gradient @ jacobian + penalty_gradient)[self.free],
+            (jacobian.T @ hessian @ jacobian + curvature)[np.ix_(self.free, self.free)],
         )
 
     def result(self, point: Floats, nodes: int, log_likelihood: float) -> Fit:
@@ -201,7 +202,7 @@ class _Problem:
         return Fit(equations, mixing, nodes, float(log_likelihood))
 
 
-def _directions(columns: Sequence[Column], reads: NDArray[np.bool_]) -> Floats:
+def _directions(columns: Sequence[Response], reads: NDArray[np.bool_]) -> Floats:
     """Loadings to start from: the principal components of the columns' residuals."""
     residuals = [x - design @ np.linalg.lstsq(design, x)[0] for _, x, design in columns]
     left = standardize(np.column_stack(residuals))[0]

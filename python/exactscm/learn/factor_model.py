@@ -10,7 +10,7 @@ from exactscm.learn.columns import Columns
 from exactscm.learn.factor_fit import Equation
 from exactscm.learn.families import Count, Poisson
 from exactscm.learn.inputs import BadData
-from exactscm.learn.quadrature import Reading, blocks, posterior
+from exactscm.learn.quadrature import Evidence, blocks, posterior
 from exactscm.learn.world import Cases, join
 
 MOST_CASES = 20_000_000
@@ -44,10 +44,10 @@ class FactorModel:
         causes = self.columns.design(values, self.causes[name])
         return equation.intercept + causes @ equation.weights
 
-    def _readings(self, values: Floats) -> dict[str, Reading]:
+    def _evidence(self, values: Floats) -> dict[str, Evidence]:
         """The equations of the columns in `values`, which may lack the outcome."""
         return {
-            name: Reading(
+            name: Evidence(
                 equation.family,
                 values[:, self.names.index(name)],
                 self._offset(name, values),
@@ -62,8 +62,8 @@ class FactorModel:
         first, kinds = distinct_rows(values)
         parts = []
         for rows in blocks(len(first), 4 * self.nodes ** len(self.mixing)):
-            readings = self._readings(values[first[rows]])
-            z, weights, _ = posterior(list(readings.values()), self.nodes)
+            evidence = self._evidence(values[first[rows]])
+            z, weights, _ = posterior(list(evidence.values()), self.nodes)
             parts.append(self.mixing @ np.vecdot(z, weights))
         return np.hstack(parts).T[kinds]
 
@@ -106,25 +106,25 @@ class FactorModel:
         self, values: Floats, changed: Floats, nodes: int, kinked: bool
     ) -> Cases:
         """Branch on each count in turn. A branch has a weight at each of its nodes."""
-        readings = self._readings(values)
-        z, weights, _ = posterior(list(readings.values()), nodes, kinked)
+        evidence = self._evidence(values)
+        z, weights, _ = posterior(list(evidence.values()), nodes, kinked)
         matter = weights.max(axis=0) > _NEGLIGIBLE / 100
         z, whole = z[:, :, matter], weights[:, matter]
         row, found, weights = np.arange(len(values)), changed.copy(), whole
         room = _MOST_WEIGHTS // (1 if len(values) == 1 else 10)
-        for name, reading in readings.items():
+        for name, column in evidence.items():
             place = self.names.index(name)
-            shift = self._offset(name, found) - reading.offset[row]
-            if not isinstance(reading.family, Count):
+            shift = self._offset(name, found) - column.offset[row]
+            if not isinstance(column.family, Count):
                 found[:, place] += shift
                 continue
             first, kinds = distinct_rows(np.column_stack([row, shift]))
             rows = row[first]
             kind, count, chances = _moves(
                 name,
-                reading.family,
-                reading.observed[rows],
-                reading.eta(z)[rows],
+                column.family,
+                column.observed[rows],
+                column.eta(z)[rows],
                 shift[first],
                 whole[rows],
                 room,
@@ -139,7 +139,7 @@ class FactorModel:
             total = np.bincount(row, weights.sum(axis=1), len(values))
             if total.min() < 1 - 1e-4:
                 raise BadData(
-                    f"{name} = {reading.observed[total.argmin()]:g} is so far out in "
+                    f"{name} = {column.observed[total.argmin()]:g} is so far out in "
                     "its fitted distribution that it has no counterfactual to compute"
                 )
         probability = weights.sum(axis=1)
@@ -169,7 +169,7 @@ def _moves(
     The noise is uniform between the distribution function's values at x - 1 and at x.
     The count moves with the shift's sign, so walk that way until the noise is spent.
     """
-    upper = family.slopes(x[:, None], eta)[0] > 0
+    upper = family.derivatives(x[:, None], eta)[0] > 0
 
     def level(rows: Ints, k: Floats, eta: Floats) -> Floats:
         """The distribution function, less 1 in the upper tail to keep its digits."""

@@ -23,7 +23,7 @@ class Gaussian:
         found: Floats = (x - eta) ** 2 / self.variance
         return -0.5 * (found + float(np.log(2 * np.pi * self.variance)))
 
-    def slopes(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]:
         """The log density's first derivative in eta, and its second negated."""
         return (x - eta) / self.variance, np.full(eta.shape, 1 / self.variance)
 
@@ -41,7 +41,7 @@ class Count(ABC):
     def log_density(self, x: Floats, eta: Floats) -> Floats: ...
 
     @abstractmethod
-    def slopes(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]: ...
+    def derivatives(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]: ...
 
     @abstractmethod
     def link(self, mean: float) -> float:
@@ -68,7 +68,7 @@ class Poisson(Count):
     def log_density(self, x: Floats, eta: Floats) -> Floats:
         return x * eta - self._rate(eta) - special.gammaln(x + 1)
 
-    def slopes(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]:
         rate = self._rate(eta)
         return x - rate, rate
 
@@ -92,7 +92,7 @@ class Bernoulli(Count):
     def log_density(self, x: Floats, eta: Floats) -> Floats:
         return x * eta - np.maximum(eta, 0) - np.log1p(np.exp(-np.abs(eta)))
 
-    def slopes(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, x: Floats, eta: Floats) -> tuple[Floats, Floats]:
         p = special.expit(eta)
         return x - p, p * (1 - p)
 

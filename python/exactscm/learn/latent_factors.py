@@ -1,4 +1,4 @@
-"""Level 2: latent causes that are independent of the protected columns."""
+"""Level 2 of Kusner et al. (2017): latents independent of the protected columns."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self

@@ -13,10 +13,10 @@ import numpy as np
 from exactscm.arrays import Floats, distinct_rows
 from exactscm.learn.families import Family, Gaussian
 from exactscm.learn.newton import Derivatives
-from exactscm.learn.quadrature import Posterior, Reading, blocks, posterior
+from exactscm.learn.quadrature import Evidence, Posterior, blocks, posterior
 
 
-class Column(NamedTuple):
+class Response(NamedTuple):
     """A column to explain. Its design starts with a column of ones."""
 
     family: Family
@@ -32,11 +32,13 @@ class Likelihood:
     latents, times a factor, which does not: all of a column's weights share a channel.
     """
 
-    def __init__(self, columns: Sequence[Column], latents: int) -> None:
+    def __init__(self, columns: Sequence[Response], latents: int) -> None:
         table = np.column_stack([part for column in columns for part in column[1:]])
         first, kinds = distinct_rows(table)
         self.shares = np.bincount(kinds) / len(kinds)
-        self.columns = [Column(f, x[first], design[first]) for f, x, design in columns]
+        self.columns = [
+            Response(f, x[first], design[first]) for f, x, design in columns
+        ]
         self.latents = latents
         self.starts = [0]
         widths = []
@@ -58,9 +60,9 @@ class Likelihood:
             found.append((family, parameters[start:middle], parameters[middle:end]))
         return found
 
-    def _readings(self, parameters: Floats, rows: slice) -> list[Reading]:
+    def _evidence(self, parameters: Floats, rows: slice) -> list[Evidence]:
         return [
-            Reading(family, x[rows], design[rows] @ weights, loadings)
+            Evidence(family, x[rows], design[rows] @ weights, loadings)
             for (_, x, design), (family, weights, loadings) in zip(
                 self.columns, self.split(parameters), strict=True
             )
@@ -70,7 +72,7 @@ class Likelihood:
         """Of each distinct row."""
         return np.concatenate(
             [
-                posterior(self._readings(parameters, rows), nodes).log_evidence
+                posterior(self._evidence(parameters, rows), nodes).log_evidence
                 for rows in blocks(len(self.shares), 4 * nodes**self.latents)
             ]
         )
@@ -80,9 +82,9 @@ class Likelihood:
         value, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
         width = self._channels * max(nodes**self.latents, self._channels) + size
         for rows in blocks(len(self.shares), width):
-            readings, shares = self._readings(parameters, rows), self.shares[rows]
-            found = posterior(readings, nodes)
-            first, second = self._by_channel(readings, found)
+            evidence, shares = self._evidence(parameters, rows), self.shares[rows]
+            found = posterior(evidence, nodes)
+            first, second = self._by_channel(evidence, found)
             factors = self._factors(rows)
             weighted = factors * shares[:, None]
             value -= float(shares @ found.log_evidence)
@@ -99,7 +101,7 @@ class Likelihood:
         return factors
 
     def _by_channel(
-        self, readings: Sequence[Reading], found: Posterior
+        self, evidence: Sequence[Evidence], found: Posterior
     ) -> tuple[Floats, Floats]:
         """Each row's first and second derivatives of its log evidence."""
         z, weights, _ = found
@@ -108,9 +110,11 @@ class Likelihood:
         scores = np.empty((rows, self._channels, nodes))
         second = np.zeros((rows, self._channels, self._channels))
         at = 0
-        for reading in readings:
-            family, own = reading.family, slice(at, at + 1 + self.latents)
-            slope, curvature = family.slopes(reading.observed[:, None], reading.eta(z))
+        for column in evidence:
+            family, own = column.family, slice(at, at + 1 + self.latents)
+            slope, curvature = family.derivatives(
+                column.observed[:, None], column.eta(z)
+            )
             np.multiply(basis, slope[:, None], out=scores[:, own])
             second[:, own, own] = -(basis * (weights * curvature)[:, None]) @ basis.mT
             at = own.stop

@@ -58,7 +58,7 @@ def log_loss(
 ) -> Derivatives:
     """A weighted negative log likelihood, in the weights of the features."""
     eta = design @ point
-    slope, curvature = family.slopes(y, eta)
+    slope, curvature = family.derivatives(y, eta)
     return (
         -float(weights @ family.log_density(y, eta)),
         -(weights * slope) @ design,

@@ -1,4 +1,4 @@
-"""Level 1: keep only what the protected columns cannot have caused."""
+"""Level 1 of Kusner et al. (2017): only what the protected columns do not cause."""
 
 from itertools import compress
 from typing import Any, Self

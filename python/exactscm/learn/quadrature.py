@@ -20,7 +20,7 @@ _BLOCK = 1 << 19
 """Numbers in a block's largest array, so that memory does not grow with the rows."""
 
 
-class Reading(NamedTuple):
+class Evidence(NamedTuple):
     """A column as evidence: its eta is `offset + z @ loadings`."""
 
     family: Family
@@ -74,17 +74,17 @@ def _lattice(least: int, latents: int) -> tuple[Floats, Floats]:
 
 
 def posterior(
-    readings: Sequence[Reading], nodes: int, kinked: bool = False
+    evidence: Sequence[Evidence], nodes: int, kinked: bool = False
 ) -> Posterior:
     """With `nodes` nodes for each latent, placed for a smooth or kinked integrand."""
-    mode, precision = _mode(readings)
+    mode, precision = _mode(evidence)
     points, log_weights = _rule(nodes, len(mode), kinked)
     curvatures, axes = np.linalg.eigh(precision)
     spread = axes / np.sqrt(curvatures)[:, None, :]
     z = mode + spread.transpose(1, 0, 2) @ points
     logs = log_weights - 0.5 * (z * z).sum(axis=0)
-    for reading in readings:
-        logs += reading.family.log_density(reading.observed[:, None], reading.eta(z))
+    for column in evidence:
+        logs += column.family.log_density(column.observed[:, None], column.eta(z))
     peak = logs.max(axis=1)
     weights = np.exp(logs - peak[:, None])
     total = weights.sum(axis=1)
@@ -92,16 +92,16 @@ def posterior(
     return Posterior(z, weights / total[:, None], log_evidence)
 
 
-def _mode(readings: Sequence[Reading]) -> tuple[Floats, Floats]:
+def _mode(evidence: Sequence[Evidence]) -> tuple[Floats, Floats]:
     """Each row's mode, and the precision there. The log posterior is concave."""
-    loadings = np.array([reading.loadings for reading in readings])
-    curved = loadings[[isinstance(reading.family, Count) for reading in readings]]
+    loadings = np.array([column.loadings for column in evidence])
+    curved = loadings[[isinstance(column.family, Count) for column in evidence]]
     latents = loadings.shape[1]
     outer = loadings[:, :, None] * loadings[:, None, :]
-    z = np.zeros((latents, len(readings[0].observed), 1))
+    z = np.zeros((latents, len(evidence[0].observed), 1))
     for _ in range(500):
-        slopes = [r.family.slopes(r.observed, r.eta(z)[:, 0]) for r in readings]
-        first, second = np.array(slopes).transpose(1, 2, 0)
+        terms = [r.family.derivatives(r.observed, r.eta(z)[:, 0]) for r in evidence]
+        first, second = np.array(terms).transpose(1, 2, 0)
         gradient = first @ loadings - z[:, :, 0].T
         precision = np.eye(latents) + np.tensordot(second, outer, 1)
         step = _solve(precision, gradient)

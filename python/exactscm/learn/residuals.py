@@ -1,4 +1,4 @@
-"""Level 3: each column's own noise, which the protected columns do not cause."""
+"""Level 3 of Kusner et al. (2017): noise that the protected columns do not cause."""
 
 from typing import Any, Self
 
