@@ -87,7 +87,9 @@ def test_theorem_4_on_the_population_is_exact(confounded, population):
         arms.append(arm.assign(assigned=assigned, held=held))
     df, truth = pd.concat(arms), xs.explain(confounded)
     expected = pytest.approx({key: truth[key] for key in IDENTIFIED}, abs=1e-14)
-    found = xs.estimate_experiment(df, **confounded.roles, weights="count")
+    found = xs.estimate_experiment(
+        df, **confounded.roles, weights="count", weighting="counts"
+    )
     assert dict(found) == expected
     for key in set(truth) - IDENTIFIED:
         with pytest.raises(xs.NotIdentified):
@@ -101,7 +103,10 @@ def test_naming_w_allows_for_arms_that_depend_on_it(confounded):
     df = df.assign(n=kept * (1 + (df.W == 1) * (df.held == 0) * (df.index % 2)))
     roles, key = {**confounded.roles, "weights": "n"}, "DE(x0,x1|x0)"
     truth = xs.explain(confounded)[key]
-    found, naive = (xs.estimate_experiment(df, **roles, w=w) for w in (["W"], []))
+    found, naive = (
+        xs.estimate_experiment(df, **roles, w=w, weighting="counts")
+        for w in (["W"], [])
+    )
     assert abs(found[key] - truth) < 3 * found.se(key) < abs(naive[key] - truth)
 
 

@@ -24,7 +24,9 @@ def test_theorem_2_on_the_population_is_exact(standard, population):
 def test_without_x1_everyone_else_is_one_group(standard, population):
     df = population(standard)
     roles = {"x": "X", "x0": 0, "y": "Y", "weights": "count", **COLUMNS}
-    pooled = xs.estimate(df.assign(X=df.X.clip(0, 1)), **roles, x1=1)
+    pooled = xs.estimate(
+        df.assign(X=df.X.clip(0, 1)), **roles, x1=1, weighting="counts"
+    )
     assert dict(xs.estimate(df, **roles)) == pytest.approx(dict(pooled), abs=1e-15)
 
 
@@ -50,7 +52,7 @@ def test_counts_and_the_order_of_rows_change_nothing(standard, method):
     expected = xs.estimate(df, **roles).to_frame()
     for found in (
         xs.estimate(df[::-1], **roles),
-        xs.estimate(counted, **roles, weights="n"),
+        xs.estimate(counted, **roles, weights="n", weighting="counts"),
     ):
         pd.testing.assert_frame_equal(found.to_frame(), expected, rtol=1e-9)
 

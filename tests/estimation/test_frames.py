@@ -84,7 +84,6 @@ REFUSED = [
         "dates as text",
     ),
     (lambda df: (df.assign(y=_dates(df.z)), {"y": "y > '2020-01-05'"}), "holds times"),
-    (lambda df: (_grades(df), {"y": "y >= 'mid'"}), r"y in \['mid', 'high'\]"),
     (lambda df: (df.assign(z=_dates(df.z).dt.strftime("%b %d, %Y")), {}), "dates as"),
     (lambda df: (df.assign(z=_dates(df.z).dt.strftime("%d %B %Y")), {}), "dates as"),
     (lambda df: (df.set_index("x"), {}), "reset_index"),
@@ -98,16 +97,19 @@ def test_what_would_be_misread_is_refused(clean, change, message):
         xs.estimate(df, **ROLES | roles)
 
 
-def test_an_ordered_outcome_takes_a_list_of_labels(clean):
+@pytest.mark.parametrize("y", ["y in ['mid', 'high']", "y >= 'mid'"])
+def test_an_ordered_outcome_keeps_its_order(clean, y):
     df = _grades(clean)
     rates = (df.y >= "mid").groupby(df.x).mean()
-    found = xs.estimate(df, x="x", x0=0, y="y in ['mid', 'high']")
+    found = xs.estimate(df, x="x", x0=0, y=y)
     assert found["TV"] == pytest.approx(rates[1] - rates[0])
 
 
 def test_a_group_may_be_an_interval_and_counts_may_be_objects(clean):
     df = clean.assign(x=pd.cut(clean.x, 2), n=pd.Series([1] * len(clean), dtype=object))
-    found = xs.estimate(df, **ROLES | {"x0": df.x.cat.categories[0]}, weights="n")
+    found = xs.estimate(
+        df, **ROLES | {"x0": df.x.cat.categories[0]}, weights="n", weighting="counts"
+    )
     assert dict(found) == dict(xs.estimate(clean, **ROLES))
 
 

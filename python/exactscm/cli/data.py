@@ -9,11 +9,12 @@ from exactscm.cli.inputs import typed_number
 from exactscm.cli.options import name_list, table_options, together
 from exactscm.tabular.labels import as_label
 from exactscm.tabular.records import Missing
+from exactscm.tabular.weighting import Weighting
 from exactscm.values import Value
 
 data_argument = together(
     click.argument("path", metavar="DATA"),
-    click.option("--weights", metavar="COLUMN", help="A column of frequency counts."),
+    click.option("--weights", metavar="COLUMN", help="A column of weights."),
     click.option(
         "--missing",
         type=click.Choice(get_args(Missing)),
@@ -30,6 +31,16 @@ data_argument = together(
     table_options,
 )
 """Gives `path`, `weights`, `missing`, `labels` and `layout`."""
+
+design_options = together(
+    click.option(
+        "--weighting",
+        type=click.Choice(get_args(Weighting)),
+        help="Whether the weights count equal rows, or are a survey's.",
+    ),
+    click.option("--cluster", metavar="COLUMN", help="Rows that were drawn together."),
+    click.option("--strata", metavar="COLUMN", help="The strata of the sampling."),
+)
 
 assume_option = click.option(
     "--assume",

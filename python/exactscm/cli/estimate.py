@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import click
 
-from exactscm.cli.data import assume_option, data_argument, group_of
+from exactscm.cli.data import assume_option, data_argument, design_options, group_of
 from exactscm.cli.options import name_list, report_options
 from exactscm.cli.output import show_report
 from exactscm.estimation.estimate import Method, estimate
@@ -29,11 +29,17 @@ from exactscm.tabular.outcome import outcome_column
     default="auto",
     help="By default, plugin for a well-filled table, and else dr.",
 )
+@click.option(
+    "--trim",
+    is_flag=True,
+    help="Keep only the rows that have their like in both groups.",
+)
 @click.option("--graph", metavar="TEXT", help='For bounds: "X -> Y; X <-> Y".')
 @assume_option
 @click.option("--alpha", type=float, help="For bounds: the level of the tests.")
 @click.option("--seed", type=int, default=0, help="For the folds of dr.")
 @data_argument
+@design_options
 @report_options
 def command(
     path: str,
@@ -50,7 +56,7 @@ def command(
 
     DATA is a CSV, TSV, Parquet, Feather, Stata or Excel file.
     """
-    x, weights = options["x"], options["weights"]
+    x = options["x"]
     names = [
         x,
         outcome_column(options["y"]),
@@ -60,7 +66,8 @@ def command(
     if options["graph"] is not None:
         names = list(dict.fromkeys([*names, *Graph(options["graph"]).parents]))
     options = {name: v for name, v in options.items() if v is not None and v != ()}
-    names += [] if weights is None else [weights]
+    design = (options.get(role) for role in ("weights", "cluster", "strata"))
+    names = list(dict.fromkeys([*names, *filter(None, design)]))
     df = read_table(path, names, labels=labels, **layout)
     other = None if x1 is None else group_of(x1, df[x])
     report = estimate(df, x0=group_of(x0, df[x]), x1=other, **options)

@@ -11,7 +11,7 @@ from exactscm.bounding.ranges import Range
 from exactscm.bounding.result import Bounds
 from exactscm.bounding.source import Source
 from exactscm.errors import QueryError
-from exactscm.estimation.sample import level_of
+from exactscm.estimation.reading import level_of
 from exactscm.measures import CONTRASTS, EVERYONE, Roles, term
 from exactscm.notation import counterfactual, nested
 from exactscm.tabular.columns import Column
@@ -78,10 +78,10 @@ def _column(model: Model, name: str) -> Column:
 def _with_groups(model: Model, roles: Roles) -> Roles:
     """The roles as the data spell them."""
     column, states = _column(model, roles.x), model.states(roles.x)
-    x0 = states[level_of(column, states, "x0", roles.x0)]
+    x0 = states[level_of(column, "x0", roles.x0)]
     others = [state for state in states if state != x0]
     if roles.x1 is not None:
-        x1 = states[level_of(column, states, "x1", roles.x1)]
+        x1 = states[level_of(column, "x1", roles.x1)]
     elif len(others) == 1:
         x1 = others[0]
     else:

@@ -5,26 +5,25 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from exactscm.arguments import checked_seed
+from exactscm.arguments import checked_seed, names_of
 from exactscm.errors import QueryError
+from exactscm.estimation import trimming
 from exactscm.estimation.influence import Findings
 from exactscm.estimation.linear import linear
-from exactscm.estimation.nuisance.learners import check_learner
-from exactscm.estimation.plugin import (
-    WELL_FILLED,
-    is_well_filled,
-    plugin,
-    two_point_cells,
-)
-from exactscm.estimation.quantities import for_regression
+from exactscm.estimation.nuisance.custom import check_learner
+from exactscm.estimation.plugin import filled_size, is_well_filled, plugin
+from exactscm.estimation.quantities import Times, for_regression
+from exactscm.estimation.reading import Sampling, check_groups, read_sample
 from exactscm.estimation.result import Estimate
 from exactscm.estimation.robust import FEWEST_ROWS, doubly_robust
-from exactscm.estimation.sample import Sample, read_sample
+from exactscm.estimation.sample import Sample
 from exactscm.measures import Roles
-from exactscm.tabular.records import Missing, names_of
+from exactscm.tabular.records import Missing
+from exactscm.tabular.weighting import Weighting
 from exactscm.values import Value, brief, listing
 
 if TYPE_CHECKING:
@@ -36,9 +35,12 @@ _KNOWLEDGE = {"experiments", "assume", "states", "alpha"}
 
 _DESCRIPTIONS = {
     "plugin": "Theorem 2 on the table of counts",
-    "dr": "Theorem 2, doubly robust and cross-fitted on 5 folds",
+    "dr": "Theorem 2, doubly robust and cross-fitted",
     "linear": "Theorem 3 by least squares, on the two groups' rows",
 }
+
+_CELLS_SUFFICE = 0.9
+"""Where trimming to whole cells keeps this share of the support, "auto" uses them."""
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -54,7 +56,11 @@ def estimate(
     w: Sequence[str] = (),
     method: Method = "auto",
     weights: str | None = None,
+    weighting: Weighting | None = None,
+    cluster: str | None = None,
+    strata: str | None = None,
     missing: Missing = "error",
+    trim: bool = False,
     seed: int = 0,
     regressor: Any = None,
     classifier: Any = None,
@@ -65,8 +71,12 @@ def estimate(
 
     `x` is the column of the groups `x0` and `x1`; without `x1`, it is everyone else.
     `y` is an expression over one column, such as `"hired == 1"`. `z` names the
-    confounders, `w` the mediators, and `weights` a column of frequency counts.
-    `method="dr"` takes a scikit-learn `regressor` and `classifier` for its own models.
+    confounders, and `w` the mediators. `method="dr"` takes a scikit-learn `regressor`
+    and `classifier` for its own models. With `trim`, the measures cover only the rows
+    that have their like in both groups.
+
+    `weights` names a column, which holds `weighting="counts"` of equal rows or a
+    survey's `"sampling"` weights. `cluster` and `strata` name the design's columns.
 
     `method="bounds"` takes a `graph`, which may have hidden causes, and gives each
     measure's range. It also takes the `experiments`, `assume`, `states` and `alpha` of
@@ -88,62 +98,101 @@ def estimate(
     roles, confounders = Roles(x, x0, x1, y), {"z": names_of("z", z)}
     for name in knowledge.keys() - _KNOWLEDGE:
         raise QueryError(f"estimate has no option {name!r}")
+    if not isinstance(trim, bool | np.bool_):
+        raise QueryError(f"trim is True or False, not {brief(trim)}")
+    sampling = Sampling(weights, weighting, cluster, strata)
     if method == "bounds":
         from exactscm.estimation.bounded import BoundsReport
 
-        knowledge |= {"weights": weights, "missing": missing}
+        if trim:
+            raise QueryError(
+                'trim does not serve method="bounds", which needs no overlap'
+            )
+        knowledge |= {k: v for k, v in sampling._asdict().items() if v is not None}
+        knowledge["missing"] = missing
         return BoundsReport(
             df, graph, roles, confounders["z"], names_of("w", w), knowledge
         )
     if graph is not None or knowledge:
         name = next(iter(knowledge), "graph")
         raise QueryError(f'{name} serves method="bounds", not method="{method}"')
-    sample, _ = read_sample(df, roles, confounders, names_of("w", w), weights, missing)
+    whole, records = read_sample(
+        df, roles, confounders, names_of("w", w), sampling, missing
+    )
 
-    reason = ""
-    if method == "auto":
-        method, reason = _choose(sample)
-    if method == "plugin":
-        sample = two_point_cells(sample)
-        found = plugin(sample)
-        if not reason:
-            _require_more_than_tv(sample, found)
-    else:
-        sample = replace(
-            sample,
-            z=list(map(for_regression, sample.z)),
-            w=list(map(for_regression, sample.w)),
-        )
-        # These products are small. On a busy machine, BLAS's threads spend a hundred
-        # times as long waiting for each other, and they change the last digits.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            if method == "linear":
-                found = linear(sample)
-            else:
-                found = doubly_robust(sample, seed, regressor, classifier)
+    # These products are small. On a busy machine, BLAS's threads spend a hundred times
+    # as long waiting for each other, and they change the last digits.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        sample, method, reason = _prepare(whole, method, trim, seed)
+        if method == "plugin":
+            found = plugin(sample)
+            if not reason:
+                _require_more_than_tv(found)
+        elif method == "linear":
+            found = linear(sample, seed)
+        else:
+            found = doubly_robust(sample, seed, regressor, classifier)
     learners = [
         type(each).__name__ for each in (regressor, classifier) if each is not None
     ]
     how = _DESCRIPTIONS[method] + (
         f", with {' and '.join(learners)}" if learners else ""
     )
+    kinds = {
+        c.name: c.describe() for c in sample.columns.values() if isinstance(c, Times)
+    }
     notes = [
+        *([trimming.describe(whole, sample)] if trim else []),
+        *records.notes(kinds),
+        *sampling.describe(sample.survey),
         ("Method", f"{method} ({how}){reason}."),
         ("Assumes", _assumptions(sample, method)),
     ]
-    return Estimate(sample, found, method, notes)
+    left_out = {"dropped": records.dropped}
+    if trim:
+        left_out["trimmed"] = round(whole.counts.sum() - sample.counts.sum())
+    return Estimate(sample, found, method, notes, left_out)
+
+
+def _prepare(
+    sample: Sample, method: Method, trim: bool, seed: int
+) -> tuple[Sample, Method, str]:
+    """The rows to estimate from, the method, and any reason for choosing it."""
+    reason = ""
+    if method == "auto":
+        method, reason = _choose(sample)
+    by_cell = trimming.by_cell(sample) if trim else sample
+    if method == "plugin":
+        sample = by_cell
+    else:
+        z, w = (list(map(for_regression, each)) for each in (sample.z, sample.w))
+        sample = replace(sample, z=z, w=w)
+    if trim and method != "plugin":
+        sample = trimming.by_column(sample)
+        if reason and by_cell.counts.sum() >= _CELLS_SUFFICE * sample.counts.sum():
+            sample, method, reason = (
+                by_cell,
+                "plugin",
+                ", since both groups hold each cell that is left",
+            )
+        else:
+            sample = trimming.by_propensity(sample, seed)
+    if trim:
+        trimming.check_support(sample)
+        check_groups(sample)
+    return sample, method, reason
 
 
 def _choose(sample: Sample) -> tuple[Method, str]:
-    filled = f"every cell has {WELL_FILLED} rows of each group"
-    if sample.sizes()[:2].min() < FEWEST_ROWS:
-        return "plugin", ", since a group is too small to split into folds"
+    filled = f"every cell has {filled_size(sample)} rows of each group"
     if is_well_filled(sample):
         return "plugin", f", since {filled}"
+    if min(sample.count_of(sample.respondents(g)) for g in (0, 1)) < FEWEST_ROWS:
+        return "plugin", ", since a group is too small to split into folds"
     return "dr", f", since not {filled}"
 
 
-def _require_more_than_tv(sample: Sample, found: Findings) -> None:
+def _require_more_than_tv(found: Findings) -> None:
     """Refuse the whole call where empty cells leave neither decomposition."""
     keys = ("DE(x0,x1|x0)", "DE(x1,x0|x1)")
     if all(key in found.refused for key in keys):
@@ -162,7 +211,7 @@ def _assumptions(sample: Sample, method: str) -> str:
         else "with no mediator named, every causal path counts as direct",
         f"nothing {'else ' if z else ''}confounds {x}{', the mediators' if w else ''} "
         "and the outcome",
-        "the rows are independent",
+        *sample.assumptions("the group, z and w"),
     ]
     if method == "linear":
         claims.append("every effect is linear")

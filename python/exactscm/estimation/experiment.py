@@ -7,16 +7,19 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from exactscm.arguments import names_of
 from exactscm.errors import DataError, NotIdentified, QueryError
-from exactscm.estimation.influence import Linearised, contrast
-from exactscm.estimation.plugin import two_point_cells
-from exactscm.estimation.positivity import NoOverlap, name_of
+from exactscm.estimation.influence import Linearised, Unsupported, contrast
+from exactscm.estimation.onestep import shares_in
+from exactscm.estimation.plugin import CellMeans, fewest_donors, two_point_cells
+from exactscm.estimation.reading import Sampling, level_of, read_sample
 from exactscm.estimation.result import Estimate
-from exactscm.estimation.sample import Sample, level_of, read_sample
+from exactscm.estimation.sample import Sample, Subgroup
 from exactscm.measures import Roles
 from exactscm.sampling import ASSIGNED, HELD
-from exactscm.tabular.columns import Column, cells, total
-from exactscm.tabular.records import Missing, names_of
+from exactscm.tabular.columns import Column
+from exactscm.tabular.records import Missing
+from exactscm.tabular.weighting import Weighting
 from exactscm.values import Value, brief, listing
 
 _UNUSED = 4
@@ -34,6 +37,9 @@ def estimate_experiment(
     assigned: str = ASSIGNED,
     held: str = HELD,
     weights: str | None = None,
+    weighting: Weighting | None = None,
+    cluster: str | None = None,
+    strata: str | None = None,
     missing: Missing = "error",
 ) -> Estimate:
     """Estimate the measures from an experiment, whatever the hidden confounders.
@@ -41,6 +47,7 @@ def estimate_experiment(
     Each row has the unit's natural `x`, the value `assigned` in its place, whether the
     mediators were `held` at their natural values meanwhile (0 or 1), and the outcome.
     Name those natural values as `w` if the chance of an arm depended on them.
+    The weights, clusters, strata and missing values are as in `estimate`.
 
     This gives TV, TE, ETT, SE, DE(a,b|a) and IE(a,b|b). The rest raise `NotIdentified`.
     """
@@ -48,17 +55,18 @@ def estimate_experiment(
         if not isinstance(name, str):
             raise QueryError(f"{role} is the name of a column, not {brief(name)}")
     design = {"assigned": [assigned], "held": [held]}
-    rows, natural = read_sample(
-        df, Roles(x, x0, x1, y), design, names_of("w", w), weights, missing
+    sampling = Sampling(weights, weighting, cluster, strata)
+    rows, records = read_sample(
+        df, Roles(x, x0, x1, y), design, names_of("w", w), sampling, missing
     )
     if rows.roles.x1 is None:
         raise QueryError(
             f"an experiment assigns one value, so name x1: "
-            f"one of {listing(natural.values())}"
+            f"one of {listing(records.columns[x].values())}"
         )
     sample = two_point_cells(replace(rows, z=[_arms(rows)]))
     arms = sample.z[0].codes
-    strata, count = cells(sample.w, len(sample.y))
+    cells, names = CellMeans(sample), tuple(column.name for column in sample.w)
 
     @cache
     def nested(a: int, b: int, g: int) -> Linearised:
@@ -67,35 +75,43 @@ def estimate_experiment(
                 "this needs a unit's w under an x that is not its own, with x set "
                 "apart from it. An experiment can hold w only at its natural value"
             )
-        in_group = sample.group == g
-        in_arm = in_group & (arms == a + 2 * (a != b))
-        group_counts = total(strata, sample.counts * in_group, count)
-        arm_counts = total(strata, sample.counts * in_arm, count)
-        if (lacking := in_group & (arm_counts[strata] == 0)).any():
-            raise _empty_arm(sample, int(lacking.argmax()), a, a != b)
-        shares, arm_counts = (
-            group_counts / group_counts.sum(),
-            np.maximum(arm_counts, 1),
+        shares = shares_in(sample, Subgroup(g))
+        in_arm = sample.rows_of(sample.respondents(g)) & (arms == a + 2 * (a != b))
+        is_thin = (
+            cells.sums(names, sample.counts * in_arm) < fewest_donors(sample) - 0.5
         )
-        means = total(strata, sample.counts * in_arm * sample.y, count) / arm_counts
+        if (lacking := is_thin & (shares > 0)).any():
+            raise _empty_arm(sample, int(lacking.argmax()), a, a != b)
+        means = cells.means(names, in_arm, sample.y)
         value = float(shares @ means)
-        influence = in_group * (means[strata] - value) / group_counts.sum()
-        influence += in_arm * (shares / arm_counts)[strata] * (sample.y - means[strata])
+        # Each row of the arm stands for its cell's share of the group.
+        stands_for = (
+            cells.sums(names, shares)[in_arm]
+            / cells.sums(names, sample.weights * in_arm)[in_arm]
+        )
+        influence = shares / sample.weights * (means - value)
+        influence[in_arm] += stands_for * (sample.y - means)[in_arm]
         return Linearised(value, influence)
 
-    found = contrast(sample, nested, 1e-13, steady=True)
-    known = ", ".join([x, *(column.name for column in sample.w)])
+    found = contrast(sample, nested, 1e-13, by_cell=not sample.survey)
+    known = ", ".join([x, *names])
+    claims = [
+        f"Arms were assigned at random, given the natural {known}",
+        "overriding a variable changes only its effects",
+        *sample.assumptions(f"the arm and the natural {known}"),
+    ]
     notes = [
+        *records.notes(),
+        *sampling.describe(sample.survey),
         ("Method", "experiment (Theorem 4, from counterfactual randomization)."),
         (
             "Assumes",
-            f"Arms were assigned at random, given the natural {known}; overriding a "
-            "variable changes only its effects; the rows are independent. Hidden "
-            "common causes do no harm. The intervals cover sampling error only.",
+            f"{'; '.join(claims)}. Hidden common causes do no harm. The intervals "
+            "cover sampling error only.",
         ),
     ]
-    means = nested(0, 0, 0).value, nested(1, 1, 1).value
-    return Estimate(replace(sample, z=[]), found, "experiment", notes, means)
+    left_out = {"dropped": records.dropped}
+    return Estimate(replace(sample, z=[]), found, "experiment", notes, left_out)
 
 
 def _arms(sample: Sample) -> Column:
@@ -106,24 +122,26 @@ def _arms(sample: Sample) -> Column:
             f"every row needs its arm: a value in {assigned.name!r}, and 0 or 1 in "
             f"{held.name!r}, which holds {listing(flags)}"
         )
-    values = assigned.values()
-    arm_of = np.full(len(values), _UNUSED)
+    arm_of = np.full(len(assigned.levels), _UNUSED)
     for a, group in enumerate((sample.roles.x0, sample.roles.x1)):
-        arm_of[level_of(assigned, values, f"x{a}", group)] = a
+        arm_of[level_of(assigned, f"x{a}", group)] = a
     arms = arm_of[assigned.codes]
     # A unit assigned its natural x has its natural w, held or not.
     apart = (
         (np.array(flags)[held.codes] == 1) & (arms != sample.group) & (arms != _UNUSED)
     )
-    return Column("arm", np.arange(_UNUSED + 1), arms + 2 * apart)
+    return Column(assigned.name, np.arange(_UNUSED + 1), arms + 2 * apart)
 
 
-def _empty_arm(sample: Sample, row: int, a: int, held: bool) -> NoOverlap:
-    who = [name_of(sample, int(sample.group[row])), *(c.show(row) for c in sample.w)]
+def _empty_arm(sample: Sample, row: int, a: int, held: bool) -> Unsupported:
+    group = sample.respondents(int(sample.group[row]))
+    who = ", ".join([sample.name_of(group), *(c.show(row) for c in sample.w)])
+    least = fewest_donors(sample)
+    units = (
+        f"no unit with {who} was" if least == 1 else f"no {least} units with {who} were"
+    )
     arm = "with the mediators held" if held else "alone"
     advice = (
         ". Leave out w if the chance of an arm did not depend on it" if sample.w else ""
     )
-    return NoOverlap(
-        f"no unit with {', '.join(who)} was assigned {name_of(sample, a)} {arm}{advice}"
-    )
+    return Unsupported(f"{units} assigned {sample.name_of(Subgroup(a))} {arm}{advice}")

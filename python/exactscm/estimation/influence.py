@@ -1,35 +1,53 @@
-"""From estimates of the twelve nested means to the 18 measures and their errors."""
+"""From the nested means and their influence functions to the 18 measures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from math import hypot, inf
 from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.errors import Error, NotIdentified
+from exactscm.arrays import Floats
+from exactscm.errors import DataError, Error, NotIdentified
+from exactscm.estimation.intervals import Measure, skewness_range
 from exactscm.estimation.sample import Sample
 from exactscm.measures import CONTRASTS, EVERYONE, term
-from exactscm.tabular.columns import Floats, total
 
 _FEW_EVENTS = 10
+_SHOWS_TAIL = 30
+"""From this many rows in each group, few degrees of freedom mean a long tail."""
+
+_MOST_BIAS = 1.0
+"""In standard errors. A measure whose bias is clearly larger is refused."""
+
+_TRIFLING_BIAS = 1e-4
+"""Of the outcome's range. A bias this small, as where the columns fix the outcome
+exactly, only lengthens the interval."""
+
+
+class Unsupported(DataError, NotIdentified):
+    """The rows at hand cannot give a measure."""
+
+
+class Bias(NamedTuple):
+    """An estimate of a bias, and a sentence on its cause and remedy."""
+
+    value: float
+    se: float
+    cause: str
 
 
 class Linearised(NamedTuple):
-    """An estimate, and how far one unit of each row's count moves it.
-
-    Its variance is the sum of count × influence².
-    """
+    """An estimate, and its influence function: its derivative by each row's weight."""
 
     value: float
     influence: Floats
+    biases: tuple[Bias, ...] = ()
 
 
-class Measure(NamedTuple):
-    value: float
-    se: float
-    freedom: float
-    """The degrees of freedom of `se`."""
+NestedMean = Callable[[int, int, int], Linearised]
+"""T(a, b | g) for a group g. It raises `NotIdentified` where the data lack it."""
 
 
 @dataclass
@@ -38,15 +56,27 @@ class Findings:
 
     measures: dict[str, Measure] = field(default_factory=dict)
     refused: dict[str, Error] = field(default_factory=dict)
+    means: tuple[float, ...] = ()
+    """The outcome's mean in x0 and in x1, unless one is refused."""
     notes: list[tuple[str, str]] = field(default_factory=list)
 
-
-NestedMean = Callable[[int, int, int], Linearised]
-"""T(a, b | g) for a group g. It raises an `xs.Error` where the data do not give it."""
 
 _PLACES = {
     term(a, b, g): (a, b, g) for a in (0, 1) for b in (0, 1) for g in (EVERYONE, 0, 1)
 }
+
+
+def combined(parts: Iterable[tuple[float, Linearised]]) -> Linearised:
+    """A sum of estimates, each times a constant."""
+    value, biases = 0.0, list[Bias]()
+    influence: Floats = np.zeros(())
+    for times, part in parts:
+        value += times * part.value
+        influence = influence + times * part.influence
+        biases += [
+            Bias(times * b.value, abs(times) * b.se, b.cause) for b in part.biases
+        ]
+    return Linearised(value, influence, tuple(biases))
 
 
 def simplified(sample: Sample, nested: NestedMean) -> NestedMean:
@@ -61,65 +91,124 @@ def simplified(sample: Sample, nested: NestedMean) -> NestedMean:
 
 
 def contrast(
-    sample: Sample, nested: NestedMean, rounding: float, steady: bool = False
+    sample: Sample, nested: NestedMean, rounding: float, by_cell: bool = False
 ) -> Findings:
-    """The measures. Row i of each influence belongs to row i of the sample.
+    """The measures. Row i of each influence function belongs to row i of the sample.
 
     `rounding` is the arithmetic's error, which no interval may be narrower than.
-    With `steady`, squared influences are variances already, not single squares.
+    `by_cell` says that the rows are `plugin.two_point_cells`.
     """
-    terms: dict[int, Linearised | Error] = {}
+    means: dict[int, Linearised | Error] = {}
     for place, (a, b, g) in _PLACES.items():
         try:
-            terms[place] = (
+            means[place] = (
                 _overall(sample, nested, a, b) if g is None else nested(a, b, g)
             )
         except NotIdentified as refusal:
-            terms[place] = refusal
-    allowance = _allowance(sample)
+            means[place] = refusal
     found = Findings()
-    for key, (plus, minus) in CONTRASTS.items():
-        first, second = terms[plus], terms[minus]
-        if isinstance(first, Error) or isinstance(second, Error):
-            found.refused[key] = first if isinstance(first, Error) else second  # type: ignore[assignment]
-            continue
-        squares = np.square(first.influence - second.influence)
-        variance = float(sample.counts @ squares)
-        # Satterthwaite: a variance that a few rows make up is itself unsure.
-        spread = float((sample.counts * squares) @ squares)
-        freedom = (1 if steady else 2) * variance**2 / spread if spread else np.inf
-        if _PLACES[plus][0] != _PLACES[minus][0]:
-            variance += allowance
-        if first is not second:
-            variance += rounding**2
-        value = sample.unit * (first.value - second.value)
-        found.measures[key] = Measure(
-            value, sample.unit * variance**0.5, max(freedom, 2)
+    first, second = means[term(0, 0, 0)], means[term(1, 1, 1)]
+    if not (isinstance(first, Error) or isinstance(second, Error)):
+        found.means = tuple(
+            sample.origin + sample.unit * m.value for m in (first, second)
         )
+    errors = Uncertainty(sample, rounding, by_cell)
+    for key, (plus, minus) in CONTRASTS.items():
+        first, second = means[plus], means[minus]
+        if isinstance(first, Error):
+            found.refused[key] = first
+        elif isinstance(second, Error):
+            found.refused[key] = second
+        elif first is second:
+            found.measures[key] = Measure(0.0, 0.0, inf)
+        else:
+            compares_outcomes = _PLACES[plus][0] != _PLACES[minus][0]
+            try:
+                difference = combined([(1, first), (-1, second)])
+                found.measures[key] = errors.measure(difference, compares_outcomes)
+            except Unsupported as refusal:
+                found.refused[key] = refusal
     return found
+
+
+class Uncertainty:
+    """What the errors of all the estimates from one sample have in common."""
+
+    def __init__(self, sample: Sample, rounding: float, by_cell: bool) -> None:
+        self._sample, self._rounding, self._by_cell = sample, rounding, by_cell
+        self._unseen, self._most_freedom = (
+            _unseen_events(sample),
+            _design_freedom(sample),
+        )
+        fewest = min(sample.count_of(sample.respondents(group)) for group in (0, 1))
+        self._may_have_tail = not sample.binary and fewest >= _SHOWS_TAIL
+
+    def measure(self, estimate: Linearised, compares_outcomes: bool) -> Measure:
+        """An estimate and its error in the outcome's units, unless it is too biased."""
+        sample = self._sample
+        parts, counts = sample.contributions(estimate.influence)
+        squares = np.square(parts)
+        weighted = counts * squares
+        variance, fourth = float(weighted.sum()), float(weighted @ squares)
+        # Satterthwaite (1946): a variance that a few rows make up is itself unsure. The
+        # factor 2 is for squares of single rows, which scatter as a cell's do not.
+        freedom = (1 if self._by_cell else 2) * variance**2 / fourth if fourth else inf
+        se = (variance + self._rounding**2 + compares_outcomes * self._unseen) ** 0.5
+        bias = sum(each.value for each in estimate.biases)
+        least_bias = abs(bias) - 2 * hypot(*(each.se for each in estimate.biases))
+        if least_bias > max(_MOST_BIAS * se, _TRIFLING_BIAS):
+            worst = max(estimate.biases, key=lambda each: each.value * bias)
+            raise Unsupported(
+                f"the estimate would be off by about {sample.unit * abs(bias):.2g}, or "
+                f"{abs(bias) / se:.1f} standard errors: {worst.cause}"
+            )
+        freedom, skewness = max(freedom, 2), float(weighted @ parts) / se**3
+        return Measure(
+            sample.unit * estimate.value,
+            sample.unit * se,
+            min(freedom, self._most_freedom),
+            skewness_range(skewness, freedom)
+            if self._may_have_tail
+            else (skewness, skewness),
+            (sample.unit * min(bias, 0), sample.unit * max(bias, 0)),
+        )
 
 
 def _overall(sample: Sample, nested: NestedMean, a: int, b: int) -> Linearised:
     """T(a, b): the groups' means, weighed by shares that are themselves estimates."""
-    sizes = sample.sizes()
-    terms = {g: nested(a, b, g) for g in range(3) if sizes[g]}
-    if all(each is terms[0] for each in terms.values()):
-        return terms[0]
-    shares = sizes / sizes.sum()
-    values = np.array([terms[g].value if g in terms else 0 for g in range(3)])
-    value = float(shares @ values)
-    influence = ((values - value) / sizes.sum())[sample.group]
-    for g, each in terms.items():
-        influence += shares[g] * each.influence
-    return Linearised(value, influence)
+    sizes = sample.sizes
+    means = {g: nested(a, b, g) for g in range(3) if sizes[g]}
+    if all(each is means[0] for each in means.values()):
+        return means[0]
+    found = combined((float(sizes[g] / sizes.sum()), each) for g, each in means.items())
+    gaps = np.array(
+        [means[g].value - found.value if g in means else 0 for g in range(3)]
+    )
+    return found._replace(influence=found.influence + gaps[sample.group] / sizes.sum())
 
 
-def _allowance(sample: Sample) -> float:
+def _unseen_events(sample: Sample) -> float:
     """Variance for one more event, in a group that has too few to show its own.
 
     Without it, no hires among twenty would pass for a rate of exactly 0.
     """
-    sizes = sample.sizes()[:2]
-    events = total(sample.group, sample.counts * sample.y, 3)[:2]
-    few = np.minimum(events, sizes - events) < _FEW_EVENTS
-    return float((few / sizes**2).sum()) if sample.binary else 0.0
+    variance = 0.0
+    for group in (0, 1) if sample.binary else ():
+        rows = sample.rows_of(sample.respondents(group))
+        counts, weights = sample.counts[rows], sample.weights[rows]
+        events = counts @ sample.y[rows]
+        if min(events, counts.sum() - events) < _FEW_EVENTS - 0.5:
+            variance += weights @ (weights / counts) / counts.sum() / weights.sum() ** 2
+    return float(variance)
+
+
+def _design_freedom(sample: Sample) -> float:
+    """No more than the design has, nor than a group's effective clusters less one."""
+    if sample.survey is None:
+        return inf
+    freedom, clusters = sample.survey.freedom, sample.survey.clusters
+    if clusters is not None:
+        for group in 0, 1:
+            sizes = np.bincount(clusters, sample.weights * (sample.group == group))
+            freedom = min(freedom, float(sizes.sum() ** 2 / (sizes @ sizes)) - 1)
+    return max(freedom, 1)

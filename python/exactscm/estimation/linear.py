@@ -3,118 +3,146 @@
 With any number of confounders and mediators, its sums of products of coefficients are
 differences between three coefficients of x: in the regressions of y on x alone (TV),
 on x and z (the total effect), and on x, z and w (the direct effect).
+
+Missing outcomes are filled in from the last, whose error the others then carry.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
+from exactscm.arrays import Floats
 from exactscm.errors import DataError
-from exactscm.estimation.influence import Findings, Linearised, contrast, simplified
+from exactscm.estimation.influence import (
+    Findings,
+    Linearised,
+    Unsupported,
+    combined,
+    contrast,
+    simplified,
+)
+from exactscm.estimation.nuisance.default import DefaultLearner
 from exactscm.estimation.nuisance.design_matrix import CHUNK
 from exactscm.estimation.nuisance.features import check_width
-from exactscm.estimation.nuisance.regressions import MOST_ROWS, Regressions
-from exactscm.estimation.positivity import NoOverlap, Positivity
-from exactscm.estimation.sample import OTHERS, Sample
-from exactscm.tabular.columns import MISSING, Column, Floats
+from exactscm.estimation.nuisance.folds import split
+from exactscm.estimation.nuisance.learner import Propensities
+from exactscm.estimation.onestep import Reweighting, chain_of, shares_in
+from exactscm.estimation.positivity import Positivity
+from exactscm.estimation.sample import OTHERS, Sample, Subgroup
+from exactscm.tabular.columns import MISSING, Column
 from exactscm.values import listing
 
 _COLLINEAR = 1e-11
 
 
-def linear(rows: Sample) -> Findings:
-    # Each effect is the same at every z, so a third group's z would change nothing.
-    compared = rows.group != OTHERS
-    sample = rows.take(compared)
-    sample = replace(
-        sample, z=[c.compact() for c in sample.z], w=[c.compact() for c in sample.w]
-    )
-    if sample.sizes()[:2].min() < 2:
+def linear(rows: Sample, seed: int) -> Findings:
+    if min(rows.count_of(rows.respondents(group)) for group in (0, 1)) < 2:
         raise DataError("a group has one row, which shows nothing of its variance")
-    slopes: dict[int, Linearised] = {}
+    check_width(
+        2 + sum(len(_span(c)) for c in rows.columns.values()), [*rows.z, *rows.w]
+    )
+    folds = split(rows, seed)
+    sample, columns = folds.sample, list(folds.sample.columns.values())
+    propensities = Propensities(sample, DefaultLearner(folds, trees=False))
+    positivity = Positivity(sample, propensities)
+    reweighting = Reweighting(sample, propensities, positivity.check, truncate=True)
 
-    def slope(columns: list[Column]) -> Linearised:
-        if len(columns) not in slopes:
-            value, own = _slope(sample, columns)
-            influence = np.zeros(len(compared))
-            influence[compared] = own
-            slopes[len(columns)] = Linearised(value, influence)
-        return slopes[len(columns)]
+    # Each effect is the same at every z, so a third group's z would change nothing.
+    weights, y = sample.weights * (sample.group != OTHERS), sample.y
+    if (observed := sample.observed) is not None:
+        filler = _LeastSquares(sample, columns, weights * observed)
+        fitted = filler.project(weights * observed * y)
+        y = np.where(observed, y, fitted)
 
-    # Overlap is a matter of shares, which smaller counts keep.
-    scaled = replace(rows, counts=rows.counts * min(MOST_ROWS / rows.counts.sum(), 1))
-    overlap = Positivity(scaled, Regressions(scaled).log_density)
+    def weighted_sum(multipliers: Floats, residuals: Floats) -> Linearised:
+        influence = multipliers * residuals
+        if observed is not None:
+            moves = filler.project(weights * multipliers * ~observed)
+            influence += moves * (y - fitted) * (weights > 0)
+        return Linearised(float((weights * multipliers) @ y), influence)
+
+    @cache
+    def slope(count: int) -> Linearised:
+        """The coefficient of x, beside the first `count` columns."""
+        fit = _LeastSquares(sample, columns[:count], weights)
+        multipliers, leverage = fit.of_x()
+        residuals = y - fit.project(weights * y)
+        if sample.survey is None:  # MacKinnon and White (1985) call this HC2.
+            residuals /= np.sqrt((1 - leverage).clip(1e-6))
+        return weighted_sum(multipliers * (weights > 0), residuals)
+
+    shares = shares_in(sample, Subgroup(0))
+    baseline = weighted_sum(shares / sample.weights, y - shares @ y)
 
     def nested(a: int, b: int, g: int) -> Linearised:
-        """g × spurious + b × indirect + a × direct: the common constant cancels."""
-        steps = zip(
-            (g, b - g, a - b), ([], sample.z, [*sample.z, *sample.w]), strict=True
-        )
-        terms = [(times, slope(columns)) for times, columns in steps if times]
-        overlap.check(a, b, g)
-        value = sum(times * term.value for times, term in terms)
-        return Linearised(
-            value, sum((t * term.influence for t, term in terms), 0 * rows.y)
+        """The mean of x0, plus g × spurious + b × indirect + a × direct."""
+        reweighting.shares(chain_of(sample, a, b, g))  # It checks positivity.
+        steps = (g, 0), (b - g, len(sample.z)), (a - b, len(columns))
+        return combined(
+            [(1, baseline), *((k, slope(count)) for k, count in steps if k)]
         )
 
-    found = contrast(rows, simplified(rows, nested), 1e-11)
-    found.notes += overlap.summary()
+    found = contrast(sample, simplified(sample, nested), 1e-11)
+    found.notes += positivity.notes()
     return found
 
 
-def _slope(sample: Sample, columns: Sequence[Column]) -> Linearised:
-    """The coefficient of x, with the influence that MacKinnon and White call HC2."""
-    counts = sample.counts
-    spans = [_span(column) for column in columns]
-    width = 2 + sum(len(span) for span in spans)
-    check_width(width, columns)
-    chunks = [slice(i, i + CHUNK) for i in range(0, len(counts), CHUNK)]
-    scaled = [_scaled(column) for column in columns]
+class _LeastSquares:
+    """Weighted least squares on x, a constant and columns, which may be redundant."""
 
-    def features(rows: slice) -> Floats:
-        group = sample.group[rows]
-        blocks = [np.array([group, np.ones(len(group))])]
-        for column, span, numbers in zip(columns, spans, scaled, strict=True):
-            codes = column.codes[rows]
-            blocks.append(span[:, None] == codes)
-            if numbers is not None:
-                blocks[-1] = np.vstack([numbers[codes], blocks[-1][1:]])
-        return np.concatenate(blocks)
+    def __init__(
+        self, sample: Sample, columns: Sequence[Column], weights: Floats
+    ) -> None:
+        self._group = sample.group
+        self._columns = [(c, _span(c), _scaled(c)) for c in columns]
+        gram = np.asarray(
+            sum((lines * weights[rows]) @ lines.T for rows, lines in self._chunks())
+        )
+        roots = np.sqrt(np.diag(gram))
+        roots[roots == 0] = np.inf
+        sizes, axes = np.linalg.eigh(gram / roots / roots[:, None])
+        kept = sizes > _COLLINEAR * sizes[-1]
+        if np.square(axes[0, ~kept]).sum() > 1e-8:
+            tied = np.abs(axes[:, ~kept] @ axes[0, ~kept])[2:] > 1e-6
+            names = np.array([c.name for c, span, _ in self._columns for _ in span])
+            raise Unsupported(
+                f"{sample.roles.x!r} is a linear function of "
+                f"{listing(dict.fromkeys(names[tied].tolist()))}, so no regression can "
+                "tell their effects apart"
+            )
+        if (count := sample.counts @ (weights > 0)) <= kept.sum():
+            raise DataError(
+                f"{count:.0f} rows are too few for {kept.sum()} coefficients"
+            )
+        # A square root of the Gram matrix's inverse.
+        self._root = axes[:, kept] / np.sqrt(sizes[kept]) / roots[:, None]
 
-    gram, moments = np.zeros((width, width)), np.zeros(width)
-    for rows in chunks:
-        lines = features(rows)
-        weighted = lines * counts[rows]
-        gram += weighted @ lines.T
-        moments += weighted @ sample.y[rows]
-    roots = np.sqrt(np.diag(gram)) + 1e-300
-    sizes, axes = np.linalg.eigh(gram / roots / roots[:, None])
-    kept = sizes > _COLLINEAR * sizes[-1]
-    if np.square(axes[0, ~kept]).sum() > 1e-8:
-        tied = np.abs(axes[:, ~kept] @ axes[0, ~kept])[2:] > 1e-6
-        names = np.repeat([column.name for column in columns], [len(s) for s in spans])
-        raise NoOverlap(
-            f"{sample.roles.x!r} is a linear function of "
-            f"{listing(dict.fromkeys(names[tied].tolist()))}, so no regression can "
-            "tell their effects apart"
+    def project(self, weighted: Floats) -> Floats:
+        """Each row's fitted value, from the target times the weights."""
+        moments = sum(lines @ weighted[rows] for rows, lines in self._chunks())
+        coefficients = self._root @ (moments @ self._root)
+        return np.concatenate([coefficients @ lines for _, lines in self._chunks()])
+
+    def of_x(self) -> Floats:
+        """How far each row's target moves x's coefficient, and each row's leverage."""
+        whitened = (self._root.T @ lines for _, lines in self._chunks())
+        return np.hstack(
+            [[self._root[0] @ each, np.square(each).sum(0)] for each in whitened]
         )
-    if counts.sum() <= kept.sum():
-        raise DataError(
-            f"{counts.sum():.0f} rows are too few for {kept.sum()} coefficients"
-        )
-    root = (
-        axes[:, kept] / np.sqrt(sizes[kept]) / roots[:, None]
-    )  # Of the Gram's inverse.
-    coefficients = root @ (moments @ root)
-    influence = np.empty(len(counts))
-    for rows in chunks:
-        lines = features(rows)
-        whitened = root.T @ lines
-        slack = 1 - np.square(whitened).sum(0)
-        residuals = sample.y[rows] - coefficients @ lines
-        influence[rows] = root[0] @ whitened * residuals / np.sqrt(slack.clip(1e-6))
-    return Linearised(float(coefficients[0]), influence)
+
+    def _chunks(self) -> Iterator[tuple[slice, Floats]]:
+        """The features, one a line, of some rows at a time."""
+        for start in range(0, len(self._group), CHUNK):
+            rows = slice(start, start + CHUNK)
+            group = self._group[rows]
+            blocks = [np.array([group, np.ones(len(group))])]
+            for column, span, numbers in self._columns:
+                codes = column.codes[rows]
+                blocks.append(span[:, None] == codes)
+                if numbers is not None:
+                    blocks[-1] = np.vstack([numbers[codes], blocks[-1][1:]])
+            yield rows, np.concatenate(blocks)
 
 
 def _span(column: Column) -> np.ndarray:

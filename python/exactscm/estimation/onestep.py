@@ -1,98 +1,163 @@
 """One-step estimates of the nested means, by their efficient influence functions.
 
-With the outcome regression m_a(z, w) = E[y | a, z, w] and the nested regression
-n_ab(z) = E[m_a | b, z], T(a, b | g) is the mean of n_ab over the group g. Two weighted
-means of residuals correct it, so that an error in the regressions or in the weights
-alone does no harm. On a table of counts both are 0, and only their influence remains.
+A nested mean is a chain of steps. T(a, b | g) starts from the rows of the group g. Its
+first step keeps their z and draws the rest from the rows of b, the donors. Its second
+keeps z and w, and draws the outcome from the rows of a. Where outcomes are missing at
+random, the last donors are those that have one.
+
+Each step has two nuisance functions: the regression, among its donors, of what comes
+after it, and the weights that make the donors stand for the rows before it. The mean of
+the first regression is corrected by each step's weighted mean of residuals, so that an
+error in one of the two alone does no harm. On a table of counts the corrections are 0,
+and only their influence remains.
 
 See Tchetgen Tchetgen and Shpitser (2012), "Semiparametric theory for causal mediation
 analysis".
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.estimation.influence import Linearised
-from exactscm.estimation.sample import Sample
-from exactscm.tabular.columns import Floats
+from exactscm.arrays import Floats
+from exactscm.estimation.influence import Bias, Linearised
+from exactscm.estimation.nuisance.learner import Learner, Propensities, Regression
+from exactscm.estimation.sample import Names, Sample, Subgroup
+
+_USUAL_RATIO = 100
+"""A donor may always weigh this many times its own share of the donors."""
 
 
-class Regression(NamedTuple):
-    values: Floats
-    sensitivity: Callable[[Floats], Floats] | None = None
-    """From a weight for each row's value, how far each residual moves their sum.
+class Step(NamedTuple):
+    """The `targets` keep their values of `names`, and get the rest from `donors`."""
 
-    Right weights leave no such sum in an estimate. Wrong or capped ones do, and then
-    the regression's own noise belongs in the standard error.
-    """
+    targets: Subgroup
+    names: Names
+    donors: Subgroup
 
 
-class Means(NamedTuple):
-    outcome: dict[int, Regression]
-    """m_a, by a."""
-    nested: dict[tuple[int, int], Regression]
-    """n_ab, by a and b."""
+Chain = tuple[Step, ...]
 
 
-class Nuisances(NamedTuple):
-    """Fitted values, for each row of a sample that is sorted by group."""
+class FittedStep(NamedTuple):
+    """A step's nuisance functions, by row of the sample."""
 
-    means: Means
-    z_density: dict[int, Floats]
-    """P(z | g) by g, up to a factor that the groups share."""
-    zw_density: dict[int, Floats]
-    """P(z, w | g), likewise, for x0 and x1."""
-    most_weight: float = np.inf
-
-
-def spans(sample: Sample) -> list[slice]:
-    """The rows of each group."""
-    ends = np.searchsorted(sample.group, range(4)).tolist()
-    return [slice(*ends[g : g + 2]) for g in range(3)]
+    step: Step
+    target_shares: Floats
+    donor_shares: Floats
+    """Each of the two adds up to 1, and is 0 outside its rows."""
+    predictions: Floats
+    residuals: Floats
+    """The donors' residuals, less their weighted mean."""
 
 
-def ratio(density: dict[int, Floats], top: int, bottom: int, rows: slice) -> Floats:
-    """How much likelier each row is in one group than in another. 0/0 is 0."""
-    above, below = density[top][rows], density[bottom][rows]
-    if top == bottom:
-        return np.ones(len(above))
-    return np.divide(above, below, out=np.zeros(len(above)), where=below > 0)
+def chain_of(sample: Sample, a: int, b: int, g: int) -> Chain:
+    """The steps of T(a, b | g). None is needed for a group's own mean."""
+    z = tuple(column.name for column in sample.z)
+    first = Step(Subgroup(g), z, Subgroup(b))
+    second = Step(Subgroup(b), tuple(sample.columns), sample.respondents(a))
+    if not sample.w:
+        first, second = (
+            first._replace(donors=first.targets),
+            second._replace(targets=first.targets),
+        )
+    return tuple(s for s in (first, second) if s.names and s.targets != s.donors)
 
 
-def nested_mean(
-    sample: Sample, fitted: Nuisances, a: int, b: int, g: int
-) -> Linearised:
-    """T(a, b | g): a mean over the group g, corrected over b and then over a."""
-    rows = spans(sample)
-    steps = []
-    if g != b:
-        weights = ratio(fitted.z_density, g, b, rows[b])
-        steps.append((fitted.means.nested[a, b], b, weights))
-    if a != b:
-        weights = ratio(fitted.zw_density, b, a, rows[a])
-        if g != b:
-            weights *= ratio(fitted.z_density, g, b, rows[a])
-        steps.append((fitted.means.outcome[a], a, weights))
-    targets = [*(regression.values for regression, _, _ in steps), sample.y]
+class Reweighting:
+    """The weights along chains. `check` may refuse a step, by its targets' shares."""
 
-    counts = sample.counts[rows[g]]
-    value = float(counts @ targets[0][rows[g]] / counts.sum())
-    influence, mass = np.zeros((2, len(sample.y)))
-    influence[rows[g]] = (targets[0][rows[g]] - value) / counts.sum()
-    mass[rows[g]] = counts / counts.sum()  # The weight of each row's fitted value.
-    for (regression, group, weights), target in zip(steps, targets[1:], strict=True):
-        own, counts = rows[group], sample.counts[rows[group]]
-        residuals = target[own] - regression.values[own]
-        weights = np.minimum(weights, fitted.most_weight)
-        weights /= counts @ weights
-        correction = float((counts * weights) @ residuals)
-        if regression.sensitivity:
-            mass[own] -= counts * weights
-            weights += regression.sensitivity(mass)[own]
-        value += correction
-        influence[own] += weights * (residuals - correction)
-        mass[:] = 0
-        mass[own] = counts * weights
-    return Linearised(value, influence)
+    def __init__(
+        self,
+        sample: Sample,
+        propensities: Propensities,
+        check: Callable[[Step, Floats], None],
+        truncate: bool,
+    ) -> None:
+        self._sample, self._propensities = sample, propensities
+        self._check, self._truncate = check, truncate
+
+    def shares(self, chain: Chain) -> list[Floats]:
+        """Each row's share among the first targets, and among each step's donors."""
+        if not chain:
+            return []
+        sample = self._sample
+        found = [shares_in(sample, chain[0].targets)]
+        ratios = np.ones(len(sample.y))
+        for step in chain:
+            self._check(step, found[-1])
+            ratios = ratios * self._propensities.density_ratio(*step)
+            own = shares_in(sample, step.donors)
+            shares = own * ratios
+            if self._truncate:
+                # As in Ionides (2008), "Truncated importance sampling", the cap grows
+                # with the root of the targets' number. Idle donors do not lower it.
+                most = sample.weights / sample.sizes[chain[0].targets.group] ** 0.5
+                shares = np.minimum(shares, np.maximum(most, _USUAL_RATIO * own))
+            found.append(shares / shares.sum())
+        return found
+
+
+def shares_in(sample: Sample, subgroup: Subgroup) -> Floats:
+    weights = sample.weights * sample.rows_of(subgroup)
+    return weights / float(weights.sum())
+
+
+class OneStep:
+    """The estimator. `gauge` looks for a bias in each step, once it is fitted."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        learner: Learner,
+        reweighting: Reweighting,
+        gauge: Callable[[FittedStep], Bias | None] = lambda step: None,
+    ) -> None:
+        self._sample, self._learner = sample, learner
+        self._reweighting, self._gauge = reweighting, gauge
+        self._regression = cache(self._regress)
+
+    def nested_mean(self, a: int, b: int, g: int) -> Linearised:
+        sample = self._sample
+        if chain := chain_of(sample, a, b, g):
+            return self.mean(chain)
+        shares = shares_in(sample, sample.respondents(a))
+        value = float(shares @ sample.y)
+        return Linearised(value, shares / sample.weights * (sample.y - value))
+
+    def mean(self, chain: Chain) -> Linearised:
+        """The mean outcome at the end of a chain."""
+        sample = self._sample
+        shares = self._reweighting.shares(chain)
+        tails = [
+            tuple((s.names, s.donors) for s in chain[k:]) for k in range(len(chain) + 1)
+        ]
+        regressions = [self._regression(tail) for tail in tails]
+        value = float(shares[0] @ regressions[0].values)
+        influence = shares[0] / sample.weights * (regressions[0].values - value)
+        biases, multipliers = [], shares[0]
+        for k, step in enumerate(chain):
+            predictions, sensitivity = regressions[k]
+            residuals = regressions[k + 1].values - predictions
+            correction = float(shares[k + 1] @ residuals)
+            residuals = (residuals - correction) * sample.rows_of(step.donors)
+            # How far each donor's value moves the estimate, the refit included.
+            imbalance, multipliers = multipliers - shares[k + 1], shares[k + 1]
+            if sensitivity:
+                multipliers = multipliers + sensitivity(imbalance)
+            value += correction
+            influence += multipliers / sample.weights * residuals
+            fitted = FittedStep(step, shares[k], shares[k + 1], predictions, residuals)
+            if bias := self._gauge(fitted):
+                biases.append(bias)
+        return Linearised(value, influence, tuple(biases))
+
+    def _regress(self, tail: tuple[tuple[Names, Subgroup], ...]) -> Regression:
+        """The regression for the first of a chain's last steps. After them comes y."""
+        if not tail:
+            return Regression(self._sample.y)
+        names, donors = tail[0]
+        later = self._regression(tail[1:]).values
+        return self._learner.regress(names, donors, later)

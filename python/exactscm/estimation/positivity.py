@@ -1,136 +1,254 @@
-"""Whether the groups are alike enough to compare, and which columns part them."""
+"""Positivity, or overlap: whether the rows that a step moves have comparable donors.
 
-from collections.abc import Callable, Sequence
+Rows are comparable where they share a label, a stretch of a number's values, or a
+propensity score. What counts is the number of comparable donors, and not their share
+of all donors: adding donors that resemble no one changes nothing.
+"""
+
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betainc
 
-from exactscm.errors import DataError, NotIdentified
-from exactscm.estimation.sample import OTHERS, Sample
-from exactscm.report.tables import group_name
-from exactscm.tabular.columns import Column, Floats
+from exactscm.arrays import Bools, Floats, Ints, total
+from exactscm.estimation.influence import Unsupported
+from exactscm.estimation.nuisance.features import factor_of, trend
+from exactscm.estimation.nuisance.learner import Propensities
+from exactscm.estimation.onestep import Step, shares_in
+from exactscm.estimation.sample import Names, Sample, Subgroup
+from exactscm.tabular.columns import Column
 from exactscm.values import listing
 
-MOST_RATIO = 100.0
-"""A row is unmatched where it is over this many times likelier in its own group."""
+ENOUGH_DONORS = 5
+_TARGETS_A_DONOR = 100
+"""Fewer donors than `ENOUGH_DONORS` can stand for this many targets each."""
 
-MOST_UNMATCHED = 0.1
+_CALIPER = 1.0
+"""Propensity scores are comparable within this distance in log-odds."""
 
-LogDensity = Callable[[Sequence[Column], int], Floats]
-"""log P(the columns | a group) in each row, up to a term that the groups share."""
+_NEAR = 0.25
+"""Numbers are comparable within this many of the targets' standard deviations."""
+
+_LIKELY, _CERTAIN = 0.05, 1e-3
+"""The chances below which a lack of donors is taken as likely real, and as certain."""
+
+_HEAP = 20
+"""The targets at one value of a number from which its neighbours cannot stand in."""
+
+_MOST_BY_LABEL = 0.05
+_MOST_UNMATCHED = 0.1
+"""The shares of the targets that may lack donors beyond chance: by a label, and in
+all. Below them, `misfit` gauges what those rows do to the estimate."""
+
+REMEDY = (
+    "trim=True keeps only the rows that both groups have, or give those columns no "
+    "role; either asks another question"
+)
 
 
-class NoOverlap(DataError, NotIdentified):
-    """The data hold no one to compare some of a group with."""
+class Gap(NamedTuple):
+    """The rows, of any group, at values where a step's targets lack donors."""
 
-
-def name_of(sample: Sample, group: int) -> str:
-    if group == OTHERS:
-        return f"any other {sample.roles.x}"
-    return group_name(sample.roles, "x1" if group else "x0")
+    lacking: Bools
+    certain: Bools
+    """Those of them where the donors are too few to be so by chance."""
 
 
 class Positivity:
-    def __init__(self, sample: Sample, log_density: LogDensity) -> None:
-        self._sample = sample
-        self._log_density = log_density
-        self._refusal = cache(self._refusal_of)
+    def __init__(self, sample: Sample, propensities: Propensities) -> None:
+        self._sample, self._propensities = sample, propensities
+        self._units = sample.counts
+        if (clusters := sample.grouped_by_cluster) is not None:
+            self._units = sample.counts / np.bincount(clusters, sample.counts)[clusters]
+        self.in_column = cache(self._in_column)
+        self.in_tail = cache(self._in_tail)
+        self.is_label = cache(self._is_label)
 
-    def check(self, a: int, b: int, g: int) -> None:
-        """Refuse T(a, b | g) if the rows that it needs have no match.
-
-        It gives the z of group g the w of group b, and then the y of group a.
-        """
-        sample = self._sample
-        if g != b and (refusal := self._refusal(g, b, False)):
-            raise refusal
-        if a == b:
+    def check(self, step: Step, shares: Floats) -> None:
+        """Refuse a step if too much of its targets' `shares` lacks donors."""
+        gaps = {n: self.in_column(step.targets, n, step.donors) for n in step.names}
+        by_column = {name: gap.certain for name, gap in gaps.items()}
+        labels = [rows for name, rows in by_column.items() if self.is_label(name)]
+        by_label = float(shares @ np.any(labels, axis=0)) if labels else 0
+        share = float(shares @ np.any(list(by_column.values()), axis=0))
+        if by_label > _MOST_BY_LABEL or share > _MOST_UNMATCHED:
+            blamed = [
+                n
+                for n, rows in by_column.items()
+                if shares @ rows > share / len(by_column) / 2
+            ]
+        elif (share := float(shares @ self.unmatched(step))) > _MOST_UNMATCHED:
+            blamed = self._blame(step, shares)
+        else:
             return
-        # The z that only group b has does not matter to group a.
-        moot = g == a and sample.z and self._refusal(b, a, False)
-        if not moot and (refusal := self._refusal(b, a, True)):
-            raise refusal
-        if g != b:
-            shift = self._log_ratio(sample.z, g, b, b)
-            log_ratio = self._log_ratio([*sample.z, *sample.w], b, a, b)
-            log_ratio -= (
-                np.maximum(self._log_ratio(sample.z, b, a, b), 0) if moot else 0
-            )
-            mass = sample.counts[sample.group == b] * np.exp(
-                np.minimum(shift, np.log(MOST_RATIO))
-            )
-            share = mass[log_ratio > np.log(MOST_RATIO)].sum() / mass.sum()
-            if share > MOST_UNMATCHED:
-                who = f"{name_of(sample, b)}, weighed to the z of {name_of(sample, g)},"
-                raise self._message(share, who, a, sample.w)
-
-    def unmatched(self, own: int, other: int, columns: Sequence[Column]) -> float:
-        """The share of a group that has no match in another."""
-        if not columns:
-            return 0.0
-        counts = self._sample.counts[self._sample.group == own]
-        return float(counts[self._lonely(own, other, columns)].sum() / counts.sum())
-
-    def summary(self) -> list[tuple[str, str]]:
-        """A note on how much of each group is unmatched."""
-        sample = self._sample
-        columns = [*sample.z, *sample.w]
-        shares = (
-            f"{self.unmatched(g, 1 - g, columns):.1%} of {name_of(sample, g)}"
-            for g in (0, 1)
+        raise Unsupported(
+            f"the groups do not overlap: {self.describe(step, share)}. "
+            f"To blame: {listing(blamed)}. {REMEDY}"
         )
+
+    def describe(self, step: Step, share: float) -> str:
+        targets, donors = map(self._sample.name_of, (step.targets, step.donors))
+        return (
+            f"{100 * share:.3g}% of the rows with {targets} have no match among those "
+            f"with {donors}"
+        )
+
+    def unmatched(self, step: Step) -> Bools:
+        """The rows that lack donors beyond chance, by a column or by propensity."""
+        if not step.names:
+            return np.zeros(len(self._units), bool)
+        gaps = [self.in_column(step.targets, name, step.donors) for name in step.names]
+        rows: Bools = np.any([g.certain for g in [*gaps, self.in_tail(step)]], axis=0)
+        return rows
+
+    def notes(self) -> list[tuple[str, str]]:
+        """A note on how much of each group is unmatched."""
+        sample, shares = self._sample, []
+        for group in (0, 1) if sample.columns else ():
+            step = Step(
+                Subgroup(group), tuple(sample.columns), sample.respondents(1 - group)
+            )
+            share = shares_in(sample, step.targets) @ self.unmatched(step)
+            shares.append(f"{share:.1%} of {sample.name_of(step.targets)}")
         text = f"{' and '.join(shares)} have no match in the other group."
-        return [("Overlap", text)] if columns else []
+        return [("Overlap", text)] if shares else []
 
-    def _lonely(self, own: int, other: int, columns: Sequence[Column]) -> Any:
-        return self._log_ratio(columns, own, other, own) > np.log(MOST_RATIO)
+    def _sides(self, targets: Subgroup, donors: Subgroup) -> tuple[Floats, Floats]:
+        """Each row's independent units among the targets, and among the donors."""
+        is_donor = self._sample.rows_of(donors)
+        return self._units * (
+            self._sample.rows_of(targets) & ~is_donor
+        ), self._units * is_donor
 
-    def _log_ratio(
-        self, columns: Sequence[Column], top: int, bottom: int, group: int
-    ) -> Floats:
-        rows = self._sample.group == group
-        logs = self._log_density(columns, top) - self._log_density(columns, bottom)
-        return np.compress(rows, logs)
+    def _in_column(self, targets: Subgroup, name: str, donors: Subgroup) -> Gap:
+        sides = self._sides(targets, donors)
+        codes, levels = factor_of(self._sample.columns[name])
+        own, other = (total(codes, side, levels) for side in sides)
+        chance = _chance(own, other, *sides)
+        lacking, certain = chance < 1, chance < _CERTAIN
+        if self._sample.columns[name].numeric:
+            certain[:-1] &= own[:-1] >= _HEAP
+        if not self.is_label(name):
+            # The levels between two that donors hold make a stretch. The last level
+            # stands for a missing value, and keeps the verdict of a label.
+            held = other[:-1] > 0
+            stretch = np.cumsum(held).astype(np.intp)
 
-    def _refusal_of(self, own: int, other: int, with_w: bool) -> NoOverlap | None:
-        columns = [*self._sample.z, *(self._sample.w if with_w else [])]
-        share = self.unmatched(own, other, columns)
-        if share <= MOST_UNMATCHED:
-            return None
-        blamed = self._blame(own, other, columns)
-        return self._message(share, name_of(self._sample, own), other, blamed)
+            def chance_of(rows: Bools) -> Floats:
+                size = total(stretch, own[:-1] * rows, stretch[-1] + 1)[stretch] * rows
+                return _chance(size, 0 * size, *sides)
 
-    def _blame(self, own: int, other: int, columns: list[Column]) -> list[Column]:
+            is_end = (stretch == 0) | (stretch == stretch[-1])
+            is_far = _is_far(self._sample.columns[name], own, held)
+            certain[:-1] |= chance_of(is_far) < _CERTAIN
+            is_wide = total(stretch, certain[:-1], stretch[-1] + 1)[stretch] > 0
+            lacking[:-1] = certain[:-1] | (is_end | is_wide) & (
+                chance_of(~held) < _LIKELY
+            )
+        return Gap(lacking[codes], certain[codes])
+
+    def _in_tail(self, step: Step) -> Gap:
+        """The rows whose propensity is higher than that of enough donors."""
+        sides = self._sides(step.targets, step.donors)
+        scores = self._propensities.log_odds(*step)
+        fifth = -np.inf
+        if (sides[1] > 0).sum() > 1000 and self._units.min() >= 1:  # It saves a sort.
+            fifth = np.partition(scores[sides[1] > 0], -ENOUGH_DONORS)[-ENOUGH_DONORS]
+        order = np.flatnonzero(scores >= fifth)
+        order = order[np.argsort(-scores[order], kind="stable")]
+        ranked = scores[order]
+        last = np.searchsorted(-ranked, _CALIPER - ranked, "right") - 1
+        own, other = (np.cumsum(side[order])[last] for side in sides)
+        chance = _chance(own, other, *sides)
+        # A flexible score parts a few dozen targets from their donors all too easily.
+        is_large = own >= min(_TARGETS_A_DONOR, sides[0].sum() / 2)
+        flags = chance < _LIKELY, (chance < _CERTAIN) & is_large
+        return Gap(*(scores >= ranked[each].min(initial=np.inf) for each in flags))
+
+    def _is_label(self, name: str) -> bool:
+        column = self._sample.columns[name]
+        return (
+            not column.numeric
+            or len(column.levels) < 3
+            or _is_rough(self._sample, column)
+        )
+
+    def _blame(self, step: Step, shares: Floats) -> list[str]:
         """A few columns without which the groups overlap, none of them needless."""
-        lonely = self._lonely(own, other, columns)
-        counts = self._sample.counts[self._sample.group == own][lonely]
+        unmatched = shares * self.unmatched(step)
 
-        def parting(column: Column) -> float:
-            log_ratio = self._log_ratio([column], own, other, own)[lonely]
-            return float(counts @ np.minimum(log_ratio, 2 * np.log(MOST_RATIO)))
+        def separation(name: str) -> float:
+            alone = self._propensities.log_odds(step.targets, (name,), step.donors)
+            return float(unmatched @ alone.clip(-10, 10))
 
-        def overlap_without(left_out: list[Column]) -> bool:
-            names = {column.name for column in left_out}
-            rest = [column for column in columns if column.name not in names]
-            return self.unmatched(own, other, rest) <= MOST_UNMATCHED
+        def overlap_without(left_out: list[str]) -> bool:
+            rest: Names = tuple(name for name in step.names if name not in left_out)
+            return bool(
+                shares @ self.unmatched(step._replace(names=rest)) <= _MOST_UNMATCHED
+            )
 
-        ranked = sorted(columns, key=parting, reverse=True)
+        ranked = sorted(step.names, key=separation, reverse=True)
         sizes = range(1, len(ranked) + 1)
         blamed = next(ranked[:k] for k in sizes if overlap_without(ranked[:k]))
-        for column in blamed[-2::-1]:
-            fewer = [each for each in blamed if each is not column]
+        for name in blamed[-2::-1]:
+            fewer = [each for each in blamed if each != name]
             blamed = fewer if overlap_without(fewer) else blamed
         return blamed
 
-    def _message(
-        self, share: float, who: str, other: int, blamed: Sequence[Column]
-    ) -> NoOverlap:
-        names = listing(column.name for column in blamed)
-        return NoOverlap(
-            f"the groups do not overlap: {share:.0%} of the rows with {who} have no "
-            f"match among those with {name_of(self._sample, other)} (they are over "
-            f"{MOST_RATIO:g} times likelier in their own). To blame: {names}. Keep "
-            "only the rows that both groups have, or give those columns no role; "
-            "either asks another question"
-        )
+
+def _chance(own: Floats, other: Floats, targets: Floats, donors: Floats) -> Floats:
+    """Where `other` donors are too few for `own` targets, the chance of so few.
+
+    It is binomial, as if the two sides were alike and the donors no more numerous than
+    the targets. Where the donors suffice, it is 1.
+    """
+    few = other + 1e-6 < np.minimum(ENOUGH_DONORS, own / _TARGETS_A_DONOR)
+    share = max(targets.sum() / (targets.sum() + donors.sum()), 0.5)
+    chance = np.ones(len(own))
+    chance[few] = betainc(own[few], other[few] + 1, share).clip(max=0.999)
+    return chance
+
+
+def _is_far(column: Column, targets: Floats, held: Bools) -> Bools:
+    """The levels of a number that are near to none of those that donors hold."""
+    shares = targets / targets.sum()
+    scale = trend(column, shares)
+    reach = _NEAR * (shares @ np.square(scale - shares @ scale)) ** 0.5
+    scale = scale[:-1]
+    below = np.maximum.accumulate(np.where(held, scale, -np.inf))
+    above = np.minimum.accumulate(np.where(held, scale, np.inf)[::-1])[::-1]
+    is_far: Bools = np.minimum(scale - below, above - scale) > reach
+    return is_far
+
+
+def _is_rough(sample: Sample, column: Column) -> bool:
+    """Whether neighbouring values differ in the outcome, as codes do.
+
+    A value's neighbours then cannot stand in for it. The test compares successive
+    differences of the means with the variance within values (von Neumann, 1941).
+    """
+    if 2 * len(column.levels) > sample.counts.sum():
+        return False
+    codes: Ints = factor_of(column).codes
+    sizes = np.bincount(codes, sample.counts)[codes]
+    spread = sample.counts * (sizes < sample.counts.sum() / 5)  # Not a spike, as at 0.
+    recurring, every = (
+        total(sample.group, spread * each, 3)[:2] for each in (sizes > 1.5, 1)
+    )
+    if (2 * recurring < every).any():
+        return False
+    counts = (
+        sample.counts if sample.observed is None else sample.counts * sample.observed
+    )
+    # Without the groups' own means, lest a value that one group holds pass for rough.
+    sizes = total(sample.group, counts, 3).clip(1)
+    y = sample.y - (total(sample.group, counts * sample.y, 3) / sizes)[sample.group]
+    sizes, sums = (np.bincount(codes, each) for each in (counts, counts * y))
+    sizes, sums = sizes[sizes > 0], sums[sizes > 0]
+    steps, freedom = len(sizes) - 1, sizes.sum() - len(sizes)
+    if steps < 1 or freedom < 1:
+        return False
+    within = max(counts @ y**2 - sums @ (sums / sizes), 0) / freedom
+    jumps = np.diff(sums / sizes) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])
+    return bool(jumps.mean() > within * (1 + 5 * np.sqrt(3 / steps + 2 / freedom)))

@@ -1,7 +1,8 @@
 """Which columns a regression takes as quantities, and which as labels."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,30 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 _AS_LABELS = 'or, if they are labels, say so with .astype("category") or with --labels'
 
 
+@dataclass(frozen=True)
+class Times(Column):
+    """Dates or durations, in days. Dates count from `first`, in its time zone."""
+
+    first: pd.Timestamp | None = None
+
+    def calendar(self) -> list[Column]:
+        """The cycles through which a date may act, as labels."""
+        if self.first is None:
+            return []
+        times: Any = self.first + pd.to_timedelta(self.levels, "D").round("ms")
+        found = []
+        for part in "hour", "day_of_week", "day", "month":
+            levels, places = np.unique(getattr(times, part), return_inverse=True)
+            if 1 < len(levels) < len(self.levels):
+                codes = np.append(places, MISSING)[self.codes]
+                found.append(Column(self.name, levels.astype(object), codes))
+        return found
+
+    def describe(self) -> str:
+        kind = "durations" if self.first is None else "dates"
+        return f"{kind}, over {np.ptp(self.levels):,.6g} days"
+
+
 def for_regression(column: Column) -> Column:
     """The column with dates and durations as numbers.
 
@@ -40,22 +65,29 @@ def for_regression(column: Column) -> Column:
         return replace(column, levels=wide - wide[0]) if is_huge else column
     if column.numeric:
         return column
-    if (elapsed := _elapsed(column.levels)) is not None:
+    if (found := _elapsed(column.levels)) is not None:
+        elapsed, first = found
         levels, places = np.unique(elapsed / pd.Timedelta(days=1), return_inverse=True)
         codes = np.append(places, MISSING)[column.codes]
-        return replace(column, levels=levels, codes=codes)
+        return Times(column.name, levels, codes, first=first)
     if len(column.levels) > _FEW_LABELS:
         _check_texts(column.name, [str(level) for level in column.levels])
     return column
 
 
-def _elapsed(levels: Any) -> Any:
-    """The time since the first level, or None if the levels are not times."""
+def with_calendars(columns: Sequence[Column]) -> list[Column]:
+    """The columns, and then the calendars of those that hold dates."""
+    dates = (column for column in columns if isinstance(column, Times))
+    return [*columns, *(part for column in dates for part in column.calendar())]
+
+
+def _elapsed(levels: Any) -> tuple[Any, pd.Timestamp | None] | None:
+    """Times as durations, and the date that they count from. Otherwise None."""
     kind = pd.api.types.infer_dtype(levels)
     if kind == "timedelta":
-        return pd.to_timedelta(levels)
+        return pd.to_timedelta(levels), None
     if kind == "time":
-        return pd.to_timedelta([f"{level:%H:%M:%S.%f}" for level in levels])
+        return pd.to_timedelta([f"{level:%H:%M:%S.%f}" for level in levels]), None
     if kind == "period":
         levels = [level.start_time for level in levels]
     elif kind not in ("date", "datetime") and not (
@@ -63,7 +95,7 @@ def _elapsed(levels: Any) -> Any:
     ):
         return None
     times = pd.to_datetime(levels, errors="coerce", utc=True, format="ISO8601")
-    return None if times.hasnans else times - times[0]
+    return None if times.hasnans else (times - times[0], pd.Timestamp(levels[0]))
 
 
 def _check_texts(name: str, texts: list[str]) -> None:

@@ -2,16 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from scipy.special import stdtrit
-
 from exactscm.arguments import LEVEL, checked_level
-from exactscm.estimation.influence import Findings, Measure
-from exactscm.estimation.positivity import name_of
-from exactscm.estimation.sample import Sample
+from exactscm.arrays import total
+from exactscm.estimation.influence import Findings
+from exactscm.estimation.intervals import Measure
+from exactscm.estimation.sample import Sample, Subgroup
 from exactscm.measures import PARTS, Group, Interval, checked_group
 from exactscm.report.record import Record
 from exactscm.report.report import Report
-from exactscm.tabular.columns import total
 
 if TYPE_CHECKING:
     from exactscm.report.verification import Verification
@@ -29,24 +27,19 @@ class Estimate(Report[float]):
         found: Findings,
         method: str,
         notes: list[tuple[str, str]],
-        means: tuple[float, float] | None = None,
+        left_out: dict[str, int],
     ) -> None:
         values = {key: measure.value for key, measure in found.measures.items()}
         super().__init__(values, sample.roles, found.refused)
         self.method, self._unit = method, sample.unit
         self.z = tuple(column.name for column in sample.z)
         self.w = tuple(column.name for column in sample.w)
-        sizes = sample.sizes()
+        sizes = total(sample.group, sample.counts, 3)
         self.rows = dict(zip(("x0", "x1", "others"), map(round, sizes), strict=True))
-        self.rows["dropped"] = sample.dropped
+        self.rows |= left_out
+        self.means = found.means
         self._measures = found.measures
-        self._footnotes = [("Rows", _rows(sample)), *notes, *found.notes]
-        if means is None:
-            means = tuple(
-                total(sample.group, sample.counts * sample.y, 3)[:2] / sizes[:2]
-            )
-        low, high = (float(sample.origin + sample.unit * mean) for mean in means)
-        self.means = low, high
+        self._footnotes = [("Rows", _rows(sample, self.rows)), *notes, *found.notes]
 
     def se(self, key: str, group: Group = "x1") -> float:
         """The standard error of a measure, or of a part of `parts(group)`."""
@@ -57,11 +50,10 @@ class Estimate(Report[float]):
     ) -> Interval:
         """The confidence interval of a measure, or of a part of `parts(group)`.
 
-        It is Student's, and so wider where a few rows carry most of the variance.
+        It is Student's, and so wider where a few rows carry most of the variance. It is
+        longer on the side to which the estimate's error is skewed.
         """
-        value, se, freedom = self._measure(key, group)
-        reach = se * float(stdtrit(freedom, (1 + checked_level(level)) / 2))
-        return value - reach, value + reach
+        return self._measure(key, group).interval(checked_level(level))
 
     def verify(self) -> "Verification":
         """Check Eqs. 6 to 10 on the measures that stand. At best, `.ok` is None.
@@ -75,8 +67,12 @@ class Estimate(Report[float]):
     def _measure(self, key: str, group: Group) -> Measure:
         parts = PARTS[checked_group(group)]
         if isinstance(key, str) and key in parts:
-            value = self.part(key, group)
-            return self._measures[parts[key][1]]._replace(value=value)
+            sign, key = parts[key]
+            return (
+                self._measure(key, group)
+                if sign > 0
+                else self._measure(key, group).negated()
+            )
         self[key]  # Raises for a key that is unknown or refused.
         return self._measures[key]
 
@@ -93,9 +89,8 @@ class Estimate(Report[float]):
         return super().to_dict() | used
 
 
-def _rows(sample: Sample) -> str:
-    sizes = enumerate(sample.sizes())
-    counts = [f"{size:,.0f} with {name_of(sample, g)}" for g, size in sizes if size]
-    if sample.dropped:
-        counts.append(f"{sample.dropped:,} left out for missing values")
-    return f"{'; '.join(counts)}."
+def _rows(sample: Sample, rows: dict[str, int]) -> str:
+    names = [f"with {sample.name_of(Subgroup(group))}" for group in range(3)]
+    names += ["left out for missing values", "trimmed"]
+    counts = zip(rows.values(), names, strict=False)
+    return "; ".join(f"{count:,} {name}" for count, name in counts if count) + "."

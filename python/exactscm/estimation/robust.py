@@ -1,71 +1,58 @@
-"""The doubly robust estimator: Theorem 2 with cross-fitted nuisances."""
+"""The doubly robust estimator: Theorem 2 with cross-fitted nuisance functions."""
 
 from typing import Any
 
-import numpy as np
-
 from exactscm.errors import DataError, TooLarge
-from exactscm.estimation.influence import Findings, Linearised, contrast, simplified
+from exactscm.estimation.influence import Findings, contrast, simplified
+from exactscm.estimation.misfit import Misfit
+from exactscm.estimation.nuisance.custom import CustomLearner
+from exactscm.estimation.nuisance.default import MOST_ROWS, DefaultLearner
 from exactscm.estimation.nuisance.folds import split
-from exactscm.estimation.nuisance.learners import Learners
-from exactscm.estimation.nuisance.regressions import (
-    MOST_ROWS,
-    Regressions,
-    log_densities,
-)
-from exactscm.estimation.onestep import Nuisances, nested_mean
-from exactscm.estimation.positivity import MOST_RATIO, Positivity, name_of
-from exactscm.estimation.rare_labels import RareLabels
+from exactscm.estimation.nuisance.learner import Propensities
+from exactscm.estimation.onestep import OneStep, Reweighting
+from exactscm.estimation.positivity import Positivity
 from exactscm.estimation.sample import Sample
-from exactscm.tabular.columns import Floats
 
 FEWEST_ROWS = 10
 
-_SHUFFLES = 3
-_MANY_ROWS = 50_000
-"""Past this many rows the choice of folds no longer shows, and one shuffle will do."""
+_TREES_MARGIN = 0.5
+"""In standard errors. Where both nuisance functions are hard, trees leave a bias of up
+to about this, which is too small for the residuals to show."""
 
 
 def doubly_robust(rows: Sample, seed: int, regressor: Any, classifier: Any) -> Findings:
-    sample = rows.merged()
-    sizes = sample.sizes()
-    if sizes[:2].min() < FEWEST_ROWS:
-        small = int(sizes[:2].argmin())
-        raise DataError(
-            f"only {sizes[small]:.0f} rows have {name_of(sample, small)}: "
-            f"cross-fitting needs at least {FEWEST_ROWS} in each group"
-        )
-    if sizes.sum() > MOST_ROWS:
+    for group in map(rows.respondents, (0, 1)):
+        if (count := rows.count_of(group)) < FEWEST_ROWS:
+            raise DataError(
+                f"only {count:.0f} rows have {rows.name_of(group)}: "
+                f"cross-fitting needs at least {FEWEST_ROWS} in each group"
+            )
+    if rows.counts.sum() > MOST_ROWS:
         raise TooLarge(
-            f"the weights count {sizes.sum():.3g} rows, and dr takes at most "
-            f"{MOST_ROWS:.0e}: they must be frequency counts"
+            f"the weights count {rows.counts.sum():.3g} rows, and dr takes at most "
+            f'{MOST_ROWS:.0e}. If they are a survey\'s, say weighting="sampling"'
         )
-    custom = regressor is not None or classifier is not None
-    folds = split(sample, 1 if custom or sizes.sum() > _MANY_ROWS else _SHUFFLES, seed)
-    defaults = Regressions(sample)
-    overlap = Positivity(sample, defaults.log_density)
-    rare = RareLabels(sample)
-    learners = Learners(sample, folds, seed)
-
-    def densities(with_w: bool) -> dict[int, Floats]:
-        if not (sample.w if with_w else sample.z):
-            return {}
-        if classifier is not None:
-            logits = learners.logits(classifier, with_w)
-        else:
-            logits = defaults.logits(folds, with_w)
-        logs = log_densities(logits, sizes).items()
-        return {g: np.exp(each.clip(-100, 100)) for g, each in logs}
-
-    means = defaults.means(folds) if regressor is None else learners.means(regressor)
-    fitted = Nuisances(means, densities(False), densities(True), most_weight=MOST_RATIO)
-
-    def nested(a: int, b: int, g: int) -> Linearised:
-        overlap.check(a, b, g)
-        term = nested_mean(folds.sample, fitted, a, b, g)
-        rare.check(a, b, g, float(folds.sample.counts @ term.influence**2) ** 0.5)
-        return term
-
-    found = contrast(folds.sample, simplified(sample, nested), 1e-7)
-    found.notes += overlap.summary()
+    folds = split(rows, seed)
+    sample = folds.sample
+    default = DefaultLearner(folds, trees=regressor is None or classifier is None)
+    propensities = Propensities(sample, default)
+    # Positivity is judged by the default learner, lest a poor classifier hide a gap.
+    positivity = Positivity(sample, propensities)
+    if classifier is not None:
+        propensities = Propensities(sample, CustomLearner(classifier, folds, seed))
+    estimator = OneStep(
+        sample,
+        default if regressor is None else CustomLearner(regressor, folds, seed),
+        Reweighting(sample, propensities, positivity.check, truncate=True),
+        Misfit(sample, positivity).gauge,
+    )
+    found = contrast(sample, simplified(sample, estimator.nested_mean), 1e-7)
+    if default.leans_on_trees:
+        for key, each in found.measures.items():
+            if key != "TV" or sample.observed is not None:
+                (least, most), margin = each.bias, _TREES_MARGIN * each.se
+                found.measures[key] = each._replace(
+                    bias=(least - margin, most + margin)
+                )
+    found.notes += positivity.notes()
     return found

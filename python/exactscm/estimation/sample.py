@@ -1,30 +1,27 @@
-"""What the estimators work on: rows, each with a group, an outcome and a count."""
+"""What the estimators work on: rows, each with a group, an outcome and a weight."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from exactscm.errors import DataError, QueryError
+from exactscm.arrays import Bools, Floats, Ints, examples, group_rows, total
+from exactscm.estimation.survey import Survey
 from exactscm.measures import Roles
-from exactscm.tabular.columns import (
-    MISSING,
-    Column,
-    Floats,
-    Ints,
-    cells,
-    examples,
-    total,
-)
-from exactscm.tabular.outcome import evaluate, is_bare, outcome_column
-from exactscm.tabular.records import read_records
-from exactscm.values import Value, brief, listing
+from exactscm.report.tables import group_name
+from exactscm.tabular.columns import Column
 
 OTHERS = 2
 """The group of the rows that are neither x0 (group 0) nor x1 (group 1)."""
 
-_LARGEST_OUTCOME = 1e150
+Names = tuple[str, ...]
+
+
+class Subgroup(NamedTuple):
+    group: int
+    with_outcome: bool = False
+    """Whether it leaves out the rows whose outcome is missing."""
 
 
 @dataclass(frozen=True)
@@ -34,116 +31,123 @@ class Sample:
     roles: Roles
     group: Ints
     y: Floats
+    observed: Bools | None
+    """Which rows have an outcome, unless all do. Elsewhere `y` is 0."""
     counts: Floats
+    """How many sampled units each row stands for."""
+    weights: Floats
+    """The counts, times any sampling weights. Those add up to the effective size."""
     z: list[Column]
     w: list[Column]
+    survey: Survey | None
     origin: float
     unit: float
     binary: bool
-    dropped: int
 
+    @cached_property
     def sizes(self) -> Floats:
-        """The counts of the three groups."""
-        return total(self.group, self.counts, 3)
+        """The weights of the three groups."""
+        return total(self.group, self.weights, 3)
 
-    def group_column(self) -> Column:
-        return Column(self.roles.x, np.arange(3), self.group)
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return {column.name: column for column in [*self.z, *self.w]}
+
+    @cached_property
+    def grouped_by_cluster(self) -> Ints | None:
+        """Each row's cluster, if most rows lie in clusters that hold only one group."""
+        if self.survey is None or (clusters := self.survey.clusters) is None:
+            return None
+        pairs, count = group_rows([clusters, self.group], len(clusters))
+        is_pure = np.bincount(clusters[examples(pairs, count)]) == 1
+        return (
+            clusters
+            if self.counts @ is_pure[clusters] > self.counts.sum() / 2
+            else None
+        )
+
+    def respondents(self, group: int) -> Subgroup:
+        """The rows of a group that have an outcome."""
+        lacks_some = (
+            self.observed is not None and not self.observed[self.group == group].all()
+        )
+        return Subgroup(group, lacks_some)
+
+    def rows_of(self, subgroup: Subgroup) -> Bools:
+        rows: Bools = self.group == subgroup.group
+        return (
+            rows & self.observed
+            if subgroup.with_outcome and self.observed is not None
+            else rows
+        )
+
+    def count_of(self, subgroup: Subgroup) -> float:
+        return float(self.counts @ self.rows_of(subgroup))
+
+    def name_of(self, subgroup: Subgroup) -> str:
+        """The words that follow "rows with"."""
+        if subgroup.group == OTHERS:
+            return f"any other {self.roles.x}"
+        name = group_name(self.roles, "x1" if subgroup.group else "x0")
+        return f"{name} and an outcome" if subgroup.with_outcome else name
+
+    def assumptions(self, given: str) -> list[str]:
+        """Those on how the rows, and their outcomes, came to be in the data."""
+        is_clustered = self.survey and self.survey.clusters is not None
+        claims = [f"the {'clusters' if is_clustered else 'rows'} are independent"]
+        if self.observed is not None:
+            claims.append(f"outcomes are missing at random, given {given}")
+        return claims
+
+    def cells(self, names: Names) -> tuple[Ints, int]:
+        """Each row's rank among the settings of some columns, and their number."""
+        return group_rows((self.columns[name].codes for name in names), len(self.y))
 
     def take(self, rows: Any) -> Self:
         return replace(
             self,
             group=self.group[rows],
             y=self.y[rows],
+            observed=None if self.observed is None else self.observed[rows],
             counts=self.counts[rows],
+            weights=self.weights[rows],
             z=[column.take(rows) for column in self.z],
             w=[column.take(rows) for column in self.w],
+            survey=self.survey and self.survey.take(rows),
         )
 
+    def recounted(self, counts: Floats) -> Self:
+        """The same rows with other counts. Each unit keeps its weight."""
+        return replace(self, counts=counts, weights=self.weights / self.counts * counts)
+
     def merged(self) -> Self:
-        """The distinct rows, sorted by group, z, w and y.
+        """The distinct rows, sorted.
 
         What follows then depends neither on the order of the rows, nor on whether
         equal rows came one by one or with a count.
         """
-        y = Column("y", *np.unique(self.y, return_inverse=True))
-        ids, count = cells([self.group_column(), *self.z, *self.w, y], len(self.y))
-        return replace(
-            self.take(examples(ids, count)), counts=total(ids, self.counts, count)
-        )
+        keys = [self.group, *(column.codes for column in self.columns.values())]
+        numbers: list[Any] = [self.y, self.observed]
+        if self.survey:
+            numbers += [
+                self.weights / self.counts,
+                self.survey.strata,
+                self.survey.clusters,
+            ]
+        keys += [
+            np.unique(each, return_inverse=True)[1]
+            for each in numbers
+            if each is not None
+        ]
+        ids, count = group_rows(keys, len(self.y))
+        return self.take(examples(ids, count)).recounted(total(ids, self.counts, count))
 
+    def contributions(self, influence: Floats) -> tuple[Floats, Floats]:
+        """An estimate's error as a sum of independent parts, and the count of each."""
+        if self.survey is None:
+            return influence, self.counts
+        return self.survey.contributions(influence * self.weights, self.counts)
 
-def read_sample(
-    df: object,
-    roles: Roles,
-    z: Mapping[str, Sequence[str]],
-    w: Sequence[str],
-    weights: object,
-    missing: object,
-) -> tuple[Sample, Column]:
-    """The sample, and the column x. `z` lists its columns by argument."""
-    if not isinstance(roles.x, str):
-        raise QueryError(f"x is the name of a column, not {brief(roles.x)}")
-    name = outcome_column(roles.y)
-    records = read_records(
-        df,
-        {"x": [roles.x], "y": [name], **z, "w": w},
-        weights,
-        missing,
-        outcome=name,
-        complete=[name],
-        raw=name if is_bare(roles.y, name) else None,
-    )
-    x = records.columns[roles.x]
-    roles, group = _groups(x, roles)
-    y = evaluate(roles.y, records.columns[name])
-    low, high = float(y.min()), float(y.max())
-    if max(-low, high) > _LARGEST_OUTCOME:
-        raise DataError(
-            f"y = {brief(roles.y)} goes past ±{_LARGEST_OUTCOME:g}: rescale it"
-        )
-    y -= low
-    y /= high - low
-    sample = Sample(
-        roles,
-        group,
-        y,
-        records.counts,
-        [records.columns[name] for names in z.values() for name in names],
-        [records.columns[name] for name in w],
-        low,
-        high - low,
-        bool(((y == 0) | (y == 1)).all()),
-        records.dropped,
-    )
-    return sample, x
-
-
-def _groups(x: Column, roles: Roles) -> tuple[Roles, Ints]:
-    """The roles as the data spell them, and each row's group."""
-    values = x.values()
-    first = level_of(x, values, "x0", roles.x0)
-    group_of = np.full(len(values) + 1, 1 if roles.x1 is None else OTHERS, np.int8)
-    group_of[first] = 0
-    x1 = None
-    if roles.x1 is not None:
-        second = level_of(x, values, "x1", roles.x1)
-        if second == first:
-            raise QueryError(f"x0 and x1 are both {brief(roles.x0)}: name two groups")
-        group_of[second], x1 = 1, values[second]
-    elif not (x.codes == MISSING).any():
-        if len(values) == 1:
-            raise DataError(
-                f"every row has {x.show(0)}: there is no one to compare with"
-            )
-        x1 = values[1 - first] if len(values) == 2 else None
-    return roles._replace(x0=values[first], x1=x1), group_of[x.codes]
-
-
-def level_of(column: Column, values: list[Value], role: str, given: object) -> int:
-    """The code of a group, among the column's `values`."""
-    if (code := column.code_of(given)) is None:
-        raise DataError(
-            f"no row has {role} = {brief(given)} in the column {column.name!r}; "
-            f"its groups are {listing(values, 60)}"
-        )
-    return code
+    def standard_error(self, influence: Floats) -> float:
+        parts, counts = self.contributions(influence)
+        return float(counts @ np.square(parts)) ** 0.5  # type: ignore[no-any-return]

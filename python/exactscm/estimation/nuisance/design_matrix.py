@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from exactscm.tabular.columns import Floats, Ints, total
+from exactscm.arrays import Floats, Ints, total
 
 Floats32 = NDArray[np.float32]
 """Single precision halves the time and the memory, and nuisances need no more."""
@@ -28,9 +28,8 @@ class Dense(NamedTuple):
     smooth: list[bool]
     """By term: whether the data choose its ridge."""
 
-    def take(self, rows: slice) -> "Dense":
-        lines = self.lines[:, rows]
-        return self._replace(lines=lines.copy() if rows.step else lines)
+    def take(self, rows: Ints) -> "Dense":
+        return self._replace(lines=self.lines.take(rows, axis=1))
 
 
 class Factor(NamedTuple):
@@ -39,7 +38,7 @@ class Factor(NamedTuple):
     codes: Ints
     levels: int
 
-    def take(self, rows: slice) -> "Factor":
+    def take(self, rows: Ints) -> "Factor":
         return self._replace(codes=self.codes[rows])
 
 
@@ -49,7 +48,11 @@ class DesignMatrix:
 
     blocks: list[Dense | Factor] = field(default_factory=list)
 
-    def take(self, rows: slice) -> Self:
+    def take(self, rows: Ints) -> Self:
+        """Some distinct rows, in ascending order."""
+        first = self.blocks[0]
+        if isinstance(first, Dense) and len(rows) == first.lines.shape[1]:
+            return self
         return replace(self, blocks=[block.take(rows) for block in self.blocks])
 
     @cached_property
@@ -66,6 +69,10 @@ class DesignMatrix:
             first = found[-1] + 1 if found else 0
             found += [first + term for term in own]
         return np.array(found)
+
+    @property
+    def factor_sizes(self) -> list[int]:
+        return [block.levels for block in self.blocks if isinstance(block, Factor)]
 
     @property
     def width(self) -> int:
@@ -96,61 +103,104 @@ class DesignMatrix:
         parts = [
             singles @ block.lines.T
             if isinstance(block, Dense)
-            else _sums(block, values)
+            else [total(block.codes, line, block.levels) for line in values]
             for block in self.blocks
         ]
         return np.concatenate(parts, axis=1, dtype=np.float64)
 
-    def gram(self, weights: Floats) -> Floats:
+    def gram(self, weights: Floats) -> "Gram":
         """XᵀWX, in double precision: rounding must not outweigh a light ridge."""
-        gram = np.zeros((self.width, self.width))
-        dense = [(s, b) for s, b in self._spans() if isinstance(b, Dense)]
-        factors = [(s, b) for s, b in self._spans() if isinstance(b, Factor)]
-        places = np.concatenate([np.arange(s.start, s.stop) for s, _ in dense])
-        square = np.zeros((len(places), len(places)))
-        roots = np.sqrt(weights)
+        spans = list(self._spans())
+        dense = [(span, block) for span, block in spans if isinstance(block, Dense)]
+        factors = [(span, block) for span, block in spans if isinstance(block, Factor)]
+        factors.sort(key=lambda each: each[1].levels)
+        wide, widest = factors.pop() if factors else (slice(0, 0), None)
+        rest = np.r_[tuple(span for span, _ in [*dense, *factors])]
+        blocks: list[Dense | Factor] = [block for _, block in dense]
+        blocks += [block for _, block in factors]
+
+        end = sum(len(block.terms) for _, block in dense)
+        square, roots = np.zeros((len(rest), len(rest))), np.sqrt(weights)
         for start in range(0, len(weights), CHUNK):
             rows = slice(start, start + CHUNK)
             lines = np.concatenate(
                 [b.lines[:, rows] for _, b in dense], dtype=np.float64
             )
             lines *= roots[rows]
-            square += lines @ lines.T
-            if factors:
-                lines *= roots[rows]
-            for span, factor in factors:
-                gram[places, span] += _sums(factor.take(rows), lines)
-        gram[np.ix_(places, places)] = square
-        for i, (span, factor) in enumerate(factors):
-            gram[span, places] = gram[places, span].T
-            gram[span, span] = np.diag(total(factor.codes, weights, factor.levels))
-            for other_span, other in factors[:i]:
-                pairs = factor.codes * other.levels + other.codes
-                table = total(pairs, weights, factor.levels * other.levels)
-                gram[span, other_span] = table.reshape(factor.levels, -1)
-                gram[other_span, span] = gram[span, other_span].T
-        return gram
-
-    def inverse(self, gram: Floats, ridge: Floats) -> Floats:
-        """The inverse of a Gram matrix plus ridges.
-
-        The widest factor's block is diagonal, and a Schur complement takes it out.
-        """
-        hessian = gram + np.diag(ridge)
-        spans = [span for span, block in self._spans() if isinstance(block, Factor)]
-        wide = max(spans, key=lambda span: span.stop - span.start, default=slice(0, 0))
-        if wide.stop - wide.start < 64:
-            return np.linalg.inv(hessian).astype(np.float64, copy=False)
-        rest = np.r_[: wide.start, wide.stop : self.width]
-        diagonal, across = np.diag(hessian)[wide], hessian[wide][:, rest]
-        scaled = across / diagonal[:, None]
-        inner = np.linalg.inv(hessian[np.ix_(rest, rest)] - across.T @ scaled)
-        side = scaled @ inner
-        hessian[np.ix_(rest, rest)] = inner
-        hessian[wide, rest], hessian[rest, wide] = -side, -side.T
-        hessian[wide, wide] = side @ scaled.T + np.diag(1 / diagonal)
-        return hessian
+            square[:end, :end] += lines @ lines.T
+        for k, (_, factor) in enumerate(factors, len(dense) + 1):
+            start, end = end, end + factor.levels
+            square[:end, start:end] = _sums_by_level(blocks[:k], factor, weights)
+            square[start:end, :end] = square[:end, start:end].T
+        if widest is None:
+            return Gram(square, np.zeros((len(rest), 0)), np.zeros(0), rest, wide)
+        across = _sums_by_level(blocks, widest, weights)
+        return Gram(
+            square, across, total(widest.codes, weights, widest.levels), rest, wide
+        )
 
 
-def _sums(factor: Factor, lines: NDArray[Any]) -> Floats:
-    return np.array([np.bincount(factor.codes, line, factor.levels) for line in lines])
+class Gram(NamedTuple):
+    """A Gram matrix in blocks. That of the widest factor is diagonal.
+
+    So a factor of any number of levels costs time and memory only in proportion.
+    """
+
+    square: Floats
+    across: Floats
+    diagonal: Floats
+    rest: Ints
+    """The places of the coefficients in `square`."""
+    wide: slice
+    """The places of those in `diagonal`."""
+
+    def inverse(self, ridge: Floats) -> "Inverse":
+        """The inverse of the matrix plus ridges, by the Schur complement."""
+        diagonal = self.diagonal + ridge[self.wide]
+        scaled = self.across / diagonal
+        complement = self.square + np.diag(ridge[self.rest]) - scaled @ self.across.T
+        inner = np.linalg.inv(complement).astype(np.float64, copy=False)
+        return Inverse(inner, scaled, 1 / diagonal, self.rest, self.wide)
+
+
+class Inverse(NamedTuple):
+    inner: Floats
+    scaled: Floats
+    reciprocals: Floats
+    rest: Ints
+    wide: slice
+
+    def solve(self, lines: Floats) -> Floats:
+        """Each line times the inverse."""
+        found, wide = np.empty_like(lines), lines[:, self.wide]
+        found[:, self.rest] = rest = (
+            lines[:, self.rest] - wide @ self.scaled.T
+        ) @ self.inner
+        found[:, self.wide] = wide * self.reciprocals - rest @ self.scaled
+        return found
+
+    def diagonal(self) -> Floats:
+        found = np.empty(len(self.rest) + len(self.reciprocals))
+        found[self.rest] = np.diag(self.inner)
+        found[self.wide] = self.reciprocals + np.einsum(
+            "ij,ij->j", self.inner @ self.scaled, self.scaled
+        )
+        return found
+
+
+def _sums_by_level(
+    blocks: list[Dense | Factor], factor: Factor, weights: Floats
+) -> Floats:
+    """The weighted sum of each of the blocks' features, at each level of a factor."""
+    sums = []
+    for block in blocks:
+        if isinstance(block, Dense):
+            sums += [
+                total(factor.codes, line * weights, factor.levels)
+                for line in block.lines
+            ]
+        else:
+            pairs = block.codes * factor.levels + factor.codes
+            table = total(pairs, weights, block.levels * factor.levels)
+            sums += list(table.reshape(block.levels, -1))
+    return np.array(sums)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactscm.arrays import Floats, Ints, total
 from exactscm.errors import TooLarge
 from exactscm.estimation.nuisance.design_matrix import (
     CHUNK,
@@ -16,9 +17,12 @@ from exactscm.estimation.nuisance.design_matrix import (
     Factor,
     Floats32,
 )
-from exactscm.tabular.columns import MISSING, Column, Floats, total
+from exactscm.tabular.columns import MISSING, Column
 
 MOST_FEATURES = 3000
+MOST_CROSSINGS = 50_000_000
+"""The levels of the widest factor, times the other features."""
+
 MOST_NUMBERS = 1_500_000_000
 """In the dense part of a design: 6 GB."""
 
@@ -41,12 +45,17 @@ class Piece(NamedTuple):
     smooth: bool
 
 
-def design_of(columns: Sequence[Column], counts: Floats) -> DesignMatrix:
-    """The additive design: a constant, and the features of each column."""
+def design_of(columns: Sequence[Column], counts: Floats, rows: float) -> DesignMatrix:
+    """The additive design for so many `rows`: a constant, and each column's terms."""
     widths = [
         min(len(c.levels), _KNOTS + 3) if c.numeric else len(c.levels) for c in columns
     ]
-    check_width(sum(widths), columns)
+    # The widest factor is exempt, if its labels recur: see `Gram`.
+    widest = max(widths)
+    rest = sum(widths) - widest
+    if 2 * widest > rows or widest * rest > MOST_CROSSINGS:
+        check_width(sum(widths), columns)
+    check_width(rest, [c for k, c in enumerate(columns) if k != widths.index(widest)])
     dense = sum(width for width in widths if width <= _DENSE_LEVELS)
     if dense * len(counts) > MOST_NUMBERS:
         raise TooLarge(
@@ -81,6 +90,18 @@ def factor_of(column: Column) -> Factor:
 def level_shares(column: Column, counts: Floats) -> Floats:
     factor = factor_of(column)
     return total(factor.codes, counts, factor.levels) / counts.sum()  # type: ignore[no-any-return]
+
+
+def quantile_bins(column: Column, counts: Floats, bins: int) -> Ints:
+    """Each row's bin among equally full ones. A missing value gets the bin `bins`."""
+    shares = level_shares(column, counts)
+    table = np.arange(len(shares))
+    if len(shares) > bins:
+        table = np.minimum((np.cumsum(shares) - shares / 2) * bins, bins - 1).astype(
+            np.intp
+        )
+    table[MISSING] = bins
+    return table[column.codes]
 
 
 def check_width(width: int, columns: Sequence[Column]) -> None:

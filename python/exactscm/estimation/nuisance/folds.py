@@ -3,48 +3,53 @@
 See Chernozhukov and others (2018), "Double/debiased machine learning".
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from exactscm.arrays import Ints, examples, group_rows
 from exactscm.estimation.sample import Sample
-from exactscm.tabular.columns import Ints
 
-FOLDS = 5
+FEW_FOLDS = 5
+
+_MANY_FOLDS = 3 * FEW_FOLDS
+_MANY_ROWS = 50_000
+"""Past this many rows the choice of folds no longer shows, and few will do."""
 
 
 class Folds(NamedTuple):
-    """A sample whose rows are split among the fits that hold them out.
-
-    A row with a count is split as that many single rows would be. With several
-    shuffles each row is held out once in each, and counts as a share of itself.
-    """
+    """A sample, and the fold of each of its rows."""
 
     sample: Sample
-    rows: Ints
-    """The place of each row in the sample before the split."""
-    fit: Ints
-    shuffles: int
-
-    @property
-    def fits(self) -> int:
-        return FOLDS * self.shuffles
+    fold: Ints
+    size: int
 
 
-def split(sample: Sample, shuffles: int, seed: int) -> Folds:
-    random = np.random.default_rng(seed)
-    held = np.zeros((len(sample.y), shuffles, FOLDS))
-    singles = np.flatnonzero(sample.counts == 1)
-    several = np.flatnonzero(sample.counts > 1)
-    counts = sample.counts[several].astype(np.int64)
-    for shuffle in range(shuffles):
-        # Dealt in turn within each group, so that every fold has its share of each.
-        dealt = random.permutation(singles)
-        dealt = dealt[np.argsort(sample.group[dealt], kind="stable")]
-        held[dealt, shuffle, np.arange(len(dealt)) % FOLDS] = 1
-        held[several, shuffle] = random.multinomial(counts, [1 / FOLDS] * FOLDS)
-    rows, fit = np.nonzero(held.reshape(len(held), -1))
-    shares = held[held > 0] / shuffles
-    pieces = replace(sample, group=sample.group[rows], y=sample.y[rows], counts=shares)
-    return Folds(pieces, rows, fit, shuffles)
+def split(sample: Sample, seed: int) -> Folds:
+    """Deal the rows out, or whole clusters where the groups come by cluster.
+
+    A row with a count is split as that many single rows would be.
+    """
+    sample, random = sample.merged(), np.random.default_rng(seed)
+    size = FEW_FOLDS if sample.counts.sum() > _MANY_ROWS else _MANY_FOLDS
+
+    def dealt(rows: Ints) -> Ints:
+        """In turn within each group, so that every fold has its share of each."""
+        lacking = 0 if sample.observed is None else ~sample.observed[rows]
+        order = np.lexsort([random.random(len(rows)), 2 * sample.group[rows] + lacking])
+        return np.argsort(order) % size
+
+    if sample.grouped_by_cluster is not None:
+        clusters, count = group_rows([sample.grouped_by_cluster], len(sample.y))
+        return Folds(sample, dealt(examples(clusters, count))[clusters], size)
+    singles, several = (
+        np.flatnonzero(sample.counts == 1),
+        np.flatnonzero(sample.counts > 1),
+    )
+    held = random.multinomial(
+        sample.counts[several].astype(np.int64), [1 / size] * size
+    )
+    places, folds = np.nonzero(held)
+    pieces = sample.take(np.append(singles, several[places]))
+    counts = np.append(np.ones(len(singles)), held[places, folds]).astype(np.float64)
+    return Folds(pieces.recounted(counts), np.append(dealt(singles), folds), size)

@@ -13,8 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from exactscm.estimation.nuisance.design_matrix import DesignMatrix, Floats32
-from exactscm.tabular.columns import Floats
+from exactscm.arrays import Floats, Ints
+from exactscm.estimation.nuisance.design_matrix import (
+    DesignMatrix,
+    Floats32,
+    Gram,
+    Inverse,
+)
 
 LIGHT = 0.1
 """The ridge on a standardised main effect: enough to keep a separated fit finite."""
@@ -32,12 +37,13 @@ class Target(NamedTuple):
     """What to fit, by row of a design: counts, and the sums of a value in [0, 1]."""
 
     counts: Floats
+    """They need not be whole: sampling weights enter as effective counts."""
     sums: Floats
     squares: float
     """The sum of the squared values."""
     logistic: bool
 
-    def take(self, rows: slice) -> "Target":
+    def take(self, rows: Ints) -> "Target":
         """Some rows, with their share of the variance within rows."""
         counts, sums = self.counts[rows], self.sums[rows]
         within = self.squares - self.sums @ (self.sums / self.counts)
@@ -48,8 +54,8 @@ class Target(NamedTuple):
 class Fit(NamedTuple):
     coefficients: Floats
     ridge: Floats
-    gram: Floats
-    inverse: Floats
+    gram: Gram
+    inverse: Inverse
     """Of the Gram matrix plus the ridges: the Hessian."""
     dispersion: float
     logistic: bool
@@ -68,6 +74,17 @@ def slope_of(mean: NDArray[Any], logistic: bool) -> Any:
     return mean * (1 - mean) if logistic else 1.0
 
 
+def loss_of(
+    linear: NDArray[Any], counts: Floats, sums: Floats, logistic: bool
+) -> float:
+    """The negative log-likelihood, up to a constant, at a dispersion of 1."""
+    if logistic:
+        cumulant = np.maximum(linear, 0) + np.log1p(np.exp(-np.abs(linear)))
+    else:
+        cumulant = linear * linear / 2
+    return float(counts @ cumulant - sums @ linear)
+
+
 def tune(design: DesignMatrix, target: Target, start: Fit | None = None) -> Fit:
     """Fit all the rows, and find each smooth term's ridge by MacKay's fixed point.
 
@@ -82,7 +99,7 @@ def tune(design: DesignMatrix, target: Target, start: Fit | None = None) -> Fit:
     )
     beta[0], ridge[0] = np.log(level / (1 - level)) if logistic else level, 1e-6
     if start is None and len(counts) > 2 * _PILOT:
-        rows = slice(None, None, len(counts) // _PILOT)
+        rows = np.arange(0, len(counts), len(counts) // _PILOT)
         start = tune(design.take(rows), target.take(rows))
     if start is not None:
         known = len(start.ridge)
@@ -93,16 +110,16 @@ def tune(design: DesignMatrix, target: Target, start: Fit | None = None) -> Fit:
         mean = mean_of(linear, logistic)
         if gram is None or (logistic and drift > _STALE):
             gram, drift = design.gram(counts * slope_of(mean, logistic)), 0.0
-        inverse = design.inverse(gram, ridge)
+        inverse = gram.inverse(ridge)
         gradient = design.transposed((sums - counts * mean)[None])[0] - ridge * beta
-        move = inverse @ gradient
+        move = inverse.solve(gradient[None])[0]
         shift = design.times(move[None])[0]
         share = (
             _safe_share(target, linear, shift, beta, move, ridge) if logistic else 1.0
         )
         beta, linear = beta + share * move, linear + share * shift
         drift += share * (counts @ np.square(shift) / size) ** 0.5
-        freedom = 1 - ridge * np.diag(inverse)
+        freedom = 1 - ridge * inverse.diagonal()
         dispersion = _dispersion(target, mean_of(linear, logistic), freedom.sum())
         fit = Fit(beta, ridge, gram, inverse, dispersion, logistic)
         used = np.bincount(design.terms, freedom)
@@ -122,7 +139,7 @@ def tune(design: DesignMatrix, target: Target, start: Fit | None = None) -> Fit:
 def undersmoothed(design: DesignMatrix, fit: Fit, share: float) -> Fit:
     """The fit with a share of its smooth terms' ridges, as a start for `refit`."""
     ridge = np.where(design.smooth[design.terms], fit.ridge * share, fit.ridge)
-    return fit._replace(ridge=ridge, inverse=design.inverse(fit.gram, ridge))
+    return fit._replace(ridge=ridge, inverse=fit.gram.inverse(ridge))
 
 
 def _dispersion(target: Target, mean: Floats, freedom: float) -> float:
@@ -145,10 +162,10 @@ def _safe_share(
     """The share of a Newton step to take: halved until the loss falls."""
 
     def loss(share: float) -> float:
-        at = linear + share * shift
-        softplus = np.maximum(at, 0) + np.log1p(np.exp(-np.abs(at)))
         penalty = ridge @ np.square(beta + share * move) / 2
-        return float(target.counts @ softplus - target.sums @ at + penalty)
+        return loss_of(
+            linear + share * shift, target.counts, target.sums, True
+        ) + float(penalty)
 
     share = 1.0
     if np.abs(shift).max() > 1:  # Within 1, the curvature changes too little to matter.
@@ -158,8 +175,14 @@ def _safe_share(
     return share
 
 
-def refit(design: DesignMatrix, fit: Fit, counts: Floats32, sums: Floats32) -> Floats:
-    """The coefficients for each line of `counts` and `sums`, under the fit's ridges."""
+def refit(
+    design: DesignMatrix, fit: Fit, counts: Floats32, sums: Floats32, are_near: bool
+) -> Floats:
+    """The coefficients for each line of `counts` and `sums`, under the fit's ridges.
+
+    Unless the lines `are_near` the fit, each has a Hessian of its own: a fold that
+    lacks whole clusters may know nothing of some coefficients.
+    """
     beta = np.tile(fit.coefficients, (len(counts), 1))
     linear = np.tile(design.times(beta[:1]), (len(counts), 1))
     tolerance = fit.dispersion * (0.01 + 1e-11 * counts[0].sum())
@@ -168,16 +191,26 @@ def refit(design: DesignMatrix, fit: Fit, counts: Floats32, sums: Floats32) -> F
         np.zeros_like(beta),
         np.ones(len(beta)),
     )
+    slopes = slope_of(mean_of(linear[0], fit.logistic), fit.logistic)
+    inverses = (
+        []
+        if are_near
+        else [
+            design.gram(line * slopes).inverse(fit.ridge)
+            for line in counts.astype(np.float64)
+        ]
+    )
     for _ in range(_MOST_STEPS):
         mean = mean_of(linear, fit.logistic)
         gradient = design.transposed(sums - counts * mean) - fit.ridge * beta
-        newton = gradient @ fit.inverse
+        newton = fit.inverse.solve(gradient)
+        for k, inverse in enumerate(inverses):
+            newton[k] = inverse.solve(gradient[k : k + 1])[0]
         gain = (newton * gradient).sum(1)
         if gain.max() < tolerance:
             break
-        turn = (
-            np.maximum(gain - (newton * before).sum(1), 0) / last
-        )  # Polak and Ribière
+        # Polak and Ribière's share of the last direction.
+        turn = np.maximum(gain - (newton * before).sum(1), 0) / last
         direction = newton + turn[:, None] * direction
         before, last = gradient, gain + 1e-300
         shift = design.times(direction)

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from exactscm.arrays import Floats, Ints, total
 from exactscm.estimation.nuisance.design_matrix import (
     CHUNK,
     Dense,
@@ -17,72 +18,94 @@ from exactscm.estimation.nuisance.design_matrix import (
     Floats32,
 )
 from exactscm.estimation.nuisance.features import (
+    MOST_CROSSINGS,
     factor_of,
     level_shares,
     standardised,
     trend,
 )
 from exactscm.estimation.nuisance.glm import Fit, Target, mean_of, slope_of, tune
-from exactscm.tabular.columns import Column, Floats, cells, total
+from exactscm.estimation.quantities import with_calendars
+from exactscm.tabular.columns import Column, cells
+
+MOST_CELLS = 256
+"""The most settings of several columns that get an effect each."""
 
 _ROUNDS = 2
 _SHORTLIST = 12
-_MOST_CELLS = 256
 _LABELS = 4
 """How many of a column's labels, the commonest, may enter products."""
+
+_MOST_LEVELS = 1000
+"""In all factors but the widest. Their cost is cubic."""
 
 
 class Interactions:
     """The candidates: products of two columns' features, and free effects of cells."""
 
-    def __init__(self, columns: Sequence[Column], counts: Floats) -> None:
+    def __init__(self, columns: Sequence[Column], counts: Floats, rows: float) -> None:
         self._columns = [column for column in columns if len(column.levels) > 1]
-        self._counts = counts
+        self._counts, self._rows = counts, rows
 
     def fit(
-        self, design: DesignMatrix, rows: slice, target: Target, least_gain: float
-    ) -> tuple[DesignMatrix, Fit]:
+        self, design: DesignMatrix, rows: Ints, target: Target, least_gain: float
+    ) -> tuple[DesignMatrix, DesignMatrix, Fit]:
         """Fit some of the design's rows, and widen it with what they call for.
 
-        A product must also lower the deviance by `least_gain` a row.
+        It gives the wider design, its fitted rows, and the fit. A product must also
+        lower the deviance by `least_gain` a row.
         """
-        fit = tune(design.take(rows), target)
-        groupings, taken = list(self._groupings), set[tuple[int, int]]()
+        own = design.take(rows)
+        fit = tune(own, target)
+        candidates, taken = dict(enumerate(self._factors)), set[tuple[int, int]]()
+        floor = least_gain * target.counts.sum()
         for _ in range(_ROUNDS):
-            own = design.take(rows)
             mean = mean_of(own.times(fit.coefficients[None])[0], fit.logistic)
             residuals = target.sums - target.counts * mean
             weights = target.counts * slope_of(mean, fit.logistic)
             blocks: list[Dense | Factor] = []
-            floor = least_gain * target.counts.sum()
             if pairs := self._products(
                 own, rows, fit, residuals, weights, floor, taken
             ):
                 taken.update(pairs)
-                lines = self._multiply(pairs, slice(None))
+                lines = _multiply(self._sketch[0], pairs)
                 blocks.append(Dense(lines, [0] * len(lines), [True]))
-            for k, factor in reversed(list(enumerate(groupings))):
-                if _lacks_fit(factor.take(rows), residuals, weights * fit.dispersion):
-                    blocks.append(groupings.pop(k))
+            scores = {
+                k: _lack_of_fit(factor.take(rows), residuals, weights * fit.dispersion)
+                for k, factor in candidates.items()
+            }
+            sizes = design.factor_sizes
+            for k in sorted(scores, key=scores.__getitem__, reverse=True):
+                *others, widest = sorted([*sizes, candidates[k].levels])
+                is_cheap = sum(others) <= max(
+                    _MOST_LEVELS, sum(sizes) - max(sizes, default=0) + MOST_CELLS
+                )
+                features = design.width - sum(design.factor_sizes) + sum(others)
+                if scores[k] > 4 and is_cheap and widest * features <= MOST_CROSSINGS:
+                    sizes.append(candidates[k].levels)
+                    blocks.append(candidates.pop(k))
             if not blocks:
                 break
             design = DesignMatrix([*design.blocks, *blocks])
-            fit = tune(design.take(rows), target, fit)
-        return design, fit
+            own = DesignMatrix([*own.blocks, *(block.take(rows) for block in blocks)])
+            fit = tune(own, target, fit)
+        return design, own, fit
 
     @cached_property
-    def _groupings(self) -> list[Factor]:
-        """The cells of all the columns, and the values of numbers that may be codes."""
+    def _factors(self) -> list[Factor]:
+        """Numbers that recur and so may be codes, dates' calendars, and joint cells."""
         found = [
             factor_of(column)
             for column in self._columns
-            if column.numeric and 3 < len(column.levels) <= _MOST_CELLS
+            if column.numeric
+            and 3 < len(column.levels) <= max(self._rows / 2, MOST_CELLS)
         ]
+        found += map(factor_of, with_calendars(self._columns)[len(self._columns) :])
         few = [column for column in self._columns if len(column.levels) <= _LABELS]
         for columns in {len(each): each for each in (few, self._columns)}.values():
-            if len(columns) > 1 and max(len(c.levels) for c in columns) <= _MOST_CELLS:
+            if len(columns) > 1 and max(len(c.levels) for c in columns) <= MOST_CELLS:
                 joint = Factor(*cells(columns, len(self._counts)))
-                found += [joint] if joint.levels <= _MOST_CELLS else []
+                found += [joint] if joint.levels <= MOST_CELLS else []
         return found
 
     @cached_property
@@ -104,14 +127,10 @@ class Interactions:
                 owners.append(owner)
         return np.array(lines), np.array(owners)
 
-    def _multiply(self, pairs: Sequence[tuple[int, int]], rows: slice) -> Floats32:
-        lines = self._sketch[0][:, rows]
-        return np.array([lines[i] * lines[j] for i, j in pairs])
-
     def _products(
         self,
         design: DesignMatrix,
-        rows: slice,
+        rows: Ints,
         fit: Fit,
         residuals: Floats,
         weights: Floats,
@@ -121,7 +140,7 @@ class Interactions:
         """The pairs of the sketch's features whose products the fit lacks."""
         if len(self._columns) < 2:
             return []
-        lines, owners = self._sketch[0][:, rows], self._sketch[1]
+        lines, owners = self._sketch[0].take(rows, axis=1), self._sketch[1]
         singles = weights.astype(np.float32)
         scores, variances = np.zeros((2, len(lines), len(lines)))
         for start in range(0, len(weights), CHUNK):
@@ -140,12 +159,16 @@ class Interactions:
         ]
         if not pairs:
             return []
-        products = self._multiply(pairs, rows)
+        products = _multiply(lines, pairs)
         weighted = products * singles
         shared = design.transposed(weighted)
-        information = weighted @ products.T - shared @ fit.inverse @ shared.T
+        information = weighted @ products.T - fit.inverse.solve(shared) @ shared.T
         information += np.diag(1 + 1e-4 * np.einsum("ij,ij->i", weighted, products))
         return [pairs[k] for k in _forward(products @ residuals, information, bar)]
+
+
+def _multiply(lines: Floats32, pairs: Sequence[tuple[int, int]]) -> Floats32:
+    return np.array([lines[i] * lines[j] for i, j in pairs])
 
 
 def _forward(scores: Floats, information: Floats, bar: float) -> list[int]:
@@ -162,12 +185,12 @@ def _forward(scores: Floats, information: Floats, bar: float) -> list[int]:
         information = information - np.outer(along, information[k])
 
 
-def _lacks_fit(factor: Factor, residuals: Floats, variances: Floats) -> bool:
-    """Pearson's test of the residuals summed by level, at about four deviations."""
+def _lack_of_fit(factor: Factor, residuals: Floats, variances: Floats) -> float:
+    """Pearson's statistic of the residuals summed by level, in standard deviations."""
     spread = total(factor.codes, variances, factor.levels)
     sums = total(factor.codes, residuals, factor.levels)
     typical = variances.sum() / len(variances) + 1e-300
-    freedom = (spread / (spread + typical)).sum()
-    return bool(
-        (sums**2 / (spread + typical)).sum() > freedom + 4 * np.sqrt(2 * freedom)
+    freedom = (spread / (spread + typical)).sum() + 1e-9
+    return float(
+        ((sums**2 / (spread + typical)).sum() - freedom) / np.sqrt(2 * freedom)
     )

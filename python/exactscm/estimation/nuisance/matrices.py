@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactscm.arrays import Floats
 from exactscm.errors import TooLarge
 from exactscm.estimation.nuisance.features import check_width, factor_of
-from exactscm.estimation.sample import Sample
-from exactscm.tabular.columns import MISSING, Column, Floats
+from exactscm.estimation.sample import Names, Sample
+from exactscm.tabular.columns import MISSING, Column
 
 _MOST_NUMBERS = 500_000_000
 """In the matrix that a learner is given: 4 GB."""
@@ -23,9 +24,9 @@ class Matrix(NamedTuple):
     """The parameters that tell the learner how to read it."""
 
 
-def matrix_for(learner: Any, sample: Sample, with_w: bool) -> Matrix:
+def matrix_for(learner: Any, sample: Sample, names: Names) -> Matrix:
     """Numbers as they are, and then labels: as codes if it takes them, else one-hot."""
-    columns = [*sample.z, *(sample.w if with_w else [])]
+    columns = [sample.columns[name] for name in names]
     labels = [column for column in columns if not column.numeric]
     lines = [line for column in columns if column.numeric for line in _numbers(column)]
     width = len(lines) + sum(len(column.levels) for column in labels)

@@ -1,0 +1,54 @@
+"""Confidence intervals that hold where a few rows carry most of an estimate's error."""
+
+from math import asinh, exp
+from typing import NamedTuple, Self
+
+from scipy.special import ndtri, stdtrit
+
+from exactscm.measures import Interval
+
+
+class Measure(NamedTuple):
+    """An estimate, and the shape of its error."""
+
+    value: float
+    se: float
+    freedom: float
+    """The degrees of freedom of `se`."""
+    skewness: tuple[float, float] = (0, 0)
+    """The least and the most that the error's skewness may be."""
+    bias: tuple[float, float] = (0, 0)
+    """The least and the most that the models' misfit may leave. It holds 0."""
+
+    def negated(self) -> Self:
+        return self._replace(
+            value=0 - self.value,
+            skewness=(-self.skewness[1], -self.skewness[0]),
+            bias=(-self.bias[1], -self.bias[0]),
+        )
+
+    def interval(self, level: float) -> Interval:
+        """Student's interval, lengthened toward a long tail and against a bias.
+
+        A sample that is short of large values has both too low a mean and too low a
+        variance. At a true value d standard errors higher, the variance would be larger
+        by a factor of 1 + skewness × d. The score interval of Wilson (1927) ends where
+        d is z of those larger errors, and Student's is stretched by as much.
+        """
+        z, t = ndtri((1 + level) / 2), stdtrit(self.freedom, (1 + level) / 2)
+        below, above = (
+            self.se * float(t) * exp(asinh(max(skewness, 0) * z / 2))
+            for skewness in (-self.skewness[0], self.skewness[1])
+        )
+        return self.value - self.bias[1] - below, self.value - self.bias[0] + above
+
+
+def skewness_range(seen: float, freedom: float) -> tuple[float, float]:
+    """What the skewness may be, where an outcome can have a long tail.
+
+    A sample shows much less of that tail's skewness than there is, and how much less
+    varies as its largest rows do. The factors were chosen by simulation, on log-normal
+    outcomes such as those of `benches/coverage.py`.
+    """
+    doubt = 1.5 * (2 / freedom) ** 0.75
+    return 2 * seen - doubt, 2 * seen + doubt
