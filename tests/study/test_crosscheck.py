@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from exactscm.measures import KEYS
-from exactscm.study.verdicts import Answer, Crosscheck
+from exactscm.study.result import Crosscheck
+from exactscm.study.verdicts import Answer
 from scipy import stats
 
 

@@ -15,7 +15,8 @@ from exactscm.measures import KEYS
 from exactscm.model import SCM
 from exactscm.report.report import Report
 from exactscm.sampling import child_seeds
-from exactscm.study.verdicts import Answer, Crosscheck
+from exactscm.study.result import Crosscheck
+from exactscm.study.verdicts import Answer
 from exactscm.values import Value, brief, suggestion
 
 MOST_REPEATS = 1_000_000
