@@ -135,6 +135,19 @@ def test_equal_numbers_are_one_row(logs, text, combine):
     assert list(logs.replace(S=text).marginals()["S"].values()) == masses
 
 
+@pytest.mark.parametrize(
+    ("score", "function"),
+    [
+        ("exp(log(A))", lambda a: math.exp(math.log(a))),
+        ("logistic(log(A))", lambda a: 1 / (1 + math.exp(-math.log(a)))),
+        ("sqrt(A + 1e-4) - sqrt(A)", lambda a: math.sqrt(a + 1e-4) - math.sqrt(a)),
+    ],
+)
+def test_a_saved_callable_finds_keys_that_floats_computed(score, function):
+    saved = f"{ {function(a): a for a in FACTORS} }[P]"
+    assert xs.SCM(endogenous={"A": DIE, "P": score, "D": saved}).mean("D") == 3
+
+
 def random_number(rng, depth):
     """A positive number as text and by mpmath, in which terms often nearly cancel."""
     if depth == 0:

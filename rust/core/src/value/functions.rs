@@ -46,10 +46,7 @@ impl Function {
             (Self::Exp, &Value::ZERO) => Ok(Value::ONE),
             (Self::Log, &Value::ONE) => Ok(Value::ZERO),
             (Self::Logistic | Self::NormalCdf, &Value::ZERO) => Ok(Value::Small(1, 2)),
-            (Self::Logistic, _) if Real::argument_of(Self::Log, x).is_some() => {
-                let odds = Self::Exp.apply(x)?;
-                Operator::Divide.apply(&odds, &Operator::Add.apply(&Value::ONE, &odds)?)
-            }
+
             _ => Real::call(self, x),
         }
     }

@@ -127,17 +127,18 @@ impl Real {
 
     /// `exp`, `log`, `logistic` or `normal_cdf`.
     pub(super) fn call(function: Function, x: &Value) -> Outcome {
-        let inverse = match function {
-            Function::Exp => Self::argument_of(Function::Log, x),
-            Function::Log => Self::argument_of(Function::Exp, x),
-            _ => None,
-        };
-        if let Some(argument) = inverse {
-            return Ok(argument.clone());
-        }
         let mut estimate = Estimate::of(x)?.call(function);
-        if let (Function::Log, &Value::Small(n, d)) = (function, x) {
-            estimate = estimate.as_log_of(n as u64, d as u64);
+        // A function undoes its inverse in the fingerprint too.
+        let inverse = if function == Function::Log { Function::Exp } else { Function::Log };
+        match (function, x, Self::argument_of(inverse, x).and_then(Value::residue)) {
+            (Function::Log, &Value::Small(n, d), _) => {
+                estimate = estimate.as_log_of(n as u64, d as u64)
+            }
+            (Function::Log | Function::Exp, _, Some(inner)) => estimate.fingerprint = inner,
+            (Function::Logistic, _, Some(odds)) => {
+                estimate.fingerprint = odds / (Residue::ONE + odds)
+            }
+            _ => {}
         }
         Self::new(estimate, Origin::Unary(function, x.clone()))
     }
@@ -178,7 +179,7 @@ impl Real {
     /// Whether `x` is this number as floating point might have computed it.
     pub(super) fn may_round_to(&self, x: f64) -> bool {
         let [value, complement] = [self.estimate.value, self.estimate.complement].map(Ball::float);
-        let slack = 2.0 * (ACCURACY * value.abs().min(complement.abs()) + ROUNDING * value.abs());
+        let slack = 1e-9 * value.abs().min(complement.abs()) + 2.0 * ROUNDING * value.abs();
         (value - x).abs() <= slack
     }
 }
