@@ -138,6 +138,7 @@ def test_equal_numbers_are_one_row(logs, text, combine):
 @pytest.mark.parametrize(
     ("score", "function"),
     [
+        ("1 - logistic(4 * A)", lambda a: 1 - 1 / (1 + math.exp(-4 * a))),
         ("exp(log(A))", lambda a: math.exp(math.log(a))),
         ("logistic(log(A))", lambda a: 1 / (1 + math.exp(-math.log(a)))),
         ("sqrt(A + 1e-4) - sqrt(A)", lambda a: math.sqrt(a + 1e-4) - math.sqrt(a)),

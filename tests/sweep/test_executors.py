@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import pickle
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 import exactscm as xs
@@ -135,6 +136,20 @@ def test_refusals_and_progress_come_back(linear, pool):
     for over in (None, {"d": [0]}, {"d": [0, 0.1]}):
         with pytest.raises(xs.QueryError, match="must be a concurrent"):
             linear.prob("Y == 1", over=over, executor="dask")
+
+
+def test_a_repeated_query_has_tasks_of_its_own(logistic, threads):
+    """Dask would take an equal task for one that an interrupted run had cancelled."""
+    sent = []
+
+    class Listening(Counting):
+        def submit(self, *task):
+            sent.append(pickle.dumps(task))
+            return super().submit(*task)
+
+    for _ in range(2):
+        xs.explain(logistic, over=GRID, executor=Listening(threads))
+    assert len(set(sent)) == len(sent) >= 4
 
 
 def test_dask_with_a_worker_lost_midway(logistic, tangle, tmp_path):

@@ -180,7 +180,9 @@ impl Real {
     pub(super) fn may_round_to(&self, x: f64) -> bool {
         let [value, complement] = [self.estimate.value, self.estimate.complement].map(Ball::float);
         let slack = 1e-9 * value.abs().min(complement.abs()) + 2.0 * ROUNDING * value.abs();
-        (value - x).abs() <= slack
+        // Floats give `1 - p` in whole steps of the last place of p, however small it is.
+let is_remainder = 1.0 - (1.0 - x) == x;
+(value - x).abs() <= slack + if is_remainder { 2.0 * ROUNDING } else { 0.0 }
     }
 }
 
