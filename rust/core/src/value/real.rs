@@ -50,7 +50,7 @@ impl Real {
     }
 
     /// The value for an estimate, which is sharpened if its error is too large.
-    fn new(mut estimate: Estimate, origin: Origin) -> Outcome {
+    fn sharpened(mut estimate: Estimate, origin: Origin) -> Outcome {
         if estimate.fingerprint == Residue::ZERO && !estimate.value.is_signed() {
             return Ok(Value::ZERO);
         }
@@ -62,8 +62,8 @@ impl Real {
             let Estimate { fingerprint, complement, .. } = estimate;
             estimate = Estimate::new(Ball::rounded(sharp, 0.0), fingerprint, || complement);
         }
-        // A float has room for one step of a wide exponent, so most numbers need no logarithm.
-        let is_beyond = |x: Wide| x.into_parts().1 != 0 && x.abs().ln().abs() > limits::LOGARITHM;
+        // Most numbers have no wide exponent, and so need no logarithm.
+        let is_beyond = |x: Wide| x.into_parts().1 != 0 && x.abs().ln().abs() >= limits::LOGARITHM;
         if is_beyond(estimate.value.centre) || is_beyond(estimate.complement.centre) {
             return Err(Kind::BeyondRange.into());
         }
@@ -92,7 +92,7 @@ impl Real {
         {
             return operator.apply(&not_b, &not_a);
         }
-        Self::new(estimate, Origin::Binary(operator, a.clone(), b.clone()))
+        Self::sharpened(estimate, Origin::Binary(operator, a.clone(), b.clone()))
     }
 
     /// The x of which `result` is `-x`, if it came about so.
@@ -122,7 +122,7 @@ impl Real {
     pub(super) fn complement(p: &Value, ball: Ball) -> Outcome {
         let mut estimate = Estimate::of(&Value::ONE)?.operate(Operator::Subtract, Estimate::of(p)?);
         estimate.value = estimate.value.or(ball);
-        Self::new(estimate, Origin::Binary(Operator::Subtract, Value::ONE, p.clone()))
+        Self::sharpened(estimate, Origin::Binary(Operator::Subtract, Value::ONE, p.clone()))
     }
 
     /// `exp`, `log`, `logistic` or `normal_cdf`.
@@ -140,7 +140,7 @@ impl Real {
             }
             _ => {}
         }
-        Self::new(estimate, Origin::Unary(function, x.clone()))
+        Self::sharpened(estimate, Origin::Unary(function, x.clone()))
     }
 
     /// The x of which `result` is `function(x)`, if it came about so.
@@ -181,8 +181,8 @@ impl Real {
         let [value, complement] = [self.estimate.value, self.estimate.complement].map(Ball::float);
         let slack = 1e-9 * value.abs().min(complement.abs()) + 2.0 * ROUNDING * value.abs();
         // Floats give `1 - p` in whole steps of the last place of p, however small it is.
-let is_remainder = 1.0 - (1.0 - x) == x;
-(value - x).abs() <= slack + if is_remainder { 2.0 * ROUNDING } else { 0.0 }
+        let is_remainder = 1.0 - (1.0 - x) == x;
+        (value - x).abs() <= slack + if is_remainder { 2.0 * ROUNDING } else { 0.0 }
     }
 }
 

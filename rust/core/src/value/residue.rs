@@ -114,7 +114,6 @@ impl Mul for Residue {
 
 impl Div for Residue {
     type Output = Self;
-    #[expect(clippy::suspicious_arithmetic_impl)]
     fn div(self, other: Self) -> Self {
         if other == Self::ONE { self } else { self * other.inverse() }
     }
