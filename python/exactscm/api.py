@@ -12,7 +12,9 @@ from exactscm.values import Value
 
 if TYPE_CHECKING:
     from exactscm.bounding.result import Bounds
+    from exactscm.graphs.graph import GraphLike
     from exactscm.tabular.records import Missing
+    from exactscm.tabular.weighting import Weighting
 
 
 def load(path: str | PathLike[str]) -> SCM:
@@ -26,7 +28,7 @@ def load(path: str | PathLike[str]) -> SCM:
 
 def fit(
     df: Any,
-    graph: str,
+    graph: "GraphLike",
     weights: str | None = None,
     *,
     missing: "Missing" = "error",
@@ -46,11 +48,14 @@ def fit(
 
 def bounds(
     df: Any,
-    graph: str | None = None,
+    graph: "GraphLike | None" = None,
     query: str | None = None,
     given: str | None = None,
     *,
     weights: str | None = None,
+    weighting: "Weighting | None" = None,
+    cluster: str | None = None,
+    strata: str | None = None,
     experiments: Sequence[tuple[Mapping[str, Value], Any]] = (),
     assume: Iterable[str] = (),
     states: Mapping[str, Iterable[Value]] | None = None,
@@ -60,21 +65,31 @@ def bounds(
     """The range of a query's mean, over all the models of a graph that fit the data.
 
     In `graph`, a clique of `<->` is one hidden cause. `weights` names a column of
-    counts or probabilities. Each of `experiments` is what was set and the rows that
-    came of it, and each of `assume` is an event that holds for every unit. `states`
-    adds values that the data lack. Data that a test at the level `alpha` finds to
-    contradict the graph or the assumptions are refused.
+    counts, probabilities or, with `weighting="sampling"`, a survey's weights. Each of
+    `experiments` is what was set and the rows that came of it, and each of `assume` is
+    an event that holds for every unit. `states` adds values that the data lack. Data
+    that a test at the level `alpha` finds to contradict the graph or the assumptions
+    are refused.
 
     With a model in place of `df`, this is `model.bounds(query, given)`.
     """
     from exactscm.bounding.result import Bounds
     from exactscm.bounding.source import Source
 
+    design = {
+        "weights": weights,
+        "weighting": weighting,
+        "cluster": cluster,
+        "strata": strata,
+    }
     if not isinstance(df, SCM):
-        data = df, graph, weights, missing, experiments, states
-        return Bounds.of(Source.of_data(SCM, *data, assume, alpha), query, given)
+        reading = {"missing": missing, "experiments": experiments, "states": states}
+        source = Source.of_data(
+            SCM, df, graph, query, assume, alpha, **design, **reading
+        )
+        return Bounds.of(source, query, given)
     is_empty = isinstance(experiments, Sequence) and not experiments
-    if not is_empty or any(each is not None for each in (graph, weights, states)):
+    if not is_empty or any(v is not None for v in (graph, states, *design.values())):
         raise QueryError(
             "a model has its own graph and probabilities: "
             "call xs.bounds(model, query=..., given=...)"

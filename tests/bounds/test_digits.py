@@ -131,7 +131,7 @@ def test_running_out_of_memory_is_a_refusal(monkeypatch):
         raise MemoryError
 
     monkeypatch.setattr(highspy.Highs, "run", full)
-    with pytest.raises(xs.TooLarge, match="more memory"):
+    with pytest.raises(xs.TooLarge, match="out of memory"):
         xs.bounds(counts("XY", [[30, 10], [15, 45]]), BOW, EFFECT, weights="n")
 
 

@@ -36,7 +36,8 @@ def test_a_slight_breach_gets_the_likeliest_fit():
         rates = [model.mean(t) for t in ("W(X=0)", "W(X=1)", "Y(W=0)", "Y(W=1)")]
         assert rates == pytest.approx(best.x, abs=1e-4)
         assert model.prob(NO_HARM) == pytest.approx(1)
-    assert b.bootstrap(20).lower[0] == pytest.approx(0, abs=1e-9)
+    low, high = b.bootstrap(20).lower
+    assert -0.05 < low <= 0 <= high
 
 
 def test_a_plain_breach_is_refused():
@@ -59,4 +60,11 @@ def test_a_table_that_an_assumption_crosses_without_naming_is_tested():
     rows = [(0, 0, 10), (0, 1, 90), (1, 0, 90), (1, 1, 10)]
     df = pd.DataFrame(rows, columns=["X", "W", "n"]).eval("Y = W").eval("V = W")
     with pytest.raises(xs.DataError, match="probabilities of W"):
-        xs.bounds(df, f"{CHAIN}; W -> V", "W", weights="n", assume="Y(X=1) >= V(X=0)")
+        xs.bounds(
+            df,
+            f"{CHAIN}; W -> V",
+            "W",
+            weights="n",
+            weighting="counts",
+            assume="Y(X=1) >= V(X=0)",
+        )

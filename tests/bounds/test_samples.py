@@ -90,9 +90,9 @@ def test_missing_values_are_refused_dropped_or_kept():
         xs.bounds(df, BOW, EFFECT)
     dropped = xs.bounds(df, BOW, "Y(X=1) == 1", missing="drop")
     assert list(dropped) == [0.5, 1]
-    assert "1 left out" in str(dropped)
+    assert "1 in Y, left out" in str(dropped)
     kept = xs.bounds(df, BOW, "Y(X=1) == 1", missing="category")
-    assert list(kept) == pytest.approx([0.4, 0.8])
+    assert list(kept) == pytest.approx([0.4, 1])
 
 
 ARM = counts("Y", [5, 5])
@@ -166,7 +166,7 @@ def test_a_large_problem_is_refused_under_caps(capped, shape, query, words):
 
 
 def test_rare_outcomes_keep_their_sign_and_their_range():
-    df = counts("XY", [[10**9, 3], [10**9, 9]])
+    df = counts("XY", [[10**10, 30], [10**10, 90]])
     assert xs.bounds(df, "X -> Y", EFFECT, weights="n").sign == 1
     helped = xs.bounds(df, "X -> Y", "Y(X=1) > Y(X=0)", weights="n")
     assert list(helped) == pytest.approx([6e-9, 9e-9], rel=1e-6, abs=0)

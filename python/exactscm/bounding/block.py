@@ -34,5 +34,7 @@ class Block:
     """If the block is no clique, the variables that each hidden cause reaches."""
     identify: Callable[[Event], float | None] | None = None
     """For such a block, the probability of an event that its missing edges fix."""
+    has_gaps: bool = False
+    """Whether its known events also say that an outcome was recorded, or was not."""
     refitted: bool = False
     """Whether the targets are no longer the frequencies that `identify` works from."""

@@ -6,18 +6,19 @@ and Pearl, "A general identification condition for causal effects", 2002).
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from exactscm.arrays import group_rows
-from exactscm.bounding.block import Block, Diagram, Group
+from exactscm.arrays import Floats, Ints, examples, group_rows, total
+from exactscm.bounding.block import Block, Diagram, Event, Group
 from exactscm.bounding.identify import Identifier
 from exactscm.bounding.samples import Samples
 from exactscm.errors import TooLarge
-from exactscm.tabular.columns import Floats, Ints, examples, total
 
 MOST_SETTINGS = 200_000
 """Of a c-component and its parents, in the data."""
@@ -103,7 +104,8 @@ class Factorisation:
                 strata, counts
             )
             self._freedom[var] += strata[1] * (len(samples.states[var]) - 1)
-            if len(blanket) < var or len(regimes) > 1:
+            # Whether an outcome is missing may depend on anything, so that has no test.
+            if (len(blanket) < var or len(regimes) > 1) and not samples.has_gaps(var):
                 self._test(var, blanket, rows, strata, pairs)
 
     def _test(
@@ -151,12 +153,10 @@ class Factorisation:
         )
 
     def _factor(self, component: Group) -> Factor:
-        """A known event for each setting of the c-component and its parents in the
-        data.
+        """A known event for each seen setting of the c-component and its parents.
 
-        A setting that was not seen needs no event. If its parents' values were seen,
-        the known events already use up their probability. If not, nothing constrains
-        it.
+        An unseen setting needs none. If its parents' values were seen, the known events
+        already use up their probability. If not, nothing constrains it.
         """
         samples, diagram, pools = self._samples, self._diagram, defaultdict(list)
         label = ", ".join(samples.names[var] for var in sorted(component))
@@ -174,7 +174,14 @@ class Factorisation:
                     f"settings in the data, and the limit is {MOST_SETTINGS:,}"
                 )
             each, members = rows[examples(ids, count)], sorted(own)
-            block.known += zip(*(self._cells(v, each) for v in members), strict=True)
+            events: Iterable[Event]
+            events = zip(*(self._cells(v, each) for v in members), strict=True)
+            if gapped := set(filter(samples.has_gaps, own)):
+                block.has_gaps = True
+                settings, _ = samples.groups(diagram.family(own) - gapped, each)
+                rows_of_gaps = (settings + len(block.known)).tolist()
+                events = map(partial(self._with_gaps, gapped), events, rows_of_gaps)
+            block.known += events
             targets = self._probabilities[members][:, each].prod(0)
             block.targets = np.append(block.targets, targets)
             counts = np.append(counts, total(ids, samples.counts[rows], count))
@@ -182,10 +189,27 @@ class Factorisation:
             block.causes = sorted(
                 map(sorted, islice(diagram.hidden_causes(component), _MOST_CAUSES))
             )
+        if block.causes and not block.has_gaps:
             block.identify = Identifier(samples, diagram, list(pooled), self._pooled)
         freedom = sum(self._freedom[var] for var in component)
         is_saturated = self._is_saturated(component, len(pools))
         return Factor(block, block.targets, counts, freedom, is_saturated)
+
+    def _with_gaps(self, gapped: set[int], event: Event, row: int) -> Event:
+        """An event on outcomes that may be missing (Manski, "Anatomy of the selection
+        problem", 1989).
+
+        Each has an indicator in its block, numbered after all the variables, with a row
+        for each setting of the rest. Where that is 1, the outcome's cell is left open.
+        """
+        states, cells = self._samples.states, []
+        for var, own_row, state in event:
+            is_missing = state == len(states[var])
+            if not is_missing:
+                cells.append((var, own_row, state))
+            if var in gapped:
+                cells.append((len(states) + var, row, int(is_missing)))
+        return tuple(sorted(cells))
 
     def _is_saturated(self, component: Group, pools: int) -> bool:
         """Whether there is one sample, and each member reads all outside parents."""

@@ -13,10 +13,10 @@ from math import prod
 
 import numpy as np
 
+from exactscm.arrays import Floats, Ints
 from exactscm.bounding.block import Block, Diagram, Event, Group
 from exactscm.bounding.samples import Samples
 from exactscm.errors import TooLarge
-from exactscm.tabular.columns import Floats, Ints
 
 MOST_SETTINGS = 1 << 22
 

@@ -11,13 +11,13 @@ from functools import cache
 from itertools import chain, takewhile
 from math import inf
 
+from exactscm.arrays import Floats
 from exactscm.bounding.block import Event
 from exactscm.bounding.factors import Misfit
 from exactscm.bounding.problem import Problem, refit
 from exactscm.bounding.ranges import Range
 from exactscm.bounding.search import AssumptionsViolated, Forbidden
 from exactscm.errors import DataError
-from exactscm.tabular.columns import Floats
 
 MOST_FITS = 400
 """The search keeps the best choice that it has after this many fits of a block."""
@@ -40,9 +40,9 @@ def _refit_together(problem: Problem, starts: list[Forbidden]) -> None:
     places = sorted({place for violation in violations for place, _ in violation})
 
     @cache
-    def fit(place: int, forbidden: frozenset[Event]) -> tuple[Misfit, Floats]:
+    def fit(place: int, events: frozenset[Event]) -> tuple[Misfit, Floats]:
         factor = problem.factors[place]
-        forbidden = [*factor.block.forbidden, *sorted(forbidden, key=tuple)]
+        forbidden = [*factor.block.forbidden, *sorted(events, key=tuple)]
         block = replace(factor.block, forbidden=forbidden)
         try:
             return refit(factor._replace(block=block), problem.sizes), block.targets

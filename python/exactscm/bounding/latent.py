@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactscm.arrays import Floats, Ints
+from exactscm.base import progress
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.problem import Problem
-from exactscm.tabular.columns import Floats, Ints
 
 _MET = 2e-9
 _POLISHED = (1e-10, 1e-11, 1e-12)
@@ -108,7 +109,7 @@ class LatentSearch:
         self._targets = np.append(block.targets, np.zeros(len(block.forbidden)))
         self._found: dict[bytes, Latent] = {}
         self.best: Floats | None = None
-        self._work = _WORK
+        self._work, self._spent = _WORK, 0
         every = [*block.known, *block.forbidden, *events]
         depth = len(block.causes) + max(map(len, every))
         states_in_all = sum(
@@ -179,6 +180,8 @@ class LatentSearch:
                 return roots
             errors.append(miss @ miss)
             self._work -= shape.size
+            self._spent += shape.size
+            progress.if_watched(min(self._spent / (2 * _WORK), 1))
             if self._work < 0:
                 break
             if len(errors) > _PATIENCE and errors[-1] > errors[-_PATIENCE] / 2:

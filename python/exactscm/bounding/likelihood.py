@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from exactscm.arrays import Floats
 from exactscm.bounding.block import Block
 from exactscm.bounding.master import Master
 from exactscm.bounding.program import Program, split
-from exactscm.tabular.columns import Floats
+from exactscm.errors import DataError
 
 _OFFSETS = np.array([-81, -27, -9, -3, -1, 0, 1, 3, 9, 27, 81.0])
 _WIDTHS = 0.06 * 0.4 ** np.arange(13)
+_ENOUGH = 1e-4
+"""Slopes this near each other can stall HiGHS, and by then the last fit will do."""
 
 
 def likeliest(block: Block, counts: Floats, sizes: Sequence[int]) -> Floats:
@@ -36,6 +39,11 @@ def _maximise(block: Block, counts: Floats, sizes: Sequence[int]) -> Floats:
         inner = width * np.diff(_OFFSETS) / lengths[:, 1:-1]
         slopes = np.hstack([1e3 / corners[:, :1], inner, 0.5 / corners[:, -1:]])
         master.set_own((-shares * slopes).ravel(), lengths.ravel())
-        _, masses = master.solve(np.zeros(master.events))
+        try:
+            _, masses = master.solve(np.zeros(master.events))
+        except DataError:
+            if width > _ENOUGH:
+                raise
+            break
         centre = np.maximum(masses, corners[:, 0])
     return masses

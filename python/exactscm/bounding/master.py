@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactscm import _core
+from exactscm.arrays import Floats, total
 from exactscm.bounding.block import Block, Event
 from exactscm.errors import DataError, TooLarge
-from exactscm.tabular.columns import Floats, total
 
 MOST_ROWS = 30_000
 MOST_SECONDS = 300

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from exactscm.errors import TooLarge
+from exactscm.errors import out_of_memory
 
 
 @contextmanager
@@ -12,7 +12,4 @@ def within_memory() -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise TooLarge(
-            "the bounds need more memory than this process may use: merge rare values, "
-            "give them fewer parents, or ask about fewer worlds"
-        ) from None
+        raise out_of_memory() from None

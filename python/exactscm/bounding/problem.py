@@ -43,7 +43,8 @@ class Problem:
 
     def __post_init__(self) -> None:
         self.names = [*self.model.exogenous, *self.model.endogenous]
-        self.sizes = [0] * len(self.names)
+        # After the variables come the indicators that each is missing.
+        self.sizes = [0] * len(self.names) + [2] * len(self.names)
         for var in (var for block in self.blocks for var in block.variables):
             self.sizes[var] = len(self.table(var)[1])
 
@@ -110,12 +111,14 @@ def of_data(
 
     def with_blocks(assumed: set[str]) -> Problem:
         """Blocks for the `assumed` variables and for what the data leave open."""
+        tables: list[Any]
         tables = [[[Fraction(1, n)] * n] * rows[var] for var, n in enumerate(sizes)]
         free = []
         for factor in fitted.factors:
             var, *others = factor.block.variables
             seen = len({event[0][1] for event in factor.block.known})
-            if others or seen < rows[var] or names[var] in assumed:
+            is_open = others or seen < rows[var] or factor.block.has_gaps
+            if is_open or names[var] in assumed:
                 free.append(factor._replace(block=replace(factor.block, forbidden=[])))
             else:
                 table = np.zeros((rows[var], sizes[var]))
@@ -135,7 +138,7 @@ def of_data(
         problem = with_blocks(assumed | {problem.blocks[k].label for k in problem.rows})
     for factor in problem.factors:
         if not factor.is_saturated or factor.block.forbidden:
-            problem.misfits.append(refit(factor, sizes))
+            problem.misfits.append(refit(factor, problem.sizes))
     return problem
 
 
@@ -156,7 +159,7 @@ def _tables(
         settings = product(*(states[parent] for parent in parents))
         rows = list(zip(settings, probabilities[var], strict=True))
         definition = [names[parent] for parent in parents], states[var], rows
-        yield names[var], Table.from_definition(definition)
+        yield names[var], Table.from_definition(definition, var in samples.ordered)
 
 
 def _assume(problem: Problem, assume: Sequence[str]) -> None:

@@ -17,6 +17,7 @@ from typing import Self
 
 import numpy as np
 
+from exactscm.base import progress
 from exactscm.bounding.memory import within_memory
 from exactscm.bounding.polynomial import Polynomial, Scalar
 from exactscm.bounding.problem import Problem
@@ -70,11 +71,19 @@ class Range:
         """The mean, from one of the search's values."""
         return self._sums.offset + Fraction(ratio)
 
+    @property
+    def possible(self) -> list[float]:
+        """Values that the mean cannot pass, whatever the free tables hold."""
+        return [float(self.value(end)) for end in self._sums.range]
+
     @cached_property
     def models(self) -> tuple[End, End] | None:
         """The models that reach furthest. None if none was found."""
-        with within_memory():
-            return self._search.models()
+        try:
+            with within_memory():
+                return self._search.models()
+        finally:
+            progress.finish()
 
     @property
     def is_slow_to_model(self) -> bool:

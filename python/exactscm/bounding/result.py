@@ -1,43 +1,46 @@
 """The range of a query, and what stands behind it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property, partial
 from sys import float_info
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from exactscm.arguments import (
     LEVEL,
-    checked_count,
-    checked_level,
-    checked_seed,
     evidence,
     text,
 )
-from exactscm.base.model import Model
+from exactscm.arrays import Floats
+from exactscm.bounding.confidence import (
+    REPEATS,
+    Confidence,
+    Replicates,
+    intervals,
+    replicates,
+)
 from exactscm.bounding.memory import within_memory
 from exactscm.bounding.ranges import Range
 from exactscm.bounding.source import Source
 from exactscm.bounding.witnesses import witness
-from exactscm.errors import DataError, ImpossibleEvidence, QueryError
+from exactscm.errors import Error, QueryError
 from exactscm.measures import Interval
 from exactscm.render.numbers import Style
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
 
-REPEATS = 200
-MOST_REPEATS = 100_000
-
 SIGNS = {1: "positive", -1: "negative", 0: "zero", None: "not settled"}
 
 
-class Confidence(NamedTuple):
-    """A bootstrap interval for each end of a range."""
+_NO_THEOREM = (
+    "these probabilities leave only one answer. Others on the same graph may leave a "
+    "range, so this does not show that the query is identified."
+)
 
-    lower: Interval
-    upper: Interval
+_SIGN_REPEATS = 40
+"""Enough for a sign, since the interval allows for how few they are."""
 
 
 class Bounds(Result):
@@ -63,7 +66,7 @@ class Bounds(Result):
         ends = np.array(found.outer) - self._less[::-1]
         self.lower, self.upper = sorted(map(self._shown, ends, self._errors))
         self.identified = bool(ends[0] == ends[1])
-        """Whether the range is a point, for this distribution."""
+        """Whether the range is a point. That may be so for this distribution alone."""
         if self.identified:
             self.lower = self.upper = min(self, key=abs)
         self.sharp = found.sharp and self._less[0] == self._less[1]
@@ -90,9 +93,29 @@ class Bounds(Result):
 
     @property
     def sign(self) -> int | None:
-        """1, -1 or 0 if every model that fits has that sign, and otherwise None."""
-        signs = {(end > 0) - (end < 0) for end in self}
-        return signs.pop() if len(signs) == 1 else None
+        """1, -1 or 0 if every model that fits has that sign, and otherwise None.
+
+        From a sample, the 95% intervals of both ends must have it too.
+        """
+        sign, shared = _sign_of(self), self._source.shared
+        if sign is None or not self._source.has_sampling_error:
+            return sign
+        key = tuple(r and (r.query, r.given) for r in (self._range, self._other))
+        if key not in shared:
+            try:
+                ((lower, upper),) = self.intervals([self], self._few_replicates())
+                shared[key] = _sign_of([lower[0], upper[1]]) == sign
+            except Error:  # As when a resample has no row that meets the evidence.
+                shared[key] = False
+        return sign if shared[key] else None
+
+    def _few_replicates(self) -> Replicates:
+        """They are fitted once, for all the measures of a report."""
+        shared = self._source.shared
+        if Replicates not in shared:
+            resampled, padded, *rest = replicates(self._source, _SIGN_REPEATS, LEVEL, 0)
+            shared[Replicates] = list(resampled), list(padded), *rest
+        return Replicates(*shared[Replicates])
 
     @cached_property
     def inner(self) -> Interval | None:
@@ -109,8 +132,8 @@ class Bounds(Result):
         return low, high
 
     @cached_property
-    def witnesses(self) -> tuple[Model, Model] | None:
-        """Two models that fit and attain the ends of `inner`, checked by the engine."""
+    def witnesses(self) -> tuple[Any, Any] | None:
+        """Two `xs.SCM`s that fit and attain the ends of `inner`. Each is checked."""
         if self.inner is None or self._range.models is None:
             return None
         ends = self._range.models[:: self._sign]
@@ -125,17 +148,37 @@ class Bounds(Result):
     def bootstrap(
         self, repeats: int = REPEATS, *, level: float = LEVEL, seed: int = 0
     ) -> Confidence:
-        """Percentile intervals for the ends, from resampling each sample."""
-        return bootstrap(
-            self._source, lambda s: [self._again(s)], repeats, level, seed
-        )[0]
+        """A confidence interval for each end, from resampling each sample."""
+        return self.intervals([self], replicates(self._source, repeats, level, seed))[0]
 
-    def _again(self, source: Source) -> "Bounds":
-        search, other = (
-            each and Range(source.problem, each.query, each.given)
-            for each in (self._range, self._other)
-        )
-        return Bounds(source, search or self._range, other, sign=self._sign)
+    @staticmethod
+    def intervals(ranges: Sequence["Bounds"], others: Replicates) -> list[Confidence]:
+        """The intervals of several results from one source."""
+
+        possible = [[b._possible() for b in ranges]]
+
+        def ends(source: Source) -> Floats:
+            bound = cache(partial(Range, source.problem))
+            found = [b._again(source, bound) for b in ranges]
+            possible.append([b._possible() for b in found])
+            return np.array(list(map(tuple, found)))
+
+        limits = intervals(np.array(list(map(tuple, ranges))), ends, others)
+        least, most = np.min(possible, (0, 2)), np.max(possible, (0, 2))
+        limits = np.clip(limits, least[:, None], most[:, None]).transpose(1, 2, 0)
+        return [Confidence(tuple(low), tuple(high)) for low, high in limits.tolist()]
+
+    def _again(
+        self, source: Source, bound: Callable[[str, str | None], Range]
+    ) -> "Bounds":
+        found, less = self._range, self._other
+        less = less and bound(less.query, less.given)
+        return Bounds(source, bound(found.query, found.given), less, sign=self._sign)
+
+    def _possible(self) -> list[float]:
+        """What the ends cannot pass, with the values that occur in these data."""
+        less = self._other.possible[::-1] if self._other else 0
+        return sorted(self._sign * (np.array(self._range.possible) - less))
 
     def written(self, style: Style) -> str:
         """The two ends, or the one value of a point."""
@@ -152,7 +195,8 @@ class Bounds(Result):
         return {**asked, **ends, "inner": self.inner, "notes": self.notes}
 
     def _notes(self) -> list[tuple[str, str]]:
-        return [*self.why_not_sharp(), *self._source.notes()]
+        point = [("Single value", _NO_THEOREM)] * self.identified
+        return [*self.why_not_sharp(), *self._source.notes(), *point]
 
     def why_not_sharp(self) -> list[tuple[str, str]]:
         if self.sharp:
@@ -164,7 +208,9 @@ class Bounds(Result):
             labels = "; ".join(block.label for block in free)
             why = f"the query multiplies the unknowns of separate parts ({labels})"
         elif self._range.sharp:
-            why = "the fit reaches empty cells, so a group's own mean is a range too"
+            why = (
+                "with empty cells or missing values, a group's own mean is a range too"
+            )
         else:
             why = "no model was found to attain an end"
         return [("Not sharp", f"{why}. The true range may be narrower, never wider.")]
@@ -172,7 +218,7 @@ class Bounds(Result):
     def summary(self, confidence: Confidence | None = None) -> Summary:
         style = Style(self)
         kind = "sharp bounds" if self.sharp else "outer bounds"
-        rows = [["identified" if self.identified else kind, self.written(style)]]
+        rows = [["a single value" if self.identified else kind, self.written(style)]]
         if not self.sharp and self._range.is_slow_to_model:
             rows.append(["inner bounds", "not searched for: read .inner"])
         elif not self.sharp:
@@ -188,25 +234,6 @@ class Bounds(Result):
         return f"<Bounds: {self.lower:.6g} to {self.upper:.6g}, {kind}>"
 
 
-def bootstrap(
-    source: Source,
-    ranges: Callable[[Source], Sequence[Bounds]],
-    repeats: object,
-    level: object,
-    seed: object,
-) -> list[Confidence]:
-    """Intervals for the ends of some ranges. A resample is fitted, not tested."""
-    count = checked_count("repeats", repeats, 20, MOST_REPEATS)
-    tail = (1 - checked_level(level)) / 2
-    rng = np.random.default_rng(checked_seed(seed))
-    try:
-        found = [
-            [tuple(each) for each in ranges(source.resampled(rng))]
-            for _ in range(count)
-        ]
-    except ImpossibleEvidence:
-        raise DataError(
-            "too few rows meet the evidence for a bootstrap: a resample has none"
-        ) from None
-    ends = np.quantile(found, [tail, 1 - tail], axis=0).transpose(1, 2, 0).tolist()
-    return [Confidence(tuple(lower), tuple(upper)) for lower, upper in ends]
+def _sign_of(ends: Iterable[float]) -> int | None:
+    signs = {(end > 0) - (end < 0) for end in ends}
+    return signs.pop() if len(signs) == 1 else None

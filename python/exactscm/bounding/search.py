@@ -97,7 +97,7 @@ class Search:
         for place, block in enumerate(problem.blocks):
             if not block.causes:
                 solvers[place] = self._program(place)
-            elif block.refitted or self.is_exact:
+            elif block.refitted or block.has_gaps or self.is_exact:
                 return None  # The local search cannot meet such targets.
             else:
                 solvers[place] = latent = LatentSearch(block, events[place], problem)

@@ -150,7 +150,7 @@ class ExactPart:
         if column >= self._count:
             return self._table[:, column - self._count].copy()
         entries = slice(*self._starts[column : column + 2])
-        return self._table[:, self._rows[entries]] @ self._values[entries]
+        return np.asarray(self._table[:, self._rows[entries]] @ self._values[entries])
 
     def _leaving(self, steps: Numbers, is_closed: Numbers) -> int:
         """The row whose basic column first falls to 0, by the ratio test."""
@@ -158,11 +158,10 @@ class ExactPart:
         for row in rows[self._basis[rows] >= self._count]:
             if is_closed[self._basis[row] - self._count]:
                 return int(row)
-        return int(
-            min(
-                rows[steps[rows] > 0],
-                key=lambda r: (Fraction(self._table[r, -1], steps[r]), self._basis[r]),
-            )
+        falling: list[int] = rows[steps[rows] > 0].tolist()
+        values = self._table[:, -1]
+        return min(
+            falling, key=lambda r: (Fraction(values[r], steps[r]), self._basis[r])
         )
 
     def _pivot(self, row: int, steps: Numbers) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactscm import _core
+from exactscm.arrays import Floats
 from exactscm.base.model import Model
 from exactscm.bounding.block import Block, Event
 from exactscm.bounding.latent import Latent
@@ -18,30 +19,42 @@ from exactscm.bounding.ranges import Range
 from exactscm.bounding.search import End
 from exactscm.errors import Error, TooLarge
 from exactscm.notation import counterfactual, literals
-from exactscm.tabular.columns import Floats
-from exactscm.values import Value
+from exactscm.table import Table
+from exactscm.values import Number, Value
 
 TOLERANCE = 1e-7
 MOST_ENTRIES = 1 << 22
 
-Entries = dict[tuple[int, int], str]
-"""For a variable and a row of its table, the text of what stands there."""
+
+class _Mechanism(NamedTuple):
+    """What a variable does at each setting of its hidden causes."""
+
+    causes: list[str]
+    settings: list[tuple[int, ...]]
+    rows: dict[int, NDArray[Any]]
+    """For some rows of its table: each setting's state, or its distribution."""
 
 
 def witness(found: Range, end: End) -> Model:
     """The model at an end. It matches what is known, and gives the query that value."""
     problem = found.problem
     model = _Writer(problem).model(end)
-    miss = abs(Fraction(model.mean(found.query, found.given)) - found.value(end.value))
+    # An ordered table stands for draws that each have their own noise.
+    mean = partial(model.mean, coupling="independent")
+    miss = abs(Fraction(mean(found.query, found.given)) - found.value(end.value))
     # The engine works in floats, so its mean too is off by a share of the terms.
     size = max(*map(abs, found.outer), found.scale / 10**6) + 10**11 * max(found.errors)
     misses = {"the query": float(miss / size)}
     for text in problem.assume:
-        misses[f"the assumption {text!r}"] = 1 - float(model.prob(text))
+        misses[f"the assumption {text!r}"] = 1 - float(mean(text))
     for block in problem.blocks:
         targets = block.targets.astype(float)
-        gaps = np.abs(_probabilities(model, problem, block.known) - targets)
-        misses[block.label] = (gaps / (targets if found.is_exact else 1)).max(initial=0)
+        short = targets - _probabilities(model, problem, block.known)
+        # A witness has no missing outcomes, so it need only leave room for the data.
+        short = short if block.has_gaps else np.abs(short)
+        misses[block.label] = (short / (targets if found.is_exact else 1)).max(
+            initial=0
+        )
     for what, share in misses.items():
         if not share <= TOLERANCE:
             raise Error(
@@ -55,85 +68,91 @@ class _Writer:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._hidden = dict(problem.model.exogenous)
-        self._tables = {
-            var: problem.table(var)
-            for block in problem.blocks
-            for var in block.variables
-        }
 
     def model(self, end: End) -> Model:
         base = self._problem.model
-        entries: Entries = {}
+        found: dict[int, _Mechanism] = {}
         for place, own in end.point.items():
             block = self._problem.blocks[place]
             if isinstance(own, Mixture):
-                entries |= self._mixture(block, own)
+                found |= self._mixture(block, own)
             else:
-                entries |= self._latent(block, own)
-        equations = {
-            self._problem.names[var]: self._equation(var, entries)
-            for var in self._tables
-        }
-        endogenous = {**base.endogenous, **equations}
-        return type(base)(self._hidden, endogenous, base.parameters, base.roles)
+                found |= self._latent(block, own)
+        equations = dict(base.endogenous)
+        for var, mechanism in found.items():
+            name = self._problem.names[var]
+            write = _ordered_table if base.core.is_ordered(name) else _equation
+            equations[name] = write(self._problem.table(var), mechanism)
+        return type(base)(self._hidden, equations, base.parameters, base.roles)
 
     def _cause(self, variables: Sequence[int], weights: Iterable[float]) -> str:
-        """Add a hidden cause, and give its name as the language writes it."""
+        """Add a hidden cause, and give its name."""
         problem = self._problem
         name = "_".join(["U", *(problem.names[var] for var in variables)])
         while name in (*self._hidden, *problem.names, *problem.model.parameters):
             name += "_"
         self._hidden[name] = _draw(enumerate(weights))
-        return _core.quote(name)
+        return name
 
-    def _mixture(self, block: Block, mixture: Mixture) -> Entries:
+    def _mixture(self, block: Block, mixture: Mixture) -> dict[int, _Mechanism]:
         """One hidden cause, whose states are the response functions."""
         cells, weights, functions = _functions(mixture)
-        if not cells:
-            return {}
-        cause = self._cause(block.variables, weights)
-        entries, named = {}, set()
+        causes = [self._cause(block.variables, weights)] if cells else []
+        settings = list(np.ndindex(*[len(weights)] * len(causes)))
+        found = {var: _Mechanism(causes, settings, {}) for var in block.variables}
         for (var, row), states in zip(cells, functions.T, strict=True):
-            values = self._tables[var][1]
-            listed = [values[state] for state in states]
-            if var not in named:
-                # A word that the equation never names would be taken for a typing slip.
-                listed += [v for v in values if isinstance(v, str) and v not in listed]
-                named.add(var)
-            entries[var, row] = f"[{', '.join(map(_core.literal, listed))}][{cause}]"
-        return entries
+            if var in found:
+                found[var].rows[row] = states
+        return found
 
-    def _latent(self, block: Block, latent: Latent) -> Entries:
-        pairs = zip(block.causes, latent.causes, strict=True)
-        causes = [
-            (reached, self._cause(reached, weights)) for reached, weights in pairs
-        ]
-        entries = {}
-        for (var, row), table in latent.cells.items():
-            own = [name for reached, name in causes if var in reached]
+    def _latent(self, block: Block, latent: Latent) -> dict[int, _Mechanism]:
+        names = list(map(self._cause, block.causes, latent.causes))
+        found = {}
+        for var in block.variables:
+            own = [n for n, of in zip(names, block.causes, strict=True) if var in of]
             settings = list(np.ndindex(*[len(latent.causes[0])] * len(own)))
-            probabilities = (
-                _look_up(own, zip(settings, map(_core.literal, column), strict=True))
-                for column in table.T
-            )
-            entries[var, row] = _draw(
-                zip(self._tables[var][1], probabilities, strict=True)
-            )
-        return entries
+            found[var] = _Mechanism(own, settings, {})
+        for (var, row), table in latent.cells.items():
+            found[var].rows[row] = table
+        return found
 
-    def _equation(self, var: int, entries: Entries) -> str:
-        """A row that nothing turns on keeps its probabilities, and its own noise."""
-        parents, states, rows = self._tables[var]
 
-        texts = [
-            (
-                key,
-                entries.get((var, row))
-                or _draw(zip(states, probabilities, strict=True)),
+def _equation(table: "_core._Table", mechanism: _Mechanism) -> str:
+    """A row that nothing turns on keeps its probabilities, and its own noise."""
+    parents, states, rows = table
+    causes = list(map(_core.quote, mechanism.causes))
+    # A word that the equation never names would be taken for a typing slip.
+    unnamed = [state for state in states if isinstance(state, str)]
+    texts = []
+    for row, (key, probabilities) in enumerate(rows):
+        own = mechanism.rows.get(row)
+        if own is not None and own.ndim == 1:
+            listed, unnamed = [*(states[k] for k in own), *unnamed], []
+            texts.append(
+                (key, f"[{', '.join(map(_core.literal, listed))}][{causes[0]}]")
             )
-            for row, (key, probabilities) in enumerate(rows)
-        ]
-        return _look_up(list(map(_core.quote, parents)), texts)
+            continue
+        if own is not None:
+            columns = (
+                zip(mechanism.settings, map(_core.literal, c), strict=True)
+                for c in own.T
+            )
+            probabilities = [_look_up(causes, column) for column in columns]
+        texts.append((key, _draw(zip(states, probabilities, strict=True))))
+    return _look_up(list(map(_core.quote, parents)), texts)
+
+
+def _ordered_table(table: "_core._Table", mechanism: _Mechanism) -> Table:
+    """Only a table declares an order, so here the hidden causes are more parents."""
+    parents, states, rows = table
+    certain = np.identity(len(states), int)
+    found: list[Any] = []
+    for row, (key, probabilities) in enumerate(rows):
+        each = [probabilities] * len(mechanism.settings)
+        if (own := mechanism.rows.get(row)) is not None:
+            each = (certain[own] if own.ndim == 1 else own).tolist()
+        found += zip([(*key, *at) for at in mechanism.settings], each, strict=True)
+    return Table.from_definition(([*parents, *mechanism.causes], states, found), True)
 
 
 def _functions(mixture: Mixture) -> tuple[list[tuple[int, int]], Floats, NDArray[Any]]:
@@ -174,10 +193,14 @@ def _look_up(index: list[str], entries: Iterable[tuple[Sequence[Value], str]]) -
 
 def _probabilities(model: Model, problem: Problem, events: Sequence[Event]) -> Floats:
     """The engine's probability of events that lie in one world each."""
+    events = [[c for c in event if c[0] < len(problem.names)] for event in events]
     tables = {var: problem.table(var) for var in {c[0] for e in events for c in e}}
     joint = cache(lambda texts: model.distribution(*texts).to_dict())
-    found = []
+    found: list[Number] = []
     for event in events:
+        if not event:
+            found.append(1)
+            continue
         world: dict[str, Value] = {}
         for var, row, _ in event:
             parents, _, rows = tables[var]

@@ -10,7 +10,7 @@ import pandas as pd
 from exactscm.api import bounds
 from exactscm.arguments import ALPHA
 from exactscm.bounding.result import Bounds
-from exactscm.cli.data import assume_option, data_argument, group_of
+from exactscm.cli.data import assume_option, data_argument, design_options, group_of
 from exactscm.cli.inputs import open_model
 from exactscm.cli.options import given_option, json_option
 from exactscm.errors import NotIdentified, QueryError
@@ -23,6 +23,7 @@ from exactscm.values import Value
 
 @click.command("bounds")
 @data_argument
+@design_options
 @click.argument("expression", metavar="EXPR", required=False)
 @click.option("--query", metavar="EXPR", help="The same as EXPR.")
 @click.option("--graph", metavar="TEXT", help='Such as "Z -> X; X -> Y; X <-> Y".')
@@ -84,13 +85,14 @@ def command(
             )
         found = bounds(open_model(path, ()), None, expression or query, **options)
     else:
-        weights = [options["weights"]] if options["weights"] else []
         nodes = list(Graph(graph).parents)
-        df = read_table(path, [*nodes, *weights], labels=labels, **layout)
+        design = dict.fromkeys(options[k] for k in ("weights", "cluster", "strata"))
+        extra = [name for name in design if name and name not in nodes]
+        df = read_table(path, [*nodes, *extra], labels=labels, **layout)
         options["states"], options["experiments"] = _settings(states, df), []
         for settings, file in experiments:
             do = _settings(settings.split(","), df)
-            names = [name for name in nodes if name not in do] + weights
+            names = [name for name in nodes if name not in do] + extra
             own = [name for name in labels if name not in do]
             trial = read_table(file, names, labels=own, **layout)
             options["experiments"].append(({k: v[0] for k, v in do.items()}, trial))

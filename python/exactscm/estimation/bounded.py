@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pandas as pd
 
 from exactscm.arguments import LEVEL
-from exactscm.bounding.result import REPEATS, SIGNS, Bounds, Confidence, bootstrap
+from exactscm.bounding.confidence import REPEATS, Confidence, replicates
+from exactscm.bounding.result import SIGNS, Bounds
 from exactscm.bounding.source import Source
 from exactscm.errors import NotIdentified, QueryError
 from exactscm.estimation.bounded_measures import Measures
@@ -24,6 +25,7 @@ from exactscm.report.tables import (
     group_name,
     title,
 )
+from exactscm.tabular.outcome import outcome_column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,8 +50,9 @@ class BoundsReport(Report[Bounds]):
         options: dict[str, Any],
     ) -> None:
         """`options` are those of `xs.bounds`."""
-        self._source = source = Source.of_data(SCM, df, graph, **options)
-        self._measures = measures = Measures(source.problem.model, roles, z, w)
+        outcome_column(roles.y)
+        self._source = source = Source.of_data(SCM, df, graph, roles.y, **options)
+        measures = Measures(source.problem.model, roles, z, w)
         super().__init__(measures.bounds(source), measures.roles)
         self.w = tuple(measures.w)
 
@@ -60,18 +63,18 @@ class BoundsReport(Report[Bounds]):
         return found.lower, found.upper
 
     def signs(self, group: Group = "x1") -> dict[str, str]:
-        """For each part: "positive", "negative", "zero" or "not settled"."""
+        """For each part: "positive", "negative", "zero" or "not settled".
+
+        From a sample, a sign is settled only if sampling error leaves it so.
+        """
         return {name: SIGNS[part.sign] for name, part in self.parts(group).items()}
 
     def bootstrap(
         self, repeats: int = REPEATS, *, level: float = LEVEL, seed: int = 0
     ) -> dict[str, Confidence]:
-        """Percentile intervals for each measure's ends, from resampling the rows."""
-
-        def ranges(source: Source) -> list[Bounds]:
-            return list(self._measures.bounds(source).values())
-
-        found = bootstrap(self._source, ranges, repeats, level, seed)
+        """Confidence intervals for each measure's ends, from resampling the rows."""
+        others = replicates(self._source, repeats, level, seed)
+        found = Bounds.intervals(list(self.values()), others)
         return dict(zip(self, found, strict=True))
 
     def policies(self, group: Group = "x1") -> NoReturn:

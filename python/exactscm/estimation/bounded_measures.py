@@ -72,7 +72,8 @@ class Measures:
 
 def _column(model: Model, name: str) -> Column:
     states = model.states(name)
-    return Column(name, np.array(states, object), np.arange(len(states)))
+    codes, ordered = np.arange(len(states)), model.core.is_ordered(name)
+    return Column(name, np.array(states, object), codes, ordered=ordered)
 
 
 def _with_groups(model: Model, roles: Roles) -> Roles:
