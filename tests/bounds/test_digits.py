@@ -6,6 +6,7 @@ from fractions import Fraction as F
 import exactscm as xs
 import highspy
 import numpy as np
+import pandas as pd
 import pytest
 from bounds.test_cases import BOW, EFFECT, HELPED, counts
 from exactscm.bounding import latent, simplex
@@ -66,6 +67,17 @@ def test_evidence_that_is_a_long_product():
     m = model(**marks, Score=" + ".join(marks))
     b = m.bounds("Score(X=1) > 0", given="X == 0 and Score == 7")
     assert (list(b), b.sharp) == ([0, 1], True)
+
+
+def test_a_long_product_of_fitted_tables():
+    graph = "; ".join(f"X -> A{i}" for i in range(4))
+    cells = np.indices([2] * 5).reshape(5, -1).T
+    weights = np.where(cells[:, 1:], 1e-4, 1 - 1e-4).prod(1) / 2
+    df = pd.DataFrame(cells, columns=["X", "A0", "A1", "A2", "A3"]).assign(p=weights)
+    both = " and ".join(f"A{i}(X=0) == 1 and A{i}(X=1) == 1" for i in range(4))
+    assert list(xs.bounds(df, graph, both, weights="p")) == close(0, 1e-16)
+    seen = "X == 0 and A0 + A1 + A2 + A3 == 4"
+    assert list(xs.bounds(df, graph, both, seen, weights="p")) == close(0, 1)
 
 
 def test_a_large_rare_value_hides_nothing():

@@ -30,7 +30,7 @@ _WIDE = 8
 _MASS = 1024.0
 """HiGHS's tolerances are absolute, so flows and costs are scaled up by this."""
 _PRICED = 1e-9
-_STEPS = 3_000_000
+_STEPS = 1_500_000
 """Simplex iterations times rows, between chances to press Ctrl-C."""
 
 

@@ -23,7 +23,7 @@ from exactscm.bounding.polynomial import Polynomial, Scalar
 from exactscm.bounding.problem import Problem
 from exactscm.bounding.search import NOISE, End, Search
 from exactscm.bounding.simplex import fractions
-from exactscm.errors import QueryError, TooLarge
+from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge
 
 FINEST = 1e-11
 """The least probability that floats can tell from 0, and their error in a mean."""
@@ -33,6 +33,9 @@ MOST_MONOMIALS = 100_000
 
 _CLOSE = Fraction(1, 10**8)
 """A model attains an end if it is within this share of the end, and of the width."""
+
+_LIKELY = 1e-6
+"""The least probability of evidence that floats may divide by."""
 
 _SMALL = 64, 2000
 """The known events in a block, and the monomials, up to which fractions are quick."""
@@ -102,8 +105,15 @@ class Range:
         if is_rational and known <= _SMALL[0] and sums.ids.shape[1] <= _SMALL[1]:
             with suppress(TooLarge):
                 return self._in_fractions(is_rational)
-        if self._finest() >= FINEST and (search := self._in_floats()):
-            return search
+        rarest = self._rarest()
+        if prod(rarest) >= FINEST:
+            if search := self._in_floats():
+                return search
+        elif min(rarest) >= FINEST:
+            # Only products can be too small for floats, and few answers turn on those.
+            with suppress(ImpossibleEvidence):
+                if (search := self._in_floats()) and self._is_clear_of_zero(search):
+                    return search
         try:
             return self._in_fractions(is_rational)
         except TooLarge as reason:
@@ -113,15 +123,27 @@ class Range:
                 "rare values, or give them fewer parents"
             ) from None
 
-    def _finest(self) -> float:
-        """About the least that one monomial can add, as a share of the most."""
+    def _rarest(self) -> list[float]:
+        """The least known probability in each block, and the least coefficient as a
+        share of the greatest. Their product is about the least that a monomial adds.
+        """
         sums = self._sums
         if not sums.blocks():
-            return 1.0
-        targets = [self.problem.blocks[place].targets for place in sums.blocks()]
-        rarest = prod(own[own > 0].min(initial=1) for own in targets)
+            return [1.0]
+        targets = (self.problem.blocks[place].targets for place in sums.blocks())
         weights = (own[own > 0] for own in (sums.size, sums.denominator))
-        return float(rarest * min(own.min() / own.max() for own in weights if len(own)))
+        share = min(own.min() / own.max() for own in weights if len(own))
+        return [float(share), *(float(own.min(initial=1)) for own in targets)]
+
+    def _is_clear_of_zero(self, search: Search) -> bool:
+        """Whether the evidence is likely in every model, and no end is nearly 0 but one
+        that the query's own values cannot pass.
+        """
+        is_tiny = any(
+            abs(self.value(end)) <= self.errors[0] and end != limit
+            for end, limit in zip(search.outer, self._sums.range, strict=True)
+        )
+        return not is_tiny and search.rarest_evidence() >= _LIKELY
 
     def _in_floats(self) -> Search | None:
         """None if the error may reach a leading digit."""
@@ -139,7 +161,7 @@ class Range:
         )
         # Fractions would add nothing to probabilities that HiGHS itself fitted.
         has_more = not any(block.refitted for block in self.problem.blocks)
-        return None if share > 1e-7 or (has_more and any(unsure)) else search
+        return None if share > NOISE / _LIKELY or (has_more and any(unsure)) else search
 
     def _in_fractions(self, is_rational: bool) -> Search:
         if (count := self._sums.ids.shape[1]) > MOST_MONOMIALS:

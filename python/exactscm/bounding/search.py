@@ -111,6 +111,10 @@ class Search:
         found = [end._replace(point=rest | end.point) for end in ends if end]
         return (found[0], found[-1]) if found else None
 
+    def rarest_evidence(self) -> Scalar:
+        """A bound below the denominator."""
+        return self._proof.lower_bound(self._sums.denominator)
+
     def _program(self, place: int) -> Program:
         if place not in self.programs:
             block, events = self._problem.blocks[place], self._sums.events[place]
@@ -167,7 +171,7 @@ class Search:
                     return sign * max(level, proved), end
 
         likeliest = -proof.lower_bound(-sums.denominator)
-        rarest = proof.lower_bound(sums.denominator)
+        rarest = self.rarest_evidence()
         if likeliest <= self._noise:
             raise ImpossibleEvidence(
                 "the evidence has probability 0 in every model that fits, so nothing "
