@@ -1,9 +1,12 @@
 """The `exactscm` command. A subcommand is the `command` of the module so named."""
 
 import io
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn, TextIO
 
 import click
 
@@ -16,6 +19,7 @@ COMMANDS = ["explain", "query", "sweep", "estimate", "audit", "bounds"]
 
 REFUSED = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 class _Main(click.Group):
@@ -32,18 +36,56 @@ class _Main(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _statuses():  # It prints the help and the version.
+            _prepare_stdout()
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
-        try:
+        with _statuses():
             return super().invoke(ctx)
-        except Error as refusal:
-            message = "\n".join(map(printable, str(refusal).split("\n")))
-            click.echo(f"Error: {message}", err=True)
-            ctx.exit(REFUSED)
-        except KeyboardInterrupt:
-            click.echo("Interrupted", err=True)
-            ctx.exit(INTERRUPTED)
+
+
+def _prepare_stdout() -> None:
+    if sys.stdout is None:
+        raise Error("there is nowhere to print: standard output is closed")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Unbuffered, as under `python -u`, it would drop the rest of a short write.
+        if isinstance(raw := sys.stdout.buffer, io.RawIOBase):
+            encoding = sys.stdout.encoding
+            sys.stdout = open(raw.fileno(), "w", encoding=encoding, closefd=False)  # noqa: SIM115
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def _statuses() -> Iterator[None]:
+    """Turn each way of failing into a message and an exit status."""
+    try:
+        yield
+    except Error as refusal:
+        message = "\n".join(map(printable, str(refusal).split("\n")))
+        _exit(REFUSED, f"Error: {message}")
+    except KeyboardInterrupt:
+        _exit(INTERRUPTED, "Interrupted")
+    except OSError as error:  # That of a named file is a refusal by now.
+        _discard(sys.stdout)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(PIPE_CLOSED)
+        _exit(REFUSED, f"Error: the output is not whole: {error.strerror or error}")
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    try:
+        click.echo(message, err=True)
+    except OSError:
+        _discard(sys.stderr)
+    sys.exit(status)
+
+
+def _discard(stream: TextIO) -> None:
+    """Python flushes a stream again as it exits, and would report that failure too."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,10 +6,10 @@ import click
 
 from exactscm.cli.inputs import open_model, typed_roles, typed_value
 from exactscm.cli.options import json_option, name_list, run_options, set_option
+from exactscm.cli.output import show, show_json
 from exactscm.fairness import audit
 from exactscm.fairness.arguments import variable
 from exactscm.fairness.summary import as_grid
-from exactscm.render.export import dumps
 from exactscm.render.terminal import table
 
 
@@ -95,13 +95,11 @@ def command(
         **named,
     )
     if key is None and not error_parts:
-        click.echo(found.to_json() if as_json else str(found))
+        show(found, as_json)
         return
     frame = found.error_parts() if key is None else found.table(key)
     if as_json:
         content = frame.to_dict("tight")
-        click.echo(
-            dumps({k: content[k] for k in ("index_names", "index", "columns", "data")})
-        )
+        show_json({k: content[k] for k in ("index_names", "index", "columns", "data")})
     else:
         click.echo(table(as_grid(frame)))

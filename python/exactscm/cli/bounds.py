@@ -13,6 +13,7 @@ from exactscm.bounding.result import Bounds
 from exactscm.cli.data import assume_option, data_argument, design_options, group_of
 from exactscm.cli.inputs import open_model
 from exactscm.cli.options import given_option, json_option
+from exactscm.cli.output import check_outputs
 from exactscm.errors import NotIdentified, QueryError
 from exactscm.graphs.graph import Graph
 from exactscm.render.export import dumps
@@ -77,6 +78,7 @@ def command(
     """
     if (expression is None) == (query is None):
         raise QueryError('give one expression to bound, such as "Y(X=1) - Y(X=0)"')
+    check_outputs([path, *(file for _, file in experiments)], witnesses or ())
     layout, labels = options.pop("layout"), options.pop("labels")
     if graph is None:
         if experiments or states or options["weights"] or is_table(path):
@@ -122,8 +124,6 @@ def _settings(texts: Sequence[str], df: pd.DataFrame) -> dict[str, list[Value]]:
 
 
 def _save(found: Bounds, paths: tuple[Path, Path]) -> None:
-    if paths[0].resolve() == paths[1].resolve():
-        raise QueryError("--witnesses takes two different files")
     if found.witnesses is None:
         raise NotIdentified("no model that fits was found, so there is no witness")
     for model, path in zip(found.witnesses, paths, strict=True):

@@ -7,7 +7,7 @@ import click
 
 from exactscm.cli.data import assume_option, data_argument, design_options, group_of
 from exactscm.cli.options import name_list, report_options
-from exactscm.cli.output import show_report
+from exactscm.cli.output import check_outputs, show_report
 from exactscm.estimation.estimate import Method, estimate
 from exactscm.graphs.graph import Graph
 from exactscm.tabular.files import read_table
@@ -56,6 +56,7 @@ def command(
 
     DATA is a CSV, TSV, Parquet, Feather, Stata or Excel file.
     """
+    check_outputs([path], [plot, html])
     x = options["x"]
     names = [
         x,

@@ -13,7 +13,7 @@ from exactscm.cli.options import (
     run_options,
     verify_option,
 )
-from exactscm.cli.output import FAILED, show_report
+from exactscm.cli.output import FAILED, check_outputs, show_report
 from exactscm.explanation import explain
 
 
@@ -42,6 +42,7 @@ def command(
     MODEL is a .toml file or a Bayesian network. Roles that are not given here are
     taken from its [roles] section.
     """
+    check_outputs([path], [plot, html])
     model = open_model(path, settings)
     report = explain(model, x, *typed_roles(model, x, x0, x1), y, w, **options)
     if verify is not None:

@@ -1,12 +1,17 @@
-"""Printing a report, and writing its files."""
+"""Printing a result, and writing its files."""
 
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from exactscm.errors import QueryError
+from exactscm.files.disk import as_path, replacing
+from exactscm.render.export import json_pieces
+from exactscm.render.result import Result
 from exactscm.report.report import Report
 
 if TYPE_CHECKING:
@@ -14,6 +19,43 @@ if TYPE_CHECKING:
 
 FAILED = 1
 """The exit status where a second route disagrees with the answer."""
+
+
+def check_outputs(inputs: Iterable[str | None], outputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, an output that would replace an input or an output."""
+    taken = {_identity(path): f"the input {path}" for path in inputs if path}
+    for path in filter(None, outputs):
+        if (file := _identity(path)) is not None and file in taken:
+            raise QueryError(f"{path} is also {taken[file]}: name two different files")
+        taken[file] = f"the output {path}"
+
+
+def _identity(given: str | Path) -> object:
+    """What all spellings of a file's path, and its links, share. None for a device."""
+    path = as_path(given, QueryError)
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.normcase(os.path.realpath(path))
+    return (status.st_dev, status.st_ino) if path.is_file() else None
+
+
+def mean_title(expression: str, given: str | None) -> str:
+    """`E[Y | X == 1]`, on one line."""
+    asked = f"{expression} | {given}" if given else expression
+    return f"E[{' '.join(asked.split())}]"
+
+
+def show(result: Result, as_json: bool) -> None:
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        click.echo(str(result))
+
+
+def show_json(content: Any) -> None:
+    sys.stdout.writelines(json_pieces(content))
+    click.echo()
 
 
 def show_report(
@@ -24,14 +66,12 @@ def show_report(
         save_plot(report.plot, plot)
     if html is not None:
         report.to_html(html)
-    click.echo(report.to_json() if as_json else str(report))
+    show(report, as_json)
 
 
 def save_plot(draw: "Callable[[], Figure]", path: Path) -> None:
     """Draw a figure without a window, and write it."""
     import matplotlib
-
-    from exactscm.files.disk import replacing
 
     matplotlib.use("agg")
     figure = draw()

@@ -6,6 +6,7 @@ import click
 
 from exactscm.cli.inputs import open_model
 from exactscm.cli.options import given_option, json_option, model_argument, run_options
+from exactscm.cli.output import mean_title
 from exactscm.render.export import dumps, exact_text
 from exactscm.render.numbers import to_float
 from exactscm.render.terminal import printable
@@ -46,5 +47,5 @@ def command(
         if fraction := exact_text(value):
             content["exact"] = fraction
             answer = f" = {fraction.removesuffix('/1')}" + answer * (value % 1 != 0)
-    asked = " ".join((f"{expression} | {given}" if given else expression).split())
-    click.echo(dumps(content) if as_json else printable(f"E[{asked}]{answer}"))
+    line = printable(mean_title(expression, given) + answer)
+    click.echo(dumps(content) if as_json else line)

@@ -1,10 +1,12 @@
 """`exactscm sweep`."""
 
 import re
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from itertools import chain
 from math import lcm
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 import numpy as np
@@ -21,19 +23,21 @@ from exactscm.cli.options import (
     table_options,
     verify_option,
 )
-from exactscm.cli.output import FAILED, save_plot
+from exactscm.cli.output import FAILED, check_outputs, mean_title, save_plot, show_json
 from exactscm.errors import DataError, QueryError, needs_extra
 from exactscm.explanation import explain
 from exactscm.explanation.swept_charts import KINDS
 from exactscm.files.disk import format_suffix, replacing
 from exactscm.model import SCM
-from exactscm.render.export import dumps
 from exactscm.render.numbers import to_float
 from exactscm.render.summary import Grid
 from exactscm.render.terminal import table
 from exactscm.sweep.export import to_frame
 from exactscm.sweep.points import WHOLE, Points, check_names, check_room
 from exactscm.values import brief
+
+ROWS = 1 << 16
+"""The points that are written at a time."""
 
 SHOWN = 21
 """The most points that are printed."""
@@ -111,6 +115,7 @@ def command(
         raise click.UsageError("--given goes with --query")
     if kind and not plot:
         raise click.UsageError("--kind goes with --plot")
+    check_outputs([path, points], [out, plot])
     model = open_model(path, settings)
     layout = options.pop("layout")
     over = _grid(model, axes) if points is None else _rows(model, axes, points, layout)
@@ -128,14 +133,14 @@ def command(
     else:
         found = model.mean(query, given, over=over, **options)
     if out is not None:
-        _write(found.to_frame(), out)
+        _write(found.points, found if query is None else {found.name: found}, out)
     if plot is not None:
         save_plot(lambda: found.plot(kind) if kind else found.plot(), plot)
     if query is not None:
-        click.echo(_of_query(found, query, given, as_json))
+        _show_query(found, query, given, as_json)
         return
     if as_json:
-        click.echo(found.to_json())
+        show_json(found.to_dict())
     else:
         main = (
             {"TV": found["TV"], **found.record().parts["x1"]} if not measures else found
@@ -193,30 +198,48 @@ def _rows(model: SCM, names: tuple[str, ...], path: str, layout: Any) -> pd.Data
     return rows
 
 
-def _write(frame: pd.DataFrame, path: Path) -> None:
-    frame = frame.astype(float)
+def _write(points: Points, arrays: Mapping[str, Any], path: Path) -> None:
+    flat = {name: np.asarray(array).ravel() for name, array in arrays.items()}
+    frames = (
+        to_frame(block, {name: each[at] for name, each in flat.items()}).astype(float)
+        for at, block in points.blocks(ROWS)
+    )
+    write = _write_csv if format_suffix(path) == ".csv" else _write_parquet
     with replacing(path, QueryError) as file:
-        if format_suffix(path) == ".csv":
-            # A spreadsheet would run a name that starts like a formula.
-            names = [re.sub(r"^(?=\s*[-+=@])", "'", name) for name in frame.columns]
-            frame.to_csv(file, header=names, index=False)
-            return
-        try:
-            frame.to_parquet(file, index=False)
-        except ImportError:
-            raise QueryError(needs_extra("Parquet needs pyarrow", "tables")) from None
+        write(frames, file)
 
 
-def _of_query(found: Any, query: str, given: str | None, as_json: bool) -> str:
+def _write_csv(frames: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    for place, frame in enumerate(frames):
+        # A spreadsheet would run a name that starts like a formula.
+        names = [re.sub(r"^(?=\s*[-+=@])", "'", name) for name in frame.columns]
+        frame.to_csv(file, header=False if place else names, index=False)
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], file: BinaryIO) -> None:
+    try:
+        from pyarrow import Table, parquet
+    except ImportError:
+        raise QueryError(needs_extra("Parquet needs pyarrow", "tables")) from None
+    tables = (Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        for each in chain([first], tables):
+            writer.write_table(each)
+
+
+def _show_query(found: Any, query: str, given: str | None, as_json: bool) -> None:
     points = found.points
     if as_json:
         over = {"over": dict(points.columns), "grid": points.is_grid}
         answer = {"value": found, "impossible": found.impossible}
-        return dumps({"query": query, "given": given, **over, **answer})
-    text = _some_rows(points, {found._title: found})
+        show_json({"query": query, "given": given, **over, **answer})
+        return
+    click.echo(_some_rows(points, {mean_title(query, given): found}))
     if found.impossible:
-        text += f"\n\nThe evidence is impossible at {found.impossible:,} of the points."
-    return text
+        click.echo(
+            f"\nThe evidence is impossible at {found.impossible:,} of the points."
+        )
 
 
 def _some_rows(points: Points, arrays: Any) -> str:

@@ -1,12 +1,16 @@
 """Results for programs, as JSON."""
 
 import json
+from collections.abc import Iterator
 from fractions import Fraction
 from math import isfinite
 from typing import Any
 
-from exactscm.render.numbers import to_float
+from exactscm.render.numbers import is_array, to_float
 from exactscm.values import fraction_text
+
+PIECE = 1 << 14
+"""The most numbers in one piece of text."""
 
 
 def exact_text(value: object) -> str | None:
@@ -16,7 +20,41 @@ def exact_text(value: object) -> str | None:
 
 def dumps(content: Any) -> str:
     """Strict JSON: fractions become floats, arrays lists, and NaN null."""
-    return json.dumps(_plain(content), indent=2, allow_nan=False)
+    return "".join(json_pieces(content))
+
+
+def json_pieces(content: Any, indent: str = "") -> Iterator[str]:
+    """The text of `dumps` in pieces, so that a large array is never text at once."""
+    if is_array(content):
+        yield from _array_pieces(content)
+    elif isinstance(content, dict) and content:
+        inner = f"{indent}  "
+        for place, (key, value) in enumerate(content.items()):
+            name = key if isinstance(key, str) else json.dumps(_plain(key))
+            yield f"{',' if place else '{'}\n{inner}{json.dumps(name)}: "
+            yield from json_pieces(value, inner)
+        yield f"\n{indent}}}"
+    else:
+        text = json.dumps(_plain(content), indent=2, allow_nan=False)
+        yield text.replace("\n", f"\n{indent}")
+
+
+def _array_pieces(array: Any) -> Iterator[str]:
+    """An array on one line."""
+    import numpy as np
+
+    array = np.asarray(array)
+    rows = PIECE * len(array) // max(array.size, 1)
+    yield "["
+    for start in range(0, len(array), max(rows, 1)):
+        yield ", " * (start > 0)
+        if not rows:
+            yield from _array_pieces(array[start])
+            continue
+        piece = array[start : start + rows]
+        is_plain = piece.dtype.kind == "f" and np.isfinite(piece).all()
+        yield json.dumps(piece.tolist() if is_plain else _plain(piece))[1:-1]
+    yield "]"
 
 
 def _plain(content: Any) -> Any:
