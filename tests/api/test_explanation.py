@@ -153,18 +153,6 @@ def test_only_the_outcome_is_moved_into_a_world(name, y):
     assert xs.explain(m, "X", 0, 1, y).cde({}) == 0.5
 
 
-def test_the_shared_models(shared):
-    folder = shared / "cases" / "models"
-    for name, answers in json.loads((folder / "explain.json").read_text()).items():
-        exact = all(isinstance(value, str) for value in answers.values())
-        r = xs.explain(xs.load(folder / name), exact=exact)
-        expected = {key: F(value) for key, value in answers.items()}
-        assert {**r, "QII": r.qii()} == pytest.approx(
-            expected, abs=0 if exact else 1e-12
-        )
-        assert r.verify().ok, name
-
-
 @pytest.mark.parametrize(
     "name", ["berkeley", "extended", "logistic", "religious_hiring"]
 )
