@@ -190,3 +190,66 @@ def test_a_page_cites_the_paper_and_passes_no_verdict(standard):
     page = xs.explain(standard).to_html()
     assert "Zhang and Bareinboim (AAAI 2018)" in page
     assert "Fairness" not in page
+
+
+def test_an_effect_within_a_group_says_which():
+    equations = {"Z": "bernoulli(0.5)", "X": "bernoulli(0.1 + 0.8*Z)", "Y": "X and Z"}
+    r = xs.explain(xs.SCM(endogenous=equations), "X", 0, 1, "Y")
+    assert "ETT(a,b) +0.1000 -0.9000 total effect, among group a" in lines(r)
+    assert "DE(a,b|x1) +0.9000 -0.9000 direct, among X = 1" in lines(r)
+    labels = [label.get_text() for label in r.plot("bars").axes[0].get_yticklabels()]
+    assert {"ETT(x0,x1)\namong X = 0", "-ETT(x1,x0)\namong X = 1"} < set(labels)
+    estimated = lines(Estimated(dict(r), ROLES))
+    assert any(line.endswith("total effect, among race != White") for line in estimated)
+
+
+def test_a_part_that_may_be_null_looks_null():
+    values = dict.fromkeys(from_terms([0] * 12), 1.0)
+    values |= {"DE(x1,x0|x1)": -1.0, "SE(x0,x1)": -0.01, "TV": 1.99}
+    [ax] = Estimated(values, ROLES).plot("waterfall").axes
+    [whisker] = [line for line in ax.lines if list(line.get_xdata()) == [2, 2]]
+    assert list(whisker.get_ydata()) == pytest.approx([-0.02, 0.02])
+    is_hollow = [bar.get_facecolor() == (1, 1, 1, 1) for bar in ax.patches]
+    assert is_hollow == [False, False, True, False]
+
+
+def test_a_model_prints_its_equations():
+    table = xs.Table(
+        ["X"], {0: {"<b>": Fraction(1, 3), "no": Fraction(2, 3)}, 1: {"no": 1}}
+    )
+    equations = {"X": "bernoulli(p)", "my y": table, "D": lambda X: 1 - X}
+    m = xs.SCM(endogenous=equations, parameters={"p": 0.25}, roles={"x": "X", "w": []})
+    assert [line for line in lines(m) if "=" in line] == [
+        "p = 0.25",
+        "X = bernoulli(p)",
+        "`my y` = a table of '<b>', 'no' given X",
+        "D = a callable of X",
+        "x = X",
+        "w = none",
+    ]
+    assert "<b>" not in m._repr_html_()
+    assert json.loads(m.to_json())["endogenous"]["my y"]["rows"][0] == [
+        [0],
+        ["1/3", "2/3"],
+    ]
+    many = xs.SCM(endogenous={f"V{k}": "1" for k in range(150)})
+    assert lines(many)[-1] == "and 50 more"
+
+
+def test_every_result_prints_shows_and_exports(examples):
+    m = xs.load(examples / "logistic.toml")
+    r, swept = xs.explain(m), xs.explain(m, over={"g0": [0, 1]})
+    audit = xs.audit(xs.load(examples / "red_car.toml"))
+    results = [
+        m,
+        m.plan("Y"),
+        r.verify(),
+        r.sensitivity(),
+        xs.tailor(m, "g0", (0, 1), steps=4),
+    ]
+    results += [each for of in (r, swept) for each in (of.policies(), of.tailoring())]
+    for result in [*results, audit]:
+        word = str(result).split()[0]
+        assert word in result._repr_html_()
+        assert word in result.to_html()
+        assert json.loads(result.to_json())

@@ -1,6 +1,7 @@
 """Audits of models whose answers can be worked out by hand."""
 
 import json
+import random
 from fractions import Fraction
 from pathlib import Path
 
@@ -233,3 +234,34 @@ def test_recourse_from_an_irrational_score(cars):
     model = cars.replace(D="logistic(Red)")
     (action,) = xs.recourse(model, {"X": 1, "Red": 1}, ["X"], probability=0.5)
     assert action == ({"X": 0}, 1, pytest.approx(30 / 55))
+
+
+def test_a_rare_worst_stratum_stands_beside_the_average():
+    equations = {"X": "bernoulli(0.5)", "Odd": "bernoulli(1/10000)", "D": "X and Odd"}
+    audit = xs.audit(xs.SCM(endogenous=equations), "X", exact=True)
+    key = "counterfactual_fairness"
+    assert (audit[key], audit.average(key)) == (1, Fraction(1, 10000))
+    printed = " ".join(str(audit).split())
+    assert f"{key} 1 1/10000 1 5e-05 X=" in printed
+    assert json.loads(audit.to_json())["average"][key] == 1e-4
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_comparison_is_made_or_named(seed):
+    rng = random.Random(seed)
+    rates = [0.5, 0.3, *rng.choices([0, 0.4, 1], k=2)]
+    rng.shuffle(rates)
+    equations = {"X": "uniform(range(4))", "Y": f"bernoulli({rates}[X])", "D": "Y"}
+    audit = xs.audit(xs.SCM(endogenous=equations), "X", truth="Y")
+    printed = " ".join(str(audit).split())
+    for key, sure in {"equal_opportunity": [0], "equalized_odds": [0, 1]}.items():
+        named = [
+            f"X={group}, which never has Y = {1 - rate}"
+            for group, rate in enumerate(rates)
+            if rate in sure
+        ]
+        assert sorted(audit.not_compared(key)) == named
+        assert all(each in printed for each in named)
+        assert (f"{key} *" in printed) == bool(named)
+    assert bool(audit.not_compared("counterfactual_odds")) == bool({0, 1} & {*rates})
+    assert not audit.not_compared("demographic_parity")

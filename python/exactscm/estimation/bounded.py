@@ -19,10 +19,9 @@ from exactscm.render.summary import Grid, Summary
 from exactscm.report.report import Report
 from exactscm.report.tables import (
     EQUATIONS,
-    MEANINGS,
     SOURCE,
-    family,
     group_name,
+    meaning,
     title,
 )
 from exactscm.tabular.outcome import outcome_column
@@ -141,7 +140,7 @@ class BoundsReport(Report[Bounds]):
             for group in PARTS
         }
         tables["Measure", ""] = [
-            row(k, b, MEANINGS[family(k)]) for k, b in self.items()
+            row(k, b, meaning(k, self.roles)) for k, b in self.items()
         ]
         grids = [
             Grid([first, "range", "", "sign", last], rows, "<><<<")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Gaps(NamedTuple):
     gap: Numbers
     means: tuple[Numbers, Numbers] | None = None
     """For a gap in means: the group's own, and the other."""
+    unmatched: Any = 0
+    """The probability of the group's contexts that the other side lacks."""
 
     def only(self, rows: Ints) -> "Gaps":
         return self._replace(
@@ -212,5 +214,6 @@ def _compare(
         )
         means = first, second
     probability = totals[0] * subject.shares[a]
-    found = Gaps(a, b, features, truths, contexts, probability, gap, means)
+    unmatched = probability[totals[1] == 0].sum()
+    found = Gaps(a, b, features, truths, contexts, probability, gap, means, unmatched)
     return found.only(np.flatnonzero((totals[0] > 0) & (totals[1] > 0)))

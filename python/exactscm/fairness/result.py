@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from exactscm._core import quote
 from exactscm.errors import Error, ImpossibleEvidence, QueryError, UnknownKey
 from exactscm.fairness import gaps, strata
 from exactscm.fairness.arguments import state
@@ -15,9 +16,10 @@ from exactscm.fairness.gaps import Gaps, Measure
 from exactscm.fairness.subject import Subject
 from exactscm.fairness.summary import Findings, Worst
 from exactscm.measures import Group, checked_group
+from exactscm.notation import holds
 from exactscm.render.result import Result
 from exactscm.render.summary import Summary
-from exactscm.values import Value, brief, suggestion
+from exactscm.values import Number, Value, brief, listing, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,6 +87,39 @@ class Audit(Result, Mapping[str, Any]):
         gap, probability = found.gap.item(row), found.probability.item(row)
         return Worst(gap, stratum, found.other, probability, label)
 
+    def average(self, key: str) -> Number:
+        """A key's gap averaged over the population, where `audit[key]` is the worst.
+
+        Each stratum counts by its probability. Of several models, it is the largest.
+        """
+        totals: dict[Any, Any] = {}
+        for label, found in self._gaps(key):
+            sums = np.array([found.probability * found.gap, found.probability]).sum(
+                axis=1
+            )
+            totals[label] = totals.get(label, 0) + sums
+        return max(sums.item(0) / sums.item(1) for sums in totals.values())  # type: ignore[no-any-return]
+
+    def not_compared(self, key: str) -> list[str]:
+        """The comparisons that a key's value leaves out, as one side never occurs."""
+        self._gaps(key)  # It refuses a key that is unknown or undefined.
+        found = []
+        for label, (subject, pairs) in self._subjects.items():
+            if key.startswith(("equal_opportunity", "equalized_odds")):
+                groups = list(dict.fromkeys(group for group, _ in pairs))
+                only = self._positive if "opportunity" in key else None
+                lacks = _lacking(subject, groups, only)
+            else:
+                lacks = [
+                    f"{subject.x}={each.group} against {each.other}, in strata of "
+                    f"probability {float(each.unmatched):.3g} whose truth the other "
+                    "world never has"
+                    for model, each in self._found[key]
+                    if model == label and each.unmatched
+                ]
+            found += [each + _where(label) for each in lacks]
+        return found
+
     def table(self, key: str) -> "pd.DataFrame":
         """A key's gap in every stratum, against each other group."""
         from exactscm.fairness.tables import gap_table
@@ -126,11 +161,11 @@ class Audit(Result, Mapping[str, Any]):
                 for label in self._subjects
                 for found in self._in_model(key, label)
             ]
-        return self._found[key]
+        return [(label, found) for label, found in self._found[key] if len(found.gap)]
 
     def _in_model(self, key: str, label: Any) -> list[Gaps]:
         subject, pairs = self._subjects[label]
-        where = "" if label is None else f" in model {brief(label)}"
+        where = _where(label)
         try:
             found = [self._measures[key](subject, *pair) for pair in pairs]
         except Error as refusal:
@@ -142,7 +177,7 @@ class Audit(Result, Mapping[str, Any]):
             raise ImpossibleEvidence(
                 f"{key}{where}: {lacking} on both sides of any comparison"
             )
-        return [each for each in found if len(each.gap)]
+        return found
 
     def _opportunity(self, subject: Subject, a: Value, b: Value, *, mean: bool) -> Gaps:
         truth, model = subject.known_truth(), subject.model
@@ -177,7 +212,32 @@ class Audit(Result, Mapping[str, Any]):
             "epsilon": self._epsilon,
         }
         coupling = self._first.options.get("coupling")
-        return Findings(roles, self["unaware"], worst, refused, coupling)
+        average = {key: self.average(key) for key in worst}
+        omitted = {key: found for key in worst if (found := self.not_compared(key))}
+        return Findings(
+            roles, self["unaware"], worst, average, omitted, refused, coupling
+        )
 
     def __repr__(self) -> str:
         return f"<Audit of {self._first.prediction} by {self._first.x}: print it>"
+
+
+def _where(label: object) -> str:
+    return "" if label is None else f" in model {brief(label)}"
+
+
+def _lacking(subject: Subject, groups: list[Value], only: Value | None) -> list[str]:
+    """The groups that never have a truth which another has: any, or `only` one."""
+    x, truth = subject.x, subject.known_truth()
+    seen = {g: subject.distribution(quote(truth), holds({x: g})) for g in groups}
+    wanted = (
+        subject.model.states(truth)
+        if only is None
+        else [state(subject.model, truth, only)]
+    )
+    wanted = [y for y in wanted if any(y in each for each in seen.values())]
+    return [
+        f"{x}={group}, which never has {truth} = {listing(missing)}"
+        for group, truths in seen.items()
+        if (missing := [y for y in wanted if y not in truths])
+    ]

@@ -1,6 +1,7 @@
 """A report's pictures: a waterfall of TV's parts, and the bars of Fig. 2."""
 
 from math import isfinite
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
@@ -18,8 +19,16 @@ from exactscm.render.canvas import (
     wrapped,
 )
 from exactscm.render.numbers import Style, is_array, to_float
+from exactscm.render.terminal import printable
 from exactscm.report.record import Record
-from exactscm.report.tables import EQUATIONS, INTERVAL, group_name, style_of, title
+from exactscm.report.tables import (
+    EQUATIONS,
+    INTERVAL,
+    among,
+    group_name,
+    style_of,
+    title,
+)
 from exactscm.values import brief
 
 
@@ -51,7 +60,7 @@ def draw(
         panels[kind or "waterfall"](ax, record, group)
         return figure
     kinds = [kind] if kind else list(panels)
-    figure = new_figure(0.8 + 5.2 * len(kinds), 4.6, detached)
+    figure = new_figure(0.8 + 5.2 * len(kinds), 5.0, detached)
     for place, name in enumerate(kinds, 1):
         panels[name](figure.add_subplot(1, len(kinds), place), record, group)
     heading = wrapped(title(record.roles), 52 * len(kinds))
@@ -61,13 +70,14 @@ def draw(
 
 def _waterfall(ax: Axes, record: Record, group: Group) -> None:
     style, bars = style_of(record), _parts(record, group)
-    whole = all(bar.value is not None for bar in bars)
+    # Parts that do not lead to TV stand side by side. So do those with intervals, which
+    # must be seen against the line of no effect.
+    is_stacked = all(bar.value is not None and bar.interval is None for bar in bars)
     total = _measure(record, "TV", DARK)._replace(label="disparity (TV)")
     start = origin = float(bool(record.ratio))
     for place, bar in enumerate(bars):
         end = _draw_bar(ax, place, bar, start, record, style, upright=True)
-        # With a part missing, the others do not lead to TV, and stand side by side.
-        if whole and (end or not record.ratio):
+        if is_stacked and (end or not record.ratio):
             ax.plot([place + 0.3, place + 0.7], [end, end], color=LIGHT, linewidth=1)
             start = end
     _draw_bar(ax, len(bars), total, origin, record, style, upright=True)
@@ -87,10 +97,11 @@ def _waterfall(ax: Axes, record: Record, group: Group) -> None:
 
 def _bars(ax: Axes, record: Record, group: Group) -> None:
     style = style_of(record)
-    classic = ["TE", "ETT(x0,x1)", "NDE(x0,x1)", "NIE(x0,x1)"]
     bars = [
         _measure(record, "TV", DARK),
-        *(_measure(record, key, LIGHT) for key in classic),
+        *(_measure(record, key, LIGHT) for key in ("TE", "ETT(x0,x1)")),
+        _reversed(record, "ETT(x1,x0)"),  # From x0 to x1, as the others are.
+        *(_measure(record, key, LIGHT) for key in ("NDE(x0,x1)", "NIE(x0,x1)")),
         *(_Bar(k, value, None, LIGHT) for k, value in record.other_measures.items()),
         *(
             part._replace(label=record.part_source(group, part.label))
@@ -100,13 +111,22 @@ def _bars(ax: Axes, record: Record, group: Group) -> None:
     origin = float(bool(record.ratio))
     for place, bar in enumerate(bars):
         _draw_bar(ax, place, bar, origin, record, style, upright=False)
-    ax.set_yticks(range(len(bars)), [bar.label for bar in bars])
+    labels = [_whose(bar.label, record) for bar in bars]
+    ax.set_yticks(range(len(bars)), labels, fontsize=9, **PLAIN)
     ax.set_ylim(len(bars) - 0.4, -0.6)
     ax.axvline(origin, color=DARK, linewidth=0.8)
     ax.margins(x=0.26)
     ax.locator_params(axis="x", nbins=6)
     ax.set_xlabel(_scale(record))
     _finish(ax, "Measures")
+
+
+def _whose(label: str, record: Record) -> str:
+    """A measure's label, and under it the group that it is among."""
+    group = among(label.removeprefix("-").removeprefix("1/"), record.roles)
+    if group is None:
+        return label
+    return f"{label}\n{shorten(printable(f'among {group}'), 32, placeholder='...')}"
 
 
 def _parts(record: Record, group: Group) -> list[_Bar]:
@@ -123,6 +143,11 @@ def _measure(record: Record, key: str, colour: str) -> _Bar:
     if key in record.values:
         return _Bar(key, record.values[key], record.intervals.get(key), colour)
     return _Bar(key, None, None, colour)
+
+
+def _reversed(record: Record, key: str) -> _Bar:
+    value = record.reverse(record.values[key]) if key in record.values else None
+    return _Bar(record.reverse_label(key), value, record.reverse_interval(key), LIGHT)
 
 
 def _draw_bar(
@@ -146,8 +171,10 @@ def _draw_bar(
     known = bar.value is not None and isfinite(to_float(bar.value))
     end = reached(bar.value) if known else start
     paint = ax.bar if upright else ax.barh
-    paint(place, end - start, 0.6, start, color=bar.colour, edgecolor=bar.colour)
     whiskers = [reached(limit) for limit in bar.interval or ()]
+    may_be_null = whiskers and min(whiskers) <= start <= max(whiskers)
+    fill = "white" if may_be_null else bar.colour
+    paint(place, end - start, 0.6, start, color=fill, edgecolor=bar.colour)
     if whiskers:
         line = point(whiskers, [place, place])
         ax.plot(*line, color="black", linewidth=1.2, marker="_" if upright else "|")
@@ -172,7 +199,7 @@ def _draw_bar(
 def _scale(record: Record) -> str:
     scale = record.ratio or "difference in means"
     if record.intervals:
-        return f"{scale}, with {INTERVAL}"
+        return f"{scale}, with {INTERVAL}\n(hollow: there may be no effect)"
     return scale
 
 

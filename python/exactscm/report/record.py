@@ -29,15 +29,22 @@ class Record(NamedTuple):
 
     def part_interval(self, group: Group, name: str) -> Interval | None:
         sign, key = PARTS[group][name]
-        ends = self.intervals.get(key)
-        if ends is None or sign > 0:
-            return ends
-        low, high = ends
-        if self.ratio:
-            return 1 / high, 1 / low if low else float("inf")
-        return 0 - high, 0 - low  # `-high` could give -0.0.
+        return self.intervals.get(key) if sign > 0 else self.reverse_interval(key)
 
     def part_source(self, group: Group, name: str) -> str:
         """A part in terms of its key, such as `-DE(x1,x0|x1)`."""
         sign, key = PARTS[group][name]
-        return key if sign > 0 else f"1/{key}" if self.ratio else f"-{key}"
+        return key if sign > 0 else self.reverse_label(key)
+
+    def reverse(self, value: Any) -> Any:
+        """A measure's value with its two terms exchanged."""
+        if self.ratio:
+            return 1 / value if value else float("inf")
+        return 0 - value  # `-value` could give -0.0.
+
+    def reverse_interval(self, key: str) -> Interval | None:
+        ends = self.intervals.get(key)
+        return ends and (self.reverse(ends[1]), self.reverse(ends[0]))
+
+    def reverse_label(self, key: str) -> str:
+        return f"1/{key}" if self.ratio else f"-{key}"

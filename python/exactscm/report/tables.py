@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from exactscm.measures import KEYS, PARTS, Group, Roles
+from exactscm.measures import CONTRASTS, KEYS, PARTS, TERMS, Group, Roles
 from exactscm.render.numbers import Style
 from exactscm.render.summary import Grid, Note, Summary, by_reason
 from exactscm.report.record import Record
@@ -10,7 +10,7 @@ from exactscm.report.record import Record
 MEANINGS = {
     "TV": "total variation",
     "TE": "total effect",
-    "ETT": "effect on the treated",
+    "ETT": "total effect",
     "NDE": "natural direct",
     "NIE": "natural indirect",
     "DE": "direct",
@@ -62,9 +62,18 @@ def group_name(roles: Roles, group: Group) -> str:
     return f"{roles.x} != {roles.x0}" if roles.x1 is None else f"{roles.x} = {roles.x1}"
 
 
-def family(key: str) -> str:
-    """`DE` for `DE(x0,x1|x0)`."""
-    return key.replace(",", "(").partition("(")[0]
+def among(key: str, roles: Roles) -> str | None:
+    """The group within which a measure compares two worlds, if it is within one."""
+    groups = {TERMS[place][2] for place in CONTRASTS.get(key, ())}
+    if groups in ({0}, {1}):
+        return group_name(roles, "x0" if groups == {0} else "x1")
+    return None
+
+
+def meaning(key: str, roles: Roles) -> str:
+    """Such as `direct, among Sex = Male` for `DE(x0,x1|x0)`."""
+    name = MEANINGS.get(key.replace(",", "(").partition("(")[0], "")
+    return f"{name}, among {group}" if (group := among(key, roles)) else name
 
 
 def _disparity(record: Record, style: Style) -> Grid:
@@ -104,18 +113,23 @@ def _measures(record: Record, style: Style) -> Grid:
         return "refused" if key in record.refused else ""
 
     others = [
-        [label, style.effect(found), "", MEANINGS.get(family(label), "")]
+        [label, style.effect(found), "", meaning(label, record.roles)]
         for label, found in record.other_measures.items()
     ]
     if record.intervals:
         header = ["Measure", "", INTERVAL, ""]
         intervals = {key: style.effect(*ends) for key, ends in record.intervals.items()}
-        rows = [[k, value(k), intervals.get(k, ""), MEANINGS[family(k)]] for k in KEYS]
+        rows = [
+            [k, value(k), intervals.get(k, ""), meaning(k, record.roles)] for k in KEYS
+        ]
     else:
         header = ["Measure", "a,b = x0,x1", "a,b = x1,x0", ""]
         rows = []
         for key in (key for key in KEYS if "(x1,x0" not in key):
             reverse = value(key.replace("(x0,x1", "(x1,x0")) if "(" in key else ""
             label = key.replace("(x0,x1", "(a,b")
-            rows.append([label, value(key), reverse, MEANINGS[family(key)]])
+            name = meaning(key, record.roles)
+            if key.startswith("ETT"):  # Its two columns are among different groups.
+                name = f"{MEANINGS['ETT']}, among group a"
+            rows.append([label, value(key), reverse, name])
     return Grid(header, [row for row in rows + others if row[1] or row[2]], "<>><")
