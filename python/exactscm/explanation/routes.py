@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from itertools import accumulate, product
 from math import fsum, prod
 from sys import float_info
+from time import thread_time
 from typing import Any
 
 from exactscm._core import quote
@@ -18,6 +19,9 @@ from exactscm.explanation.comparison import Comparison
 from exactscm.measures import EVERYONE, TERMS
 from exactscm.notation import fresh_names, nested
 from exactscm.values import Number
+
+PLANNING = 0.3
+"""The seconds that planning twelve queries may take, even in a quick check."""
 
 ENGINES = {"enumerate": "the enumerator", "eliminate": "the elimination engine"}
 
@@ -76,11 +80,13 @@ def by_interpreter(
 def by_engine(asked: Comparison, seconds: float, method: str) -> list[Number]:
     """Ask one engine for each term on its own."""
     terms = list(queries(asked))
+    deadline = thread_time() + max(seconds, PLANNING)
     # Ordering a hard elimination is slow in itself, and "auto" soon gives a floor.
     for planned in ("auto", method) if method == "eliminate" else (method,):
         costs = (asked.seconds(*query, method=planned) for query in terms)
-        if any(spent > seconds for spent in accumulate(costs)):
-            raise TooSlow
+        for expected in accumulate(costs):
+            if expected > seconds or thread_time() > deadline:
+                raise TooSlow
     return [asked.mean(*query, method=method) for query in terms]
 
 

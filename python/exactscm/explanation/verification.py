@@ -17,6 +17,9 @@ from exactscm.values import Number
 SECONDS = 30.0
 """By default, a route is taken if it is expected to need this long on one core."""
 
+EXTRA = 0.02
+"""The seconds allowed for each further route, once one has been taken."""
+
 TOLERANCE = 4096 * float_info.epsilon
 """The rounding error that is allowed, as a share of the outcome's size."""
 
@@ -72,17 +75,19 @@ def _recompute(
     seconds: float,
     skipped: dict[str, str],
 ) -> dict[str, list[Number]]:
-    """Take every route that is quick, or failing that one that is affordable."""
+    """Take one route, a quick one if possible, and others that cost next to nothing.
+
+    The last goes first, as it is the one that shares least with the first answer.
+    """
     found: dict[str, list[Number]] = {}
-    for name, way in ways.items():
-        with routes.attempt(name, skipped):
-            found[name] = way(asked, min(seconds, GLANCE))
-    # The interpreter shares least with the first answer, so now it goes first.
-    for name, way in reversed(list(ways.items())):
-        if not found and seconds > GLANCE:
-            with routes.attempt(name, skipped):
-                found[name] = way(asked, seconds)
-    return found
+    for allowed in sorted({min(seconds, GLANCE), seconds}):
+        for name in reversed(list(ways)):
+            if not found or allowed <= GLANCE:
+                with routes.attempt(name, skipped):
+                    found[name] = ways[name](
+                        asked, min(allowed, EXTRA) if found else allowed
+                    )
+    return {name: found[name] for name in ways if name in found}
 
 
 def tolerance_far_from_zero(
