@@ -77,11 +77,6 @@ def _items(given: Any) -> list[Any] | None:
         return None
 
 
-def as_names(given: Any) -> tuple[str, ...] | None:
-    names = _items(given)
-    return tuple(names) if names is not None and all(map(_is_text, names)) else None
-
-
 def checked_count(name: str, given: object, least: int, most: int | None = None) -> int:
     if isinstance(given, Integral) and not isinstance(given, bool):
         count = int(given)

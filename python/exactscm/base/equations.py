@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 from exactscm import _core
-from exactscm.arguments import as_names
+from exactscm.arguments import names_of
 from exactscm.base.callables import Batch, Tabulation, as_batch
 from exactscm.errors import ModelError
 from exactscm.table import Table
@@ -90,9 +90,9 @@ def checked_roles(given: Any) -> dict[str, Any]:
             if not isinstance(value, str):
                 raise _wrong_role(role, "a string", value)
         elif role == "w":
-            roles[role] = as_names(value)
-            if roles[role] is None:
+            if value is None:
                 raise _wrong_role(role, "a list of names", value)
+            roles[role] = tuple(names_of("the role w", value, refusal=ModelError))
         else:
             raise ModelError(f"there is no role {role!r}: {suggestion(role, ROLES)}")
     return roles

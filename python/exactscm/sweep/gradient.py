@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from exactscm._core import names_in
-from exactscm.arguments import as_names
+from exactscm.arguments import names_of
 from exactscm.base.model import Model
 from exactscm.base.options import convert, lasting
 from exactscm.errors import ModelError, QueryError
 from exactscm.sweep.points import check_names
 from exactscm.sweep.run import Ask, Floats
-from exactscm.values import brief
 
 NUDGE = Fraction(1, 10**11)
 """A relative change that leaves a draw's probabilities adding up to nearly 1."""
@@ -34,9 +33,7 @@ def by_parameters(
     model: Model, ask: Ask, parameters: object, options: Mapping[str, Any]
 ) -> dict[str, float]:
     known = model.parameters
-    names = tuple(known) if parameters is None else as_names(parameters)
-    if names is None:
-        raise QueryError(f"parameters is a list of names, not {brief(parameters)}")
+    names = list(known) if parameters is None else names_of("parameters", parameters)
     check_names(names, known)
     slopes = dict(
         zip(known, _differentiate(model, ask, False, options)[0], strict=True)
