@@ -15,6 +15,7 @@ TABLES = [
     "loading",
     "planner",
     "scale",
+    "verification",
     "sweeps",
     "bounds",
     "data",
