@@ -218,7 +218,7 @@ def _write_csv(frames: Iterator[pd.DataFrame], file: BinaryIO) -> None:
 
 def _write_parquet(frames: Iterator[pd.DataFrame], file: BinaryIO) -> None:
     try:
-        from pyarrow import Table, parquet
+        from pyarrow import Table, parquet  # type: ignore[import-untyped]
     except ImportError:
         raise QueryError(needs_extra("Parquet needs pyarrow", "tables")) from None
     tables = (Table.from_pandas(frame, preserve_index=False) for frame in frames)

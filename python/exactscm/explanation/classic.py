@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from exactscm._core import literal, quote
 from exactscm.errors import Error, ModelError, QueryError, TooLarge
-from exactscm.explanation.comparison import FAR, Comparison
+from exactscm.explanation.comparison import FAR, Comparison, size
 from exactscm.notation import fresh_names, holds, literals
 from exactscm.values import Number, Value, as_value, brief, suggestion
 
@@ -63,7 +63,7 @@ def _accurately(
 ) -> list[Number]:
     """Differences of means. If rounding may have swamped them, y is centred first."""
     found = differences(asked)
-    if asked.exact or abs(mean := asked.mean(asked.y)) <= FAR * max(map(abs, found)):
+    if asked.exact or size([mean := asked.mean(asked.y)]) <= FAR * size(found):
         return found
     return differences(replace(asked, y=asked.y_less(mean)))
 
@@ -165,7 +165,9 @@ def _means_over(
     asked: Comparison, world: dict[str, str], switches: dict[str, Any]
 ) -> list[Number]:
     model = asked.model
-    return model.answer("means", asked.options, asked.y_where(world), switches, None)
+    return list(
+        model.answer("means", asked.options, asked.y_where(world), switches, None)
+    )
 
 
 def _switch_names(asked: Comparison, number: int) -> list[str]:

@@ -18,6 +18,11 @@ FAR = 1e5
 """Numbers this many times their spread from 0 lose too many digits in a difference."""
 
 
+def size(numbers: Sequence[Number]) -> Number:
+    """The greatest absolute value."""
+    return max(max(numbers), -min(numbers))
+
+
 @dataclass(frozen=True)
 class Comparison:
     """What `explain` was asked: to compare y between two groups of x, in a model."""
@@ -101,12 +106,13 @@ class Comparison:
         return self.seconds(self.y, self.in_group(0)) * sqrt(cells) + 2e-6 * cells
 
     def joint(self, expressions: Sequence[str]) -> tuple[list[Any], Any]:
-        return self.model.answer("joint", self.options, expressions, None)
+        columns, masses = self.model.answer("joint", self.options, expressions, None)
+        return columns, masses
 
     def nested_means(self, y: str) -> list[Number]:
         """The twelve terms for another expression over Y."""
         roles = self.x, self.x0, self.x1, y, self.w
-        return self.model.answer("nested", self.options, *roles)[0]
+        return list(self.model.answer("nested", self.options, *roles)[0])
 
     def notes(self) -> list[Note]:
         """What the numbers rest on, for the foot of a report."""

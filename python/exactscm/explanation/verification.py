@@ -5,10 +5,11 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from sys import float_info
+from typing import Any
 
 from exactscm.errors import Error
 from exactscm.explanation import routes
-from exactscm.explanation.comparison import FAR, Comparison
+from exactscm.explanation.comparison import FAR, Comparison, size
 from exactscm.explanation.model_report import GLANCE
 from exactscm.measures import from_terms
 from exactscm.report.verification import Check, Verification, identity_residuals, worst
@@ -58,11 +59,11 @@ def verify(
         if strict is not None:  # The interpreter's terms are the finer centre.
             strict = tolerance_far_from_zero(asked, others, seconds) or strict
         again = from_terms(others)
-        gaps = [abs(measures[key] - again[key]) for key in measures]
+        gaps: list[Any] = [abs(measures[key] - again[key]) for key in measures]
         for ours, theirs in zip(terms, others, strict=True):
             # Far from 0, a term may be rounded more coarsely than the measures.
-            rounding = 0 if strict is None else TOLERANCE * abs(theirs)
-            gaps.append(abs(ours - theirs) - rounding)
+            rounding = 0 if strict is None else TOLERANCE * size([theirs])
+            gaps.append(size([ours - theirs]) - rounding)
         checks.append(Check(name, worst(gaps), True))
     residual = worst(check.residual for check in checks)
     tolerance = _tolerance(asked, terms, residual) if strict is None else strict
@@ -97,14 +98,13 @@ def tolerance_far_from_zero(
 
     Rounding at the size of such an outcome could hide a whole effect.
     """
-    size = worst(map(abs, terms))
-    if asked.exact or not size > FAR * (max(terms) - min(terms)):
+    if asked.exact or not size(terms) > FAR * (max(terms) - min(terms)):
         return None
     distance = f"abs{asked.y_less(terms[0])}"
     with suppress(Error):
         if asked.seconds(distance, asked.in_group(0)) <= seconds:
             spread = float(max(asked.nested_means(distance)))
-            if size > FAR * spread > 0:
+            if size(terms) > FAR * spread > 0:
                 return SPREAD_TOLERANCE * spread
     return None
 
@@ -112,7 +112,7 @@ def tolerance_far_from_zero(
 def _tolerance(asked: Comparison, terms: Sequence[Number], residual: Number) -> Number:
     if asked.exact:
         return Fraction(0)
-    scale = max(map(abs, terms))
+    scale = size(terms)
     if residual > TOLERANCE * scale:
         # The scale is the largest E|y|. It is more than the terms show if signs cancel.
         scale = max(asked.nested_means(f"abs{asked.y_where({})}"))

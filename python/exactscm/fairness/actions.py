@@ -118,7 +118,8 @@ class _Individual(NamedTuple):
                 f"{name} may be any of {listing(values[code] for code in codes)} for "
                 "this individual: add its value to given"
             )
-        return values[int(codes[0])]
+        value: Value = values[int(codes[0])]
+        return value
 
     def chances(self, name: str, test: str, menus: Mapping[str, Menu]) -> list[Number]:
         """P(`name` passes `test`) at every setting of the menus, in one pass."""
@@ -129,7 +130,7 @@ class _Individual(NamedTuple):
         switches = dict(zip(names, map(list, menus.values()), strict=True))
         event = f"{counterfactual(name, dict(zip(menus, names, strict=True)))} {test}"
         query = event, switches, self.given
-        return model.answer("means", self.options, *query)
+        return list(model.answer("means", self.options, *query))
 
 
 @dataclass
