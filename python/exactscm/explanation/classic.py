@@ -138,8 +138,8 @@ def _means_where_seen(
         grid = np.array(_means_on_grid(asked, xs, domains)).reshape(len(xs), -1)
         shape = [len(domain) for domain in domains]
         places = 0
-        for size, (_, codes) in zip(shape, columns, strict=True):
-            places = places * size + codes.astype(np.intp)
+        for length, (_, codes) in zip(shape, columns, strict=True):
+            places = places * length + codes.astype(np.intp)
         return grid[:, places].ravel().tolist(), masses
     except (ModelError, QueryError, TooLarge):
         # The grid is too large, or Y is undefined at a setting that never occurs.

@@ -137,13 +137,14 @@ impl<'a> Interpreter<'a> {
 
     /// The one of `choices` at the place that `index` gives.
     fn choose(&mut self, index: Rc<Term>, choices: Vec<Rc<Term>>) -> Result<Rc<Term>> {
+        let index = [index];
         // One pass serves all the constants, and leaves the other places to be filled.
-        let mut chosen = self.apply(&[index.clone()], |[at]| {
+        let mut chosen = self.apply(&index, |[at]| {
             let choice = &choices[at.integer()? as usize];
             choice.values[0].clone().filter(|_| choice.scope.is_empty())
         })?;
         for (at, choice) in (0i64..).zip(choices).filter(|(_, choice)| !choice.scope.is_empty()) {
-            let is_here = self.apply(&[index.clone()], |[k]| Some((k == &at.into()).into()))?;
+            let is_here = self.apply(&index, |[k]| Some((k == &at.into()).into()))?;
             chosen = self.branch([is_here, choice, chosen])?;
         }
         Ok(chosen)
