@@ -20,6 +20,7 @@ TABLES = [
     "bounds",
     "data",
     "coverage",
+    "bounds_coverage",
     "fairness",
     "growth",
 ]
