@@ -68,7 +68,7 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("call", CALLS[:2])
+@pytest.mark.parametrize("call", CALLS)
 def test_every_form_of_a_frame_gives_one_answer(call):
     for seed, (name, form) in enumerate(FORMS.items()):
         df = people(seed)
@@ -161,3 +161,15 @@ def test_fractions_as_weights_give_the_model_back():
     assert fitted.prob("Y(X=1) == 1", exact=True) == Fraction(18, 77)
     found = xs.bounds(df, "X -> Y", "Y(X=1)", weights="probability")
     assert found.lower == pytest.approx(18 / 77)
+
+
+def test_every_report_says_how_it_read_the_data():
+    df = some(people(), lambda _: ".").rename(columns={"g": "G"})
+    gaps = (df.y == ".").sum()
+    for report in (
+        xs.estimate(df, x="g", x0="a", y="y == 'sí'", missing="drop"),
+        xs.bounds(df, GRAPH, QUERY, missing="drop"),
+    ):
+        text = " ".join(str(report).split())
+        assert "g (the column 'G'): 2 labels ('a', 'b')" in text
+        assert f"Missing: {gaps} in y" in text

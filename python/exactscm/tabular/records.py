@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from exactscm._core import quote
-from exactscm.arguments import names_of as names_of
 from exactscm.arrays import Bools, Floats, Ints, Numbers
 from exactscm.errors import DataError, QueryError
 from exactscm.tabular.columns import (
