@@ -253,3 +253,10 @@ def test_every_result_prints_shows_and_exports(examples):
         assert word in result._repr_html_()
         assert word in result.to_html()
         assert json.loads(result.to_json())
+
+
+def test_an_estimate_on_a_large_offset_does_not_print_as_zero():
+    equations = {"X": "bernoulli(0.5)", "Y": "10**15 + X + bernoulli(0.5)"}
+    rows = xs.SCM(endogenous=equations).sample(400, seed=0)
+    e = xs.estimate(rows, x="X", x0=0, y="Y")
+    assert any(line.startswith(f"disparity (TV) {e['TV']:+.2f}") for line in lines(e))

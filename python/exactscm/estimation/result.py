@@ -37,7 +37,7 @@ class Estimate(Report[float]):
         sizes = total(sample.group, sample.counts, 3)
         self.rows = dict(zip(("x0", "x1", "others"), map(round, sizes), strict=True))
         self.rows |= left_out
-        self.means = found.means
+        self.means, self.magnitude = found.means, sample.unit
         self._measures = found.measures
         self._footnotes = [("Rows", _rows(sample, self.rows)), *notes, *found.notes]
 
