@@ -1,4 +1,7 @@
 //! Circuits of gates with up to three inputs, simplified as they are built.
+//!
+//! Each function of some gates has one normal form, so equal gates are one gate. That is known
+//! as structural hashing.
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -84,10 +87,11 @@ pub const fn split(truth: u8) -> Split {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Gate {
     False,
-    /// One bit of a source's state.
+    /// One bit of a source's state. In an unrolled circuit, it is that in one vector of a block.
     Input {
         source: usize,
         bit: usize,
+        vector: usize,
     },
     /// It gives 0 where all its inputs are 0. An unused input is the last, and is gate 0.
     Logic {
@@ -101,7 +105,7 @@ pub struct Circuit {
     /// For each gate, the fastest loop in which it changes. 0 is the innermost.
     levels: Vec<usize>,
     /// The most inputs of a gate.
-    arity: usize,
+    pub arity: usize,
 }
 
 impl Circuit {
@@ -121,8 +125,8 @@ impl Circuit {
         Wire::of(place)
     }
 
-    pub fn input(&mut self, source: usize, bit: usize, level: usize) -> Wire {
-        self.intern(Gate::Input { source, bit }, level)
+    pub fn input(&mut self, source: usize, bit: usize, vector: usize, level: usize) -> Wire {
+        self.intern(Gate::Input { source, bit, vector }, level)
     }
 
     pub fn select(&mut self, condition: Wire, yes: Wire, no: Wire) -> Wire {
@@ -133,9 +137,24 @@ impl Circuit {
         }
     }
 
-    /// A function of three wires. It takes in the gates behind them, where it has room.
+    /// A function of three wires. It absorbs the gates behind them, where it has room.
     pub fn gate(&mut self, truth: u8, wires: [Wire; 3]) -> Wire {
+        self.absorbing(truth, wires, 3)
+    }
+
+    /// The same for a copy of a gate, which can absorb only what constants have made smaller.
+    pub fn cofactor(&mut self, truth: u8, wires: [Wire; 3]) -> Wire {
+        self.absorbing(truth, wires, 2)
+    }
+
+    /// Tries each subset of the wires whose gates have at most `most` inputs, the largest first.
+    fn absorbing(&mut self, truth: u8, wires: [Wire; 3], most: usize) -> Wire {
+        let may_absorb = |k: usize| matches!(self.gates[wires[k].gate()], Gate::Logic { inputs, .. } if most == 3 || inputs[2] == 0);
+        let kept = (0..3).filter(|&k| !may_absorb(k)).fold(0, |kept, k| kept | 1 << k);
         for absorbed in [0b111, 0b011, 0b101, 0b110, 0b001, 0b010, 0b100, 0] {
+            if absorbed & kept != 0 {
+                continue;
+            }
             let behind = |k: usize| match self.gates[wires[k].gate()] {
                 Gate::Logic { truth, inputs } if absorbed >> k & 1 == 1 => (truth, inputs),
                 _ => (A, [wires[k].gate() as u32, 0, 0]),
@@ -188,26 +207,27 @@ impl Circuit {
         self.intern(Gate::Logic { truth, inputs }, level).negated_if(negated)
     }
 
-    /// A copy with only the gates that `outputs` need, of at most `arity` inputs, and with
-    /// new levels for the sources. The outputs are rewired to it.
-    pub fn rebuilt(
-        &self,
-        arity: usize,
-        outputs: &mut [&mut Wire],
-        level: impl Fn(usize) -> usize,
-    ) -> Self {
+    /// For each gate, whether one of the `outputs` depends on it.
+    pub fn needed(&self, outputs: impl Iterator<Item = Wire>) -> Vec<bool> {
         let mut needed = vec![false; self.gates.len()];
-        outputs.iter().for_each(|wire| needed[wire.gate()] = true);
+        outputs.for_each(|wire| needed[wire.gate()] = true);
         for (place, gate) in self.gates.iter().enumerate().rev() {
             if let (true, Gate::Logic { inputs, .. }) = (needed[place], gate) {
                 inputs.iter().for_each(|&input| needed[input as usize] = true);
             }
         }
+        needed
+    }
+
+    /// A copy with only the gates that `outputs` need, of at most `arity` inputs. The outputs
+    /// are rewired to it.
+    pub fn rebuilt(&self, arity: usize, outputs: &mut [&mut Wire]) -> Self {
+        let needed = self.needed(outputs.iter().map(|wire| **wire));
         let (mut copy, mut moved) = (Self::new(arity), vec![Wire::FALSE; self.gates.len()]);
         for (place, gate) in self.gates.iter().enumerate().filter(|&(place, _)| needed[place]) {
             moved[place] = match *gate {
                 Gate::False => Wire::FALSE,
-                Gate::Input { source, bit } => copy.input(source, bit, level(source)),
+                Gate::Input { .. } => copy.intern(*gate, self.levels[place]),
                 Gate::Logic { truth, inputs } => {
                     let wires = inputs.map(|input| moved[input as usize]);
                     if arity < self.arity {
@@ -245,7 +265,7 @@ mod tests {
         for (arity, most) in [(3, 1), (2, 4)] {
             for truth in 0..=255 {
                 let mut circuit = Circuit::new(arity);
-                let [a, b, c] = [0, 1, 2].map(|source| circuit.input(source, 0, 0));
+                let [a, b, c] = [0, 1, 2].map(|source| circuit.input(source, 0, 0, 0));
                 let wire = circuit.gate(truth, [c, a.negated_if(true), b]);
                 assert_eq!(truth_of(&circuit, wire), compose(truth, [C, !A, B]));
                 assert!(circuit.gates.len() <= 4 + most);

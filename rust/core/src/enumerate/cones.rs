@@ -1,89 +1,129 @@
-//! Which gates depend on which sources, and so what a choice of loops costs.
+//! Which sources each gate depends on (its cone), and so what a layout costs in gates.
 
-use super::VECTOR;
-use super::circuit::{Circuit, Gate, Wire};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::circuit::{Circuit, Gate};
 use super::layout::{Digit, Layout, per_step};
 use super::sources::Sources;
+use super::synthesis::Outputs;
 
-/// Dividing a block's lanes among cells costs about as much as this many gates.
-const DIVIDING: usize = 12;
+/// Dividing a vector's lanes among cells costs about as much as this many gates.
+const DIVIDING: f64 = 12.0;
+
+/// A set of sources, with a bit for each.
+pub type Set = u64;
 
 pub struct Cones {
-    /// For each source its bit in a set, or 0 if it has one state.
-    marks: Vec<u64>,
-    /// For each gate, the set of sources that it depends on.
-    gates: Vec<u64>,
-    /// Likewise for the wires that divide the lanes.
-    dividing: u64,
+    /// Each source as a set, which is empty if the source has one state.
+    sets: Vec<Set>,
+    /// The number of states of the source that each bit stands for.
+    sizes: Vec<f64>,
+    /// Each distinct cone, and the number of gates that have it.
+    gates: IndexMap<Set, f64, FxBuildHasher>,
+    /// The cone of the wires that divide the lanes among cells.
+    dividing: Set,
+    outputs: f64,
 }
 
 impl Cones {
-    pub fn new(circuit: &Circuit, sources: &Sources, dividing: impl Iterator<Item = Wire>) -> Self {
-        let mut bits = (0..u64::BITS).map(|bit| 1 << bit);
-        let mark = |source| if sources.size(source) > 1 { bits.next().unwrap_or(0) } else { 0 };
-        let marks: Vec<_> = (0..sources.list.len()).map(mark).collect();
-        let mut gates = Vec::with_capacity(circuit.gates.len());
+    pub fn new(circuit: &Circuit, sources: &Sources, outputs: &Outputs) -> Self {
+        let (mut sets, mut sizes) = (vec![0; sources.list.len()], Vec::new());
+        let moving = (0..sets.len()).filter(|&source| sources.size(source) > 1);
+        for (source, bit) in moving.zip(0..Set::BITS) {
+            sets[source] = 1 << bit;
+            sizes.push(sources.size(source) as f64);
+        }
+        let mut cones: Vec<Set> = Vec::with_capacity(circuit.gates.len());
+        let mut gates = IndexMap::default();
         for gate in &circuit.gates {
-            gates.push(match *gate {
+            cones.push(match *gate {
                 Gate::False => 0,
-                Gate::Input { source, .. } => marks[source],
+                Gate::Input { source, .. } => sets[source],
                 Gate::Logic { inputs, .. } => {
-                    inputs.iter().fold(0, |cone, &input| cone | gates[input as usize])
+                    let cone = inputs.iter().fold(0, |cone, &input| cone | cones[input as usize]);
+                    *gates.entry(cone).or_default() += 1.0;
+                    cone
                 }
             });
         }
-        let dividing = dividing.fold(0, |cone, wire| cone | gates[wire.gate()]);
-        Self { marks, gates, dividing }
+        let dividing = outputs.dividing().fold(0, |cone, wire| cone | cones[wire.gate()]);
+        let outputs = outputs.by.iter().chain(&outputs.targets).flatten().count() as f64;
+        Self { sets, sizes, gates, dividing, outputs }
     }
 
-    fn set(&self, sources: impl Iterator<Item = usize>) -> u64 {
-        sources.fold(0, |set, source| set | self.marks[source])
+    pub fn set(&self, source: usize) -> Set {
+        self.sets[source]
     }
 
-    /// The work, in gates on one vector, of a step in any of `looping`, when `across` differ
-    /// between a block's vectors.
-    fn work(&self, looping: u64, across: u64) -> f64 {
-        let vectors = |cone: &u64| if cone & across == 0 { 1 } else { VECTOR };
-        let gates: usize = self.gates.iter().filter(|&cone| cone & looping != 0).map(vectors).sum();
-        let divisions = usize::from(self.dividing & looping != 0)
-            + 4 * usize::from(self.dividing & across != 0);
-        (gates + divisions * DIVIDING * VECTOR) as f64
+    /// The sources that differ between a block's vectors.
+    pub fn unrolled(&self, layout: &Layout) -> Set {
+        let digits = layout.digits.iter().filter(|digit| digit.varies_between_vectors());
+        digits.fold(0, |set, digit| set | self.sets[digit.source])
     }
 
-    /// Puts first the `candidates` that are best to run across a block's vectors.
-    pub fn rank_across(&self, candidates: &mut [usize], fast: &[usize]) {
-        let mut across = 0;
-        for place in 0..candidates.len().min(3) {
-            let work = |&source: &usize| {
-                let step = |count| {
-                    self.work(
-                        self.set(fast.iter().copied().take(count)),
-                        across | self.marks[source],
-                    )
-                };
-                (step(1) + step(2) / 2.0 + step(3) / 2.0).to_bits()
-            };
-            candidates[place..].sort_by_cached_key(work);
-            across |= self.marks[candidates[place]];
+    /// Whether the evidence or a cell of `by` depends on a source.
+    pub fn divides(&self, source: usize) -> bool {
+        self.dividing & self.sets[source] != 0
+    }
+
+    /// The number of settings of some sources.
+    pub fn settings(&self, mut set: Set) -> f64 {
+        let mut settings = 1.0;
+        while set != 0 {
+            settings *= self.sizes[set.trailing_zeros() as usize];
+            set &= set - 1;
+        }
+        settings
+    }
+
+    /// The gates that depend on any of `looping`, and the outputs, once `unrolled` are unrolled.
+    pub fn gates(&self, looping: Set, unrolled: Set) -> f64 {
+        let gates = self.gates.iter().filter(|&(cone, _)| cone & looping != 0);
+        let gates: f64 = gates.map(|(cone, count)| count * self.settings(cone & unrolled)).sum();
+        gates + (1.0 + self.outputs) * self.settings(unrolled)
+    }
+
+    /// The work for each vector, in gates, at a step of any of `looping`.
+    fn work(&self, looping: Set, unrolled: Set) -> f64 {
+        let divisions =
+            u8::from(self.dividing & looping != 0) + 4 * u8::from(self.dividing & unrolled != 0);
+        self.gates(looping, unrolled) / self.settings(unrolled) + f64::from(divisions) * DIVIDING
+    }
+
+    /// Puts first the `candidates` that are best to unroll: those that save most work for the
+    /// growth of the block, given the source of the `innermost` loop.
+    pub fn rank_unrolled(&self, candidates: &mut [usize], innermost: Set, most_vectors: usize) {
+        let work = |unrolled: Set| {
+            let [own, all] = [innermost, Set::MAX].map(|looping| self.work(looping, unrolled));
+            per_step(own, all, self.settings(innermost) as usize)
+        };
+        let mut unrolled = 0;
+        for place in 0..candidates.len() {
+            if self.settings(unrolled) >= most_vectors as f64 {
+                break;
+            }
+            let before = work(unrolled);
+            candidates[place..].sort_by_cached_key(|&source| {
+                let set = self.sets[source];
+                let ratio = work(unrolled | set) / before;
+                ratio.powf(1.0 / self.settings(set).log2().max(1.0)).to_bits()
+            });
+            unrolled |= self.sets[candidates[place]];
         }
     }
 
     /// Puts innermost the loops whose steps cost least.
     pub fn order_loops(&self, layout: &mut Layout) {
-        let digits = &mut layout.digits;
-        let across = self.set(
-            digits.iter().filter(|digit| digit.varies_between_vectors()).map(|digit| digit.source),
-        );
-        let (loops, all) =
-            (digits.partition_point(|digit| digit.span == 1), self.work(u64::MAX, across));
-        let mut inner = 0;
+        let unrolled = self.unrolled(layout);
+        let loops = layout.digits.partition_point(|digit| digit.span == 1);
+        let (mut inner, all) = (0, self.work(Set::MAX, unrolled));
         for level in 0..loops.min(6) {
-            let work = |digit: &Digit| {
-                per_step(self.work(inner | self.marks[digit.source], across), all, digit.radix)
-                    .to_bits()
-            };
-            digits[level..loops].sort_by_cached_key(work);
-            inner |= self.marks[digits[level].source];
+            layout.digits[level..loops].sort_by_cached_key(|digit: &Digit| {
+                let own = self.work(inner | self.sets[digit.source], unrolled);
+                per_step(own, all, digit.radix).to_bits()
+            });
+            inner |= self.sets[layout.digits[level].source];
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What an enumeration would cost.
 
+use super::reweighing::SHARE;
 use super::sources::Source;
 use super::synthesis;
 use crate::error::Result;
@@ -10,9 +11,16 @@ use crate::runtime::Monitor;
 use crate::weight::Weight;
 
 /// Seconds for one gate on 512 lanes, for weighing 512 lanes, and to synthesise a table's cell.
-const GATE: f64 = 0.15e-9;
-const WEIGH: f64 = 4e-9;
+const GATE: f64 = 0.1e-9;
+const WEIGH: f64 = 3e-9;
 const SYNTHESIS: f64 = 100e-9;
+
+/// Seconds to record one symbolic product, and to run it at one point.
+const RECORD: f64 = 500e-9;
+const REPLAY: f64 = 1e-9;
+
+/// A polynomial in so few symbolic settings is short enough to record.
+const FEW_SETTINGS: f64 = 256.0;
 
 /// Roughly how many gates a node becomes.
 pub fn gates_in(graph: &Graph, node: NodeId) -> f64 {
@@ -57,15 +65,13 @@ pub fn estimate<N: Weight>(job: Job, careful: bool, monitor: &Monitor) -> Result
     };
     cells += nodes.iter().map(table).sum::<f64>();
     let gates = nodes.iter().map(|&node| gates_in(graph, node)).sum::<f64>() * settings.sqrt();
-    let states = |node: NodeId| graph.size(node).min(64) as f64;
-    let planes =
-        job.targets.iter().map(|target| states(target.node) - 1.0).sum::<f64>() * settings + 1.0;
-    let planes = planes * (graph.cells(job.by).min(4096) as f64).sqrt() / 2.0;
+    // Whole numbers are weighed in machine words, and most other kinds as floats.
+    let slowdown = if N::one().as_whole().is_some() { 5.0 } else { N::COST.min(30.0) };
     let vectors = (log_work - 9.0).exp2();
     let sums = job.targets.iter().map(|target| job.cells(target) as f64).sum::<f64>();
     let seconds = 40e-6
         + cells * SYNTHESIS * settings
-        + vectors * (gates * GATE + planes * WEIGH * N::COST.min(30.0));
+        + vectors * (gates * GATE + planes(job) * WEIGH * slowdown);
     let seconds = (seconds + 1e-3 * (orders - 1.0)).min(seconds.max(limits::SECONDS));
     let seconds = if cells > limits::ALL_TABLES as f64 {
         seconds.max(2.0 * limits::SECONDS)
@@ -78,4 +84,44 @@ pub fn estimate<N: Weight>(job: Job, careful: bool, monitor: &Monitor) -> Result
         memory: 4.0 * cells + 100.0 * gates + 4.0 * sums * N::BYTES,
         slices: 1.0,
     })
+}
+
+/// The planes that are weighed in each block.
+fn planes(job: Job) -> f64 {
+    let states = |node: NodeId| job.graph.size(node).min(64) as f64;
+    let wanted = job.targets.iter().map(|target| states(target.node) - 1.0).sum::<f64>();
+    let planes = wanted * job.graph.cells(job.switches) as f64 + 1.0;
+    planes * (job.graph.cells(job.by).min(4096) as f64).sqrt() / 2.0
+}
+
+/// The settings of the sources whose probabilities are symbolic, and whether any has symbolic
+/// cuts. A sweep needs a recording for each order in which those can fall.
+fn symbolic_settings(job: Job) -> (f64, bool) {
+    let (mut settings, mut has_moving_cuts) = (1.0, false);
+    for copies in noise::by_noise(&job.graph.draws(&job.nodes())) {
+        if copies.iter().any(|(_, draw)| draw.rows.is_symbolic()) {
+            settings *= noise::most_cells(copies) as f64;
+            has_moving_cuts |= Source::plain(copies).is_none();
+        }
+    }
+    (settings, has_moving_cuts)
+}
+
+/// The cost of one enumeration in floats, if [reweighing](super::Reweighing) it at so many
+/// points beats recording it in polynomials. Unless `is_asked`, the enumerator leaves symbolic
+/// cuts to elimination, which may not need their order.
+pub fn reweighing_cost(
+    job: Job,
+    points: f64,
+    is_asked: bool,
+    monitor: &Monitor,
+) -> Result<Option<Cost>> {
+    let (settings, has_moving_cuts) = symbolic_settings(job);
+    if settings <= FEW_SETTINGS || (has_moving_cuts && !is_asked) {
+        return Ok(None);
+    }
+    let floats = estimate::<f64>(job, false, monitor)?;
+    let products = settings.min(floats.log_work.exp2()) * planes(job);
+    let by_polynomials = 4.0 * floats.seconds + products * (RECORD + points * REPLAY);
+    Ok((points * SHARE * floats.seconds < by_polynomials).then_some(floats))
 }

@@ -1,6 +1,7 @@
 //! Derivatives of an enumeration, in forward mode: each weight carries its derivatives along.
 
 use super::Enumeration;
+use super::arrangement::Wishes;
 use super::sources::Sources;
 use crate::context::Context;
 use crate::error::Result;
@@ -30,7 +31,10 @@ pub fn derivatives<N: Weight>(
         if !active.contains(&true) {
             continue;
         }
-        let plan = Enumeration::arranged(job, sources, &active, cost, options.backend, monitor)?;
+        let (seconds, backend, is_symbolic) =
+            (cost.seconds, options.backend, &|source: usize| active[source]);
+        let wishes = Wishes { seconds, backend, is_symbolic, repeats: 1.0 };
+        let plan = Enumeration::arranged(job, sources, &wishes, monitor)?;
         let (mut places, mut probabilities) = (Vec::new(), Vec::new());
         for digit in &plan.layout.digits {
             let source = &plan.sources.list[digit.source];

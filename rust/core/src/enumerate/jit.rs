@@ -1,274 +1,151 @@
-//! Machine code for a hot list of operations, which keeps most planes in registers.
+//! Just-in-time compilation of a hot list of operations to x86-64, through iced-x86.
+//!
+//! With AVX-512 a gate of three inputs is one `vpternlog`. With AVX2 the gates have two inputs,
+//! and a register holds half of a vector, so the code runs once for each half.
 
-use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+use iced_x86::{Code, Encoder, IcedError, MemoryOperand, Register};
 use memmap2::{Mmap, MmapMut};
 
-use super::Vector;
-use super::circuit::{A, B, C, compose};
-use super::program::{Level, Operation, Slot, Slots};
+use super::circuit::{A, B};
+use super::planes::{Slot, Vector};
+use super::program::Operation;
+use super::registers::{Instruction, Operand, allocate};
 use crate::simd::Backend;
 
-/// A compiled loop over the vectors of a block.
+/// A compiled list of operations.
 pub struct Routine {
     code: Mmap,
-    /// The vectors that it touches: the planes, and after them one for each slot.
-    planes: usize,
-    singles: usize,
+    /// The vectors that it may touch.
+    slots: usize,
+    /// Bytes in a register.
+    width: usize,
 }
 
 impl Routine {
     /// None for a back end without vectors, or where the system forbids new code.
-    /// For AVX2 the gates must have two inputs.
-    pub fn compile(level: &Level, slots: &Slots, backend: Backend) -> Option<Self> {
-        let (first, count, width) = match backend {
-            Backend::Avx512(_) => (Register::ZMM0, 32, 64),
-            Backend::Avx2(_) => (Register::YMM0, 16, 32),
+    pub fn compile(operations: &[Operation], slots: usize, backend: Backend) -> Option<Self> {
+        let (count, width) = match backend {
+            Backend::Avx512(_) => (32, 64),
+            Backend::Avx2(_) => (16, 32),
             Backend::Portable => return None,
         };
-        i32::try_from(slots.singles() * size_of::<Vector>()).ok()?;
-        let mut emitter = Emitter {
-            encoder: Encoder::new(64),
-            at: 0,
-            first,
-            plane_bytes: (slots.length * size_of::<Vector>()) as i64,
-            held: vec![None; count],
-            stored: slots
-                .uniform
-                .iter()
-                .map(|&uniform| Some(if uniform { Register::RSI } else { Register::RDI }))
-                .collect(),
-        };
-        emitter.routine(level, width).ok()?;
-        let bytes = emitter.encoder.take_buffer();
+        i32::try_from(slots * size_of::<Vector>()).ok()?;
+        let mut encoder = Encoder::new(64);
+        for instruction in allocate(operations, count, slots) {
+            encoder.encode(&select(instruction, width == 64).ok()?, 0).ok()?;
+        }
+        for code in [Code::VEX_Vzeroupper, Code::Retnq] {
+            encoder.encode(&iced_x86::Instruction::with(code), 0).ok()?;
+        }
+        let bytes = encoder.take_buffer();
         let mut code = MmapMut::map_anon(bytes.len()).ok()?;
         code.copy_from_slice(&bytes);
-        Some(Self {
-            code: code.make_exec().ok()?,
-            planes: slots.singles(),
-            singles: slots.uniform.len(),
-        })
+        Some(Self { code: code.make_exec().ok()?, slots, width })
     }
 
     pub fn run(&self, memory: &mut [Vector]) {
-        assert!(self.planes + self.singles <= memory.len());
-        let planes = memory.as_mut_ptr();
-        // SAFETY: the map holds one System V function, for a back end that this machine has.
-        // It touches only the vectors counted above, which are within `memory`.
-        unsafe {
-            let routine: extern "sysv64" fn(*mut Vector, *mut Vector) =
-                std::mem::transmute(self.code.as_ptr());
-            routine(planes, planes.add(self.planes));
+        assert!(self.slots <= memory.len());
+        for offset in (0..size_of::<Vector>()).step_by(self.width) {
+            // SAFETY: the map holds one System V function, for a back end that this machine has.
+            // It touches `width` bytes at `offset` in each of its slots, which are within `memory`.
+            unsafe {
+                let routine: extern "sysv64" fn(*mut Vector) =
+                    std::mem::transmute(self.code.as_ptr());
+                routine(memory.as_mut_ptr().byte_add(offset));
+            }
         }
     }
 }
 
-/// A register's content, and the operation that next reads it.
-type Content = (Slot, usize);
-
-const NEVER: usize = usize::MAX;
-
-/// RDI walks along the planes. RSI points at the uniform planes, among which values are spilled.
-struct Emitter {
-    encoder: Encoder,
-    at: u64,
-    first: Register,
-    plane_bytes: i64,
-    held: Vec<Option<Content>>,
-    /// The base register under which memory holds each slot's value, if it does.
-    stored: Vec<Option<Register>>,
-}
-
-type Emitted<T = ()> = Result<T, IcedError>;
-
-impl Emitter {
-    fn emit(&mut self, instruction: Emitted<Instruction>) -> Emitted {
-        self.at += self.encoder.encode(&instruction?, self.at)? as u64;
-        Ok(())
-    }
-
-    fn routine(&mut self, [uniform, varying]: &Level, width: i32) -> Emitted {
-        // A register of AVX2 holds half of a vector, so RSI flips between the halves.
-        let halves = size_of::<Vector>() as i32 / width;
-        let flip = || Instruction::with2(Code::Xor_rm64_imm8, Register::RSI, width);
-        for _ in 0..if uniform.is_empty() { 0 } else { halves } {
-            self.operations(uniform, Register::RSI)?;
-            if halves > 1 {
-                self.emit(flip())?;
+/// The x86 instruction for AVX-512, or else for AVX2. RDI points at the memory.
+fn select(instruction: Instruction, is_wide: bool) -> Result<iced_x86::Instruction, IcedError> {
+    use Code::*;
+    use iced_x86::Instruction as X86;
+    let either = |narrow, wide| if is_wide { wide } else { narrow };
+    let register =
+        |number: usize| (if is_wide { Register::ZMM0 } else { Register::YMM0 }) + number as u32;
+    let address = |slot: Slot| {
+        MemoryOperand::with_base_displ(Register::RDI, i64::from(slot) * size_of::<Vector>() as i64)
+    };
+    match instruction {
+        Instruction::Load { to, from } => {
+            let code = either(VEX_Vmovdqa_ymm_ymmm256, EVEX_Vmovdqa64_zmm_k1z_zmmm512);
+            match from {
+                Operand::Register(from) => X86::with2(code, register(to), register(from)),
+                Operand::Memory(from) => X86::with2(code, register(to), address(from)),
             }
         }
-        if !varying.is_empty() {
-            let end = MemoryOperand::with_base_displ(Register::RDI, self.plane_bytes);
-            self.emit(Instruction::with2(Code::Lea_r64_m, Register::RAX, end))?;
-            let top = self.at;
-            self.operations(varying, Register::RDI)?;
-            if halves > 1 {
-                self.emit(flip())?;
-            }
-            self.emit(Instruction::with2(Code::Add_rm64_imm8, Register::RDI, width))?;
-            self.emit(Instruction::with2(Code::Cmp_rm64_r64, Register::RDI, Register::RAX))?;
-            self.emit(Instruction::with_branch(Code::Jb_rel32_64, top))?;
+        Instruction::Store { to, from } => {
+            let code = either(VEX_Vmovdqa_ymmm256_ymm, EVEX_Vmovdqa64_zmmm512_k1z_zmm);
+            X86::with2(code, address(to), register(from))
         }
-        self.emit(Ok(Instruction::with(Code::VEX_Vzeroupper)))?;
-        self.emit(Ok(Instruction::with(Code::Retnq)))
-    }
-
-    /// Results that last are stored under `base`.
-    fn operations(&mut self, operations: &[Operation], base: Register) -> Emitted {
-        for (operation, (inputs, output)) in
-            operations.iter().zip(next_reads(operations, self.stored.len()))
-        {
-            let result = self.operation(operation, inputs, output)?;
-            if operation.lasting {
-                self.store(result, operation.output, base)?;
+        Instruction::Binary { truth, to, first, second } => {
+            let code = if truth == A & B {
+                either(VEX_Vpand_ymm_ymm_ymmm256, EVEX_Vpandq_zmm_k1z_zmm_zmmm512b64)
+            } else if truth == A | B {
+                either(VEX_Vpor_ymm_ymm_ymmm256, EVEX_Vporq_zmm_k1z_zmm_zmmm512b64)
+            } else if truth == A ^ B {
+                either(VEX_Vpxor_ymm_ymm_ymmm256, EVEX_Vpxorq_zmm_k1z_zmm_zmmm512b64)
+            } else {
+                either(VEX_Vpandn_ymm_ymm_ymmm256, EVEX_Vpandnq_zmm_k1z_zmm_zmmm512b64)
+            };
+            let (to, first) = (register(to), register(first));
+            match second {
+                Operand::Register(second) => X86::with3(code, to, first, register(second)),
+                Operand::Memory(second) => X86::with3(code, to, first, address(second)),
             }
         }
-        Ok(())
-    }
-
-    fn is_wide(&self) -> bool {
-        self.first == Register::ZMM0
-    }
-
-    fn register(&self, number: usize) -> Register {
-        self.first + number as u32
-    }
-
-    fn address(&self, slot: Slot) -> MemoryOperand {
-        let base = self.stored[slot as usize].expect("a value is in a register or in memory");
-        let stride =
-            if base == Register::RDI { self.plane_bytes } else { size_of::<Vector>() as i64 };
-        MemoryOperand::with_base_displ(base, i64::from(slot) * stride)
-    }
-
-    fn load_code(&self) -> Code {
-        if self.is_wide() {
-            Code::EVEX_Vmovdqa64_zmm_k1z_zmmm512
-        } else {
-            Code::VEX_Vmovdqa_ymm_ymmm256
-        }
-    }
-
-    fn store(&mut self, number: usize, slot: Slot, base: Register) -> Emitted {
-        self.stored[slot as usize] = Some(base);
-        let code = if self.is_wide() {
-            Code::EVEX_Vmovdqa64_zmmm512_k1z_zmm
-        } else {
-            Code::VEX_Vmovdqa_ymmm256_ymm
-        };
-        self.emit(Instruction::with2(code, self.address(slot), self.register(number)))
-    }
-
-    fn find(&self, slot: Slot) -> Option<usize> {
-        self.held.iter().position(|content| content.is_some_and(|(held, _)| held == slot))
-    }
-
-    /// Frees the register whose value is read last (Belady's rule). The operands of the
-    /// current operation are read first of all, so they stay.
-    fn vacate(&mut self) -> Emitted<usize> {
-        let next_read = |&number: &usize| self.held[number].map_or(NEVER, |(_, next)| next);
-        let number = (0..self.held.len()).max_by_key(next_read).unwrap_or_default();
-        if let Some((slot, _)) =
-            self.held[number].take().filter(|&(slot, _)| self.stored[slot as usize].is_none())
-        {
-            self.store(number, slot, Register::RSI)?;
-        }
-        Ok(number)
-    }
-
-    fn load(&mut self, slot: Slot) -> Emitted<usize> {
-        if let Some(number) = self.find(slot) {
-            return Ok(number);
-        }
-        let number = self.vacate()?;
-        self.held[number] = Some((slot, 0));
-        self.emit(Instruction::with2(self.load_code(), self.register(number), self.address(slot)))?;
-        Ok(number)
-    }
-
-    /// The instruction for a gate of two inputs, and the order in which it takes them.
-    fn binary(&self, truth: u8) -> (Code, Option<[usize; 2]>) {
-        let (codes, order) = match truth {
-            _ if truth == A & B => {
-                ([Code::VEX_Vpand_ymm_ymm_ymmm256, Code::EVEX_Vpandq_zmm_k1z_zmm_zmmm512b64], None)
-            }
-            _ if truth == A | B => {
-                ([Code::VEX_Vpor_ymm_ymm_ymmm256, Code::EVEX_Vporq_zmm_k1z_zmm_zmmm512b64], None)
-            }
-            _ if truth == A ^ B => {
-                ([Code::VEX_Vpxor_ymm_ymm_ymmm256, Code::EVEX_Vpxorq_zmm_k1z_zmm_zmmm512b64], None)
-            }
-            _ => (
-                [Code::VEX_Vpandn_ymm_ymm_ymmm256, Code::EVEX_Vpandnq_zmm_k1z_zmm_zmmm512b64],
-                Some(if truth == !A & B { [0, 1] } else { [1, 0] }),
-            ),
-        };
-        (codes[usize::from(self.is_wide())], order)
-    }
-
-    /// Gives the register that holds the result.
-    fn operation(
-        &mut self,
-        operation: &Operation,
-        next: [usize; 3],
-        output_next: usize,
-    ) -> Emitted<usize> {
-        let Operation { truth, inputs, output, .. } = *operation;
-        let in_memory = inputs.map(|slot| self.find(slot).is_none());
-        // The last operand may stay in memory. The first of three is overwritten, so it is
-        // best one that is spent, or else one that has to be loaded anyway.
-        let mut order: Vec<usize> = (0..3).filter(|&k| inputs[k] != 0).collect();
-        order
-            .sort_by_key(|&k| (in_memory[k], if in_memory[k] { next[k] } else { NEVER - next[k] }));
-        let binary = (order.len() == 2).then(|| self.binary(truth));
-        match binary {
-            Some((_, Some(fixed))) => order = fixed.to_vec(),
-            None if next[order[0]] != NEVER && in_memory[order[1]] => order.swap(0, 1),
-            _ => {}
-        }
-        let first = self.load(inputs[order[0]])?;
-        let second = self.load(inputs[order[order.len() - 2]])?;
-        let last = inputs[order[order.len() - 1]];
-        let spent = next[order[0]] == NEVER || (binary.is_none() && in_memory[order[0]]);
-        let result = if spent { first } else { self.vacate()? };
-        let (to, from) = (self.register(result), self.register(second));
-        let third = self.find(last).map(|number| self.register(number));
-        if let Some((code, _)) = binary {
-            self.emit(match third {
-                Some(third) => Instruction::with3(code, to, from, third),
-                None => Instruction::with3(code, to, from, self.address(last)),
-            })?;
-        } else {
-            if result != first {
-                self.emit(Instruction::with2(self.load_code(), to, self.register(first)))?;
-            }
-            let mut columns = [0; 3];
-            order.iter().zip([A, B, C]).for_each(|(&k, column)| columns[k] = column);
-            let truth = u32::from(compose(truth, columns));
-            let code = Code::EVEX_Vpternlogq_zmm_k1z_zmm_zmmm512b64_imm8;
-            self.emit(match third {
-                Some(third) => Instruction::with4(code, to, from, third, truth),
-                None => Instruction::with4(code, to, from, self.address(last), truth),
-            })?;
-        }
-        for k in order {
-            if let Some(number) = self.find(inputs[k]) {
-                self.held[number] = Some((inputs[k], next[k])).filter(|&(_, next)| next != NEVER);
+        Instruction::Ternary { truth, first, second, third } => {
+            assert!(is_wide, "only AVX-512 has gates of three inputs");
+            let (code, truth) = (EVEX_Vpternlogq_zmm_k1z_zmm_zmmm512b64_imm8, u32::from(truth));
+            let (first, second) = (register(first), register(second));
+            match third {
+                Operand::Register(third) => X86::with4(code, first, second, register(third), truth),
+                Operand::Memory(third) => X86::with4(code, first, second, address(third), truth),
             }
         }
-        self.held[result] = Some((output, output_next)).filter(|&(_, next)| next != NEVER);
-        self.stored[output as usize] = None;
-        Ok(result)
     }
 }
 
-/// For each operation, the next one to read each of its inputs, and its output.
-fn next_reads(operations: &[Operation], slots: usize) -> Vec<([usize; 3], usize)> {
-    let mut next = vec![NEVER; slots];
-    let mut reads = vec![([NEVER; 3], NEVER); operations.len()];
-    for (place, operation) in operations.iter().enumerate().rev() {
-        reads[place].1 = std::mem::replace(&mut next[operation.output as usize], NEVER);
-        reads[place].0 =
-            operation.inputs.map(|slot| std::mem::replace(&mut next[slot as usize], place + 1));
+#[cfg(test)]
+mod tests {
+    use super::super::program::interpret;
+    use super::super::program::tests::{random_program, results};
+    use super::*;
+
+    /// For each back end that has machine code: a random program, its memory and its code.
+    fn compiled(
+        seed: u64,
+    ) -> impl Iterator<Item = (Backend, Vec<Operation>, Vec<Vector>, Routine)> {
+        Backend::available().filter_map(move |backend| {
+            let arity = if matches!(backend, Backend::Avx2(_)) { 2 } else { 3 };
+            let (operations, memory) = random_program(seed, 500, arity);
+            let routine = Routine::compile(&operations, memory.len(), backend)?;
+            Some((backend, operations, memory, routine))
+        })
     }
-    reads
+
+    #[test]
+    fn machine_code_agrees_with_the_interpreter() {
+        for (backend, operations, mut memory, routine) in (0..5).flat_map(compiled) {
+            let mut expected = memory.clone();
+            interpret(&operations, &mut expected, backend);
+            routine.run(&mut memory);
+            assert_eq!(results(&operations, &memory), results(&operations, &expected));
+        }
+    }
+
+    #[test]
+    #[ignore = "benchmark"]
+    fn bench_machine_code() {
+        for (backend, operations, mut memory, routine) in compiled(0) {
+            let (name, gates) = (backend.name(), operations.len() as f64);
+            crate::bench::rate(&format!("compiling gates, {name}"), gates, "gates", || {
+                Routine::compile(&operations, memory.len(), backend)
+            });
+            crate::bench::rate(&format!("compiled gates, {name}"), gates, "gates", || {
+                routine.run(&mut memory)
+            });
+        }
+    }
 }

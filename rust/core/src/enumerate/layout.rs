@@ -4,21 +4,18 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::sources::Sources;
-
-use super::VECTOR;
-
 use super::cost::gates_in;
+use super::planes::VECTOR;
+use super::sources::Sources;
 use crate::job::Job;
 
-/// Bits in a word, and the most words in a block.
-const SIDE: usize = 64;
+/// Bits in a word.
+pub const WORD: usize = 64;
 
-/// The most vectors in a block.
-#[cfg(target_arch = "x86_64")]
-pub const MOST_VECTORS: usize = SIDE / VECTOR;
+/// The vectors among which [`pack`] may divide a source.
+pub const PACKED_VECTORS: usize = 8;
 
-/// One source's part in a block and in the loops over blocks.
+/// One source's part in a block and in the loops over blocks: a digit of a mixed-radix counter.
 #[derive(Clone, Copy)]
 pub struct Digit {
     pub source: usize,
@@ -32,6 +29,11 @@ pub struct Digit {
 }
 
 impl Digit {
+    /// Its state at a step of its loop, in the word or the bit numbered `lane`.
+    pub fn state(&self, step: usize, lane: usize) -> usize {
+        step * self.span + lane / self.stride % self.span
+    }
+
     pub fn varies_between_vectors(&self) -> bool {
         self.span > 1 && self.along_words && !VECTOR.is_multiple_of(self.stride * self.span)
     }
@@ -45,8 +47,15 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn words(&self) -> usize {
-        self.used[1].next_multiple_of(VECTOR)
+    pub fn vectors(&self) -> usize {
+        self.used[1].div_ceil(VECTOR)
+    }
+
+    /// Makes a source's loop part of the block, which grows by the source's number of states.
+    pub fn widen(&mut self, level: usize) {
+        let Digit { source, radix: span, .. } = self.digits.remove(level);
+        self.digits.push(Digit { source, radix: 1, span, along_words: true, stride: self.used[1] });
+        self.used[1] *= span;
     }
 
     pub fn blocks(&self) -> u64 {
@@ -81,7 +90,7 @@ pub fn fast_sources(job: Job, sources: &Sources) -> Vec<usize> {
     while steps < 32 {
         let size = |k: usize| sources.size(moving[k]) as f64;
         let free = (0..moving.len())
-            .filter(|&k| set >> k & 1 == 0 && left / size(k) >= (SIDE * SIDE) as f64);
+            .filter(|&k| set >> k & 1 == 0 && left / size(k) >= (WORD * VECTOR) as f64);
         let per_step = |k: usize| per_step(cost(set | 1 << k), all, sources.size(moving[k]));
         let Some((_, k)) = free.map(|k| (per_step(k), k)).min_by(|a, b| a.0.total_cmp(&b.0)) else {
             break;
@@ -92,9 +101,10 @@ pub fn fast_sources(job: Job, sources: &Sources) -> Vec<usize> {
     fast
 }
 
-/// Fills a block's lanes from the first `eligible` of `ranked`, the earlier preferred, with as
-/// little padding as may be.
-pub fn pack(sources: &Sources, fast: &[usize], ranked: &[usize], eligible: usize) -> Layout {
+/// Fills up to `vectors` from the first `eligible` of `ranked`, the earlier preferred, with as
+/// little padding as may be. A source may lie partly in the block and partly in a loop.
+pub fn pack(sources: &Sources, ranked: &[usize], eligible: usize, vectors: usize) -> Layout {
+    let room = [WORD, vectors * VECTOR];
     // For each filling of the bits and the words: the blocks left, and the digits used.
     let mut fillings = BTreeMap::from([([1, 1], (1.0, Vec::<Digit>::new()))]);
     let moving = ranked[..eligible].iter().filter(|&&source| sources.size(source) > 1);
@@ -102,7 +112,7 @@ pub fn pack(sources: &Sources, fast: &[usize], ranked: &[usize], eligible: usize
         let size = sources.size(source);
         for (used, (blocks, digits)) in fillings.clone() {
             for side in 0..2 {
-                let radix = size.div_ceil(SIDE / used[side]);
+                let radix = size.div_ceil(room[side] / used[side]);
                 let span = size.div_ceil(radix);
                 // A source that only partly fits makes the weights change between blocks.
                 let penalty = (1.0 + 0.002 * rank as f64 * (2 - side) as f64)
@@ -121,10 +131,7 @@ pub fn pack(sources: &Sources, fast: &[usize], ranked: &[usize], eligible: usize
     let best = fillings.into_iter().min_by(|a, b| time(&a.0, a.1.0).total_cmp(&time(&b.0, b.1.0)));
     let (used, (_, mut inner)) = best.expect("the empty filling at least");
     inner.sort_by_key(|digit| digit.radix == 1);
-    let outer = fast
-        .iter()
-        .chain(ranked.iter().filter(|source| !fast.contains(source)))
-        .filter(|&&source| inner.iter().all(|digit| digit.source != source));
+    let outer = ranked.iter().filter(|&&source| inner.iter().all(|digit| digit.source != source));
     let outer = outer.map(|&source| Digit {
         source,
         radix: sources.size(source),

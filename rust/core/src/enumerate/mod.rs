@@ -1,8 +1,15 @@
 //! The bit-sliced enumerator: it visits every setting of the noise, one setting to a bit.
 //!
-//! The graph becomes a [`circuit`]. A few sources run along the lanes of a block, and the
-//! rest are nested loops, in each of which only the gates that depend on it are run again.
+//! The graph becomes a Boolean [`circuit`], so one vector instruction runs a gate on 512
+//! settings (Biham, "A fast new DES implementation in software", 1997). A few sources of noise
+//! run along the lanes of a block. The rest are nested loops, in each of which only the gates
+//! that depend on it are run again.
+//!
+//! ```text
+//! job ─synthesis→ circuit ─arrangement→ layout ─unroll→ program ─worker→ planes ─tally→ sums
+//! ```
 
+mod arrangement;
 mod circuit;
 mod cones;
 mod cost;
@@ -14,25 +21,34 @@ mod layout;
 mod permutes;
 mod planes;
 mod program;
+#[cfg(target_arch = "x86_64")]
+mod registers;
+mod reweighing;
 mod sources;
+mod summation;
 mod synthesis;
 mod tally;
 mod ternary;
+mod unroll;
 mod weighing;
+mod words;
 mod worker;
 
 use std::ops::Range;
 use std::sync::Mutex;
 
-use circuit::Circuit;
-use cones::Cones;
-pub use cost::estimate;
+use arrangement::Wishes;
+use circuit::Wire;
+pub use cost::{estimate, reweighing_cost};
 pub use forward_mode::derivatives;
+use indexmap::IndexSet;
 use layout::Layout;
-use planes::{Literal, Planes, VECTOR, Vector};
-use program::{Program, Slot};
+use planes::{Literal, Slot};
+use program::Program;
+pub use reweighing::{BATCH, Batch, Reweighing};
+use rustc_hash::FxBuildHasher;
 use sources::Sources;
-use synthesis::Outputs;
+use summation::Summation;
 use tally::Readout;
 use worker::Worker;
 
@@ -41,6 +57,9 @@ use crate::job::{self, Cost, Job, Machine, Tally};
 use crate::runtime::{self, Monitor};
 use crate::simd::Backend;
 use crate::weight::Weight;
+
+/// A list of operations that runs this often is worth compiling.
+const HOT: u64 = 100;
 
 /// A job, ready to run.
 pub struct Enumeration {
@@ -53,10 +72,6 @@ pub struct Enumeration {
     readout: Readout,
     /// The fastest loop in which the evidence or a bit of `by` changes.
     dividing_level: usize,
-    /// The first plane that is free for masks.
-    masks: Slot,
-    /// The sums: the masses, and then each target's weights.
-    cells: usize,
     /// Blocks in a chunk. It depends on the job alone, so the bits do not depend on threads.
     chunk: u64,
     seconds: f64,
@@ -65,60 +80,54 @@ pub struct Enumeration {
 impl Enumeration {
     pub fn new(job: Job, cost: Cost, backend: Backend, monitor: &Monitor) -> Result<Self> {
         let sources = Sources::new(job, monitor)?;
-        let is_symbolic: Vec<_> =
-            sources.list.iter().map(|source| source.rows.is_symbolic()).collect();
-        Self::arranged(job, sources, &is_symbolic, cost, backend, monitor)
+        let symbolic: Vec<_> = sources.list.iter().map(|s| s.rows.is_symbolic()).collect();
+        let is_symbolic = &|source: usize| symbolic[source];
+        let wishes = Wishes { seconds: cost.seconds, backend, is_symbolic, repeats: 1.0 };
+        Self::arranged(job, sources, &wishes, monitor)
     }
 
-    /// Only floats can be weighed with vector instructions, so `is_symbolic` sources are the last
-    /// to go into the lanes.
-    fn arranged(
-        job: Job,
-        sources: Sources,
-        is_symbolic: &[bool],
-        cost: Cost,
-        backend: Backend,
-        monitor: &Monitor,
-    ) -> Result<Self> {
+    fn arranged(job: Job, sources: Sources, wishes: &Wishes, monitor: &Monitor) -> Result<Self> {
+        let Wishes { seconds, repeats, backend, .. } = *wishes;
         let fast = layout::fast_sources(job, &sources);
         let mut levels = vec![fast.len(); sources.list.len()];
         fast.iter().enumerate().for_each(|(level, &source)| levels[source] = level);
         let (circuit, mut outputs) = synthesis::synthesise(job, &sources, &levels, monitor)?;
-        let circuit = circuit.rebuilt(3, &mut outputs.wires(), |source| levels[source]);
+        let mut circuit = circuit.rebuilt(3, &mut outputs.wires());
 
-        let layout = lay_out(&circuit, &outputs, &sources, &fast, is_symbolic, cost, backend);
-        layout.digits.iter().enumerate().for_each(|(level, digit)| levels[digit.source] = level);
-        let blocks = layout.blocks();
-        let arity = if backend.name() == "avx2" && blocks >= HOT { 2 } else { 3 };
-        let circuit = circuit.rebuilt(arity, &mut outputs.wires(), |source| levels[source]);
-        let program =
-            Program::new(&circuit, &layout, outputs.wires().into_iter().map(|wire| *wire));
+        let layout = arrangement::arrange(&circuit, &outputs, &sources, &fast, wishes);
+        let (blocks, length) = (layout.blocks(), layout.vectors());
+        let runs = blocks.saturating_mul(repeats as u64);
+        if backend.name() == "avx2" && runs >= HOT {
+            circuit = circuit.rebuilt(2, &mut outputs.wires());
+        }
 
-        let (readout, cells) = Readout::new(job, &outputs, &program);
+        // Each gate that the tally reads gets a plane. The first is that of the constant 0.
+        let gates = outputs.wires().into_iter().map(|wire| wire.gate());
+        let gates: IndexSet<_, FxBuildHasher> = [0].into_iter().chain(gates).collect();
+        let plane = |wire: Wire| gates.get_index_of(&wire.gate()).expect("it is an output");
+        let wires: Vec<_> = gates.iter().map(|&gate| Wire::of(gate)).collect();
+        let (circuit, planes) = unroll::unroll(&circuit, &wires, &layout, monitor)?;
+        let program = Program::new(&circuit, &planes[1..], length, layout.digits.len());
+        let literal = |wire: Wire| Literal::new((plane(wire) * length) as Slot, wire.is_negated());
+        let readout = Readout::new(job, &outputs, literal);
+        let dividing = outputs.dividing().flat_map(|wire| &planes[plane(wire)]);
 
         // Short chunks balance the threads and keep sums accurate, but each has sums to merge.
-        let chunk = ((200e-6 * blocks as f64 / cost.seconds) as u64)
+        let chunk = ((200e-6 * blocks as f64 / seconds) as u64)
             .clamp(1, 1024)
-            .max(cells as u64 / 16)
+            .max((readout.sums / (2 * length)) as u64)
             .min(blocks.div_ceil(2));
         Ok(Self {
             #[cfg(target_arch = "x86_64")]
-            routines: compile_hot(&program, &layout, backend),
-
-            dividing_level: outputs.dividing().map(|wire| circuit.level(wire)).min().unwrap_or(0),
-            masks: program.slots.end(),
-            seconds: cost.seconds,
+            routines: compile_hot(&program, &layout, runs, backend),
+            dividing_level: dividing.map(|&wire| circuit.level(wire)).min().unwrap_or(0),
+            seconds,
             sources,
             layout,
             program,
             readout,
-            cells,
             chunk,
         })
-    }
-
-    fn planes(&self) -> usize {
-        self.masks as usize + self.readout.depth()
     }
 
     /// The leaves of the tree in which the sums are added.
@@ -128,13 +137,13 @@ impl Enumeration {
 
     /// The sums over some chunks.
     pub fn run<N: Weight>(&self, chunks: Range<u64>, machine: Machine) -> Result<Vec<N>> {
-        let probabilities: Vec<_> = self
-            .layout
-            .digits
-            .iter()
-            .map(|digit| self.sources.list[digit.source].probabilities())
-            .collect();
-        self.run_with(&probabilities, chunks, machine)
+        self.run_with(&self.probabilities(), chunks, machine)
+    }
+
+    /// For each digit, those of its source's states.
+    fn probabilities<N: Weight>(&self) -> Vec<Vec<N>> {
+        let sources = self.layout.digits.iter().map(|digit| &self.sources.list[digit.source]);
+        sources.map(|source| source.probabilities()).collect()
     }
 
     fn run_with<N: Weight>(
@@ -147,10 +156,16 @@ impl Enumeration {
         let idle = || idle.lock().expect("no worker panics");
         let leaf = |chunk: u64| {
             let taken = idle().pop();
-            let mut worker = taken.unwrap_or_else(|| Worker::new(self, probabilities, machine));
-            let sums = worker
-                .run(chunk * self.chunk..self.layout.blocks().min((chunk + 1) * self.chunk))?;
-            idle().push(worker);
+            let (mut worker, mut summation) = taken.unwrap_or_else(|| {
+                let summation = Summation::new(&self.layout, probabilities, machine.backend);
+                (Worker::new(self, machine), summation)
+            });
+            summation.sums = vec![N::zero(); self.readout.sums];
+            let end = self.layout.blocks().min((chunk + 1) * self.chunk);
+            worker.run(chunk * self.chunk..end, &mut summation)?;
+            summation.flush();
+            let sums = std::mem::take(&mut summation.sums);
+            idle().push((worker, summation));
             machine.monitor.advance(self.seconds / self.chunks() as f64).map(|()| sums)
         };
         runtime::reduce(chunks, machine.parallel, machine.monitor, &leaf, &job::merge)
@@ -167,48 +182,19 @@ impl Enumeration {
     }
 }
 
-/// Chooses the sources along a vector, those across a block's vectors, and the order of the rest.
-fn lay_out(
-    circuit: &Circuit,
-    outputs: &Outputs,
-    sources: &Sources,
-    fast: &[usize],
-    is_symbolic: &[bool],
-    cost: Cost,
-    backend: Backend,
-) -> Layout {
-    // The fast sources go into a vector only if they suit it best.
-    let slow = (0..sources.list.len()).filter(|source| !fast.contains(source));
-    let mut ranked: Vec<_> = slow.chain(fast.iter().skip(1).rev().copied()).collect();
-    let chosen =
-        ternary::rank(circuit, outputs, sources, &mut ranked, SEARCH_SHARE * cost.seconds, backend);
-    let cones = Cones::new(circuit, sources, outputs.dividing());
-    if chosen > 0 {
-        cones.rank_across(&mut ranked[chosen..], fast);
-    }
-    ranked.sort_by_key(|&source| is_symbolic[source]);
-    let plain = ranked.partition_point(|&source| !is_symbolic[source]);
-    let fills_a_word =
-        ranked[..plain].iter().map(|&source| sources.size(source) as f64).product::<f64>() >= 64.0;
-    let mut layout =
-        layout::pack(sources, fast, &ranked, if fills_a_word { plain } else { ranked.len() });
-    cones.order_loops(&mut layout);
-    layout
-}
-
-/// The share of a run that may go to choosing the sources along a vector.
-const SEARCH_SHARE: f64 = 0.01;
-
-/// A list of operations that runs this often is worth compiling.
-const HOT: u64 = 48;
-
+/// The innermost loop `runs` so many times in all.
 #[cfg(target_arch = "x86_64")]
-fn compile_hot(program: &Program, layout: &Layout, backend: Backend) -> Vec<Option<jit::Routine>> {
-    let mut runs = layout.blocks();
+fn compile_hot(
+    program: &Program,
+    layout: &Layout,
+    mut runs: u64,
+    backend: Backend,
+) -> Vec<Option<jit::Routine>> {
     let routine = |(level, digit): (&program::Level, &layout::Digit)| {
-        let is_hot = runs >= HOT && level.iter().any(|operations| !operations.is_empty());
+        // Mapping the code costs as much as interpreting some thousands of operations.
+        let is_hot = runs >= HOT && runs.saturating_mul(level.operations.len() as u64) >= 5000;
         runs /= digit.radix as u64;
-        is_hot.then(|| jit::Routine::compile(level, &program.slots, backend))?
+        is_hot.then(|| jit::Routine::compile(&level.operations, program.slots as usize, backend))?
     };
     program.levels.iter().zip(&layout.digits).map(routine).collect()
 }

@@ -1,93 +1,105 @@
-//! Weighing with AVX-512, where one permute looks up the same nibble of eight words.
+//! Weighing floats with AVX-512, where one permute looks up the same nibble of eight words.
 //!
-//! The planes of a few blocks are put into a queue, and then looked up in one long loop.
+//! A first pass adds up a plane's words that are all ones, and puts its vectors in a queue.
+//! Once that is full, a second pass looks up the vectors that have a mixed word. Which vectors
+//! those are is hard to predict, so neither pass branches on it.
 
 use std::arch::x86_64::*;
 
 use fearless_simd::{Avx512, SimdInto, f64x8, u8x64, u64x8};
+use seq_macro::seq;
 
-use super::layout::MOST_VECTORS;
-use super::weighing::subset_sums;
-use super::{Literal, Planes, VECTOR, Vector};
+use super::planes::{Literal, MOST_VECTORS, Planes, VECTOR, Vector};
+use super::words::subset_sums;
 
-/// Vectors looked up side by side, to hide each step's latency.
-const ABREAST: usize = 4;
-
-/// Room for every vector of every plane, and for a last group's spare places.
-const QUEUE: usize = Permutes::PLANES * MOST_VECTORS + ABREAST;
+/// The most vectors that can wait. After them lies an empty one, which fills the last group.
+const QUEUE: usize = 192;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Floats([f64; VECTOR]);
 
-/// Vectors as bytes, so that a load can start within one.
+/// Vectors as bytes, so that a load can start within one and reach into the next.
 #[repr(align(64))]
-struct Queue([[u8; 64]; QUEUE + 1]);
+struct Bytes([[u8; 64]; QUEUE + 2]);
 
 pub struct Permutes {
     simd: Avx512,
     /// For each nibble of a word, the sums of its subsets.
     nibbles: [[Floats; 2]; 16],
-    /// For each vector, its words' factors.
-    factors: [Floats; MOST_VECTORS],
-    /// For each subset of the vectors, its weight if they are all ones.
-    ones: Vec<f64>,
+    /// The weight of a word that is all ones.
+    full: f64,
     /// The high half of a product with these is a shift by one, two or three nibbles. Shifts
     /// proper would compete with the permutes for the same units.
     shifts: [i16; 3],
-    /// For each plane put, its vectors that are all ones.
-    certain: [u8; Self::PLANES],
-    planes: usize,
-    /// The vectors that need looking up, and for each its plane and its place in it.
-    queue: Queue,
-    owners: [u16; QUEUE],
-    queued: usize,
+    /// For each vector of a plane, its words' factors.
+    factors: [Floats; MOST_VECTORS],
+    /// For each place in the queue: the plane that it belongs to and its position there, its
+    /// lanes, and a bit for each of its words that is mixed.
+    owners: [[u8; 2]; QUEUE + 1],
+    lanes: Bytes,
+    mixed: [u8; QUEUE + 1],
+    /// For each waiting plane, its weight so far, by the words' places in a vector.
+    totals: [Floats; QUEUE + 1],
+    waiting: usize,
 }
 
 impl Permutes {
-    /// The most planes that can wait.
-    pub const PLANES: usize = 24;
-
-    pub fn new(simd: Avx512, mut bits: Vec<f64>, words: &[f64]) -> Self {
-        bits.resize(64, 0.0);
+    pub fn new(simd: Avx512, bits: &[f64], words: &[f64]) -> Self {
         let vector = |floats: &[f64], number: usize| {
             Floats(std::array::from_fn(|k| floats.get(number * VECTOR + k).copied().unwrap_or(0.0)))
         };
         let nibbles = std::array::from_fn(|nibble| {
-            let sums = subset_sums(&bits[4 * nibble..][..4]);
+            let sums: [f64; 16] = subset_sums(bits.get(4 * nibble..).unwrap_or_default());
             [0, 1].map(|half| vector(&sums, half))
         });
-        let (factors, word) =
-            (std::array::from_fn(|number| vector(words, number)), bits.iter().sum::<f64>());
+        let length = words.len().div_ceil(VECTOR);
         Self {
             simd,
             nibbles,
-            factors,
-            ones: subset_sums(&factors.map(|factors: Floats| factors.0.iter().sum::<f64>() * word)),
+            full: nibbles.iter().map(|[_, high]| high.0[VECTOR - 1]).sum(),
             shifts: [1 << 12, 1 << 8, 1 << 4],
-            certain: Default::default(),
-            planes: 0,
-            queue: Queue([[0; 64]; QUEUE + 1]),
-            owners: [0; QUEUE],
-            queued: 0,
+            factors: std::array::from_fn(|position| vector(words, position)),
+            owners: std::array::from_fn(|place| [(place / length) as u8, (place % length) as u8]),
+            lanes: Bytes([[0; 64]; QUEUE + 2]),
+            mixed: [0; QUEUE + 1],
+            totals: [Floats::default(); QUEUE + 1],
+            waiting: 0,
         }
     }
 
-    /// Takes in the lanes of `mask` in each literal, as one plane each.
-    #[inline]
-    pub fn enqueue(&mut self, planes: Planes, mask: Literal, literals: &[Literal]) {
-        enqueue(self.simd, self, planes, mask, literals);
+    /// Takes in the lanes in which both literals hold, and says whether there is room for more.
+    pub fn enqueue(&mut self, planes: Planes, literals: [Literal; 2]) -> bool {
+        enqueue(self.simd, self, planes, literals);
+        (self.waiting + 1) * planes.length <= QUEUE
     }
 
     /// The weight of each plane taken in since the last call.
-    pub fn weigh(&mut self) -> [f64; Self::PLANES] {
-        weigh(self.simd, self)
+    pub fn weigh(&mut self) -> impl Iterator<Item = f64> {
+        look_up(self.simd, self);
+        self.totals[..std::mem::take(&mut self.waiting)].iter().map(|total| total.0[0])
     }
+}
+
+#[inline(always)]
+fn as_floats(simd: Avx512, vector: __m512d) -> Floats {
+    Floats(SimdInto::<f64x8<_>, _>::simd_into(vector, simd).into())
 }
 
 #[inline(always)]
 fn load(simd: Avx512, floats: &Floats) -> __m512d {
     SimdInto::<f64x8<_>, _>::simd_into(floats.0, simd).into()
+}
+
+#[inline(always)]
+fn load_bytes(simd: Avx512, bytes: &[u8]) -> __m512i {
+    let bytes = *bytes.first_chunk::<64>().expect("there is a whole vector");
+    SimdInto::<u8x64<_>, _>::simd_into(bytes, simd).into()
+}
+
+#[inline(always)]
+fn as_bytes(simd: Avx512, vector: __m512i) -> [u8; 64] {
+    SimdInto::<u8x64<_>, _>::simd_into(vector, simd).into()
 }
 
 /// `_mm512_mulhi_epu16`, which the compiler would widen into five instructions within a loop.
@@ -107,111 +119,85 @@ fn high_halves(a: __m512i, b: __m512i) -> __m512i {
 }
 
 fearless_simd::kernel!(
-    /// Which vectors are constant is hard to predict, so there is no branch on it.
-    #[inline]
-    fn enqueue(
-        simd: Avx512,
-        this: &mut Permutes,
-        planes: Planes,
-        mask: Literal,
-        literals: &[Literal],
-    ) {
-        let bits = |vector: &Vector| SimdInto::<u64x8<_>, _>::simd_into(vector.0, simd).into();
-        let (mut queued, first) = (this.queued, this.planes);
-        for (plane, &literal) in (first..).zip(literals) {
-            let [masking, flip] =
-                [_mm512_set1_epi64(mask.1 as i64), _mm512_set1_epi64(literal.1 as i64)];
-            let mut certain = 0;
-            let mut take = |place: usize, lanes: __m512i| {
-                let is_full = _mm512_cmpneq_epi64_mask(lanes, _mm512_set1_epi64(-1)) == 0;
-                let is_empty = _mm512_test_epi64_mask(lanes, lanes) == 0;
-                this.queue.0[queued] = SimdInto::<u8x64<_>, _>::simd_into(lanes, simd).into();
-                this.owners[queued] = ((plane << 8) | place) as u16;
-                queued += usize::from(is_full == is_empty);
-                certain |= u8::from(is_full) << place;
-            };
-            match (mask, <&[Vector; MOST_VECTORS]>::try_from(planes.of(literal))) {
-                (Literal::ALL, Ok(tapped)) => {
-                    for (place, tapped) in tapped.iter().enumerate() {
-                        take(place, _mm512_xor_si512(bits(tapped), flip));
-                    }
-                }
-                _ => {
-                    for (place, (masks, tapped)) in
-                        planes.of(mask).iter().zip(planes.of(literal)).enumerate()
-                    {
-                        take(
-                            place,
-                            _mm512_and_si512(
-                                _mm512_xor_si512(bits(masks), masking),
-                                _mm512_xor_si512(bits(tapped), flip),
-                            ),
-                        );
-                    }
-                }
-            }
-            this.certain[plane] = certain;
+    fn enqueue(simd: Avx512, this: &mut Permutes, planes: Planes, literals: [Literal; 2]) {
+        let bits = |vector: &Vector, literal: Literal| {
+            let vector = SimdInto::<u64x8<_>, _>::simd_into(vector.0, simd).into();
+            _mm512_xor_si512(vector, _mm512_set1_epi64(literal.flip as i64))
+        };
+        // The plane of zeros need not take up the cache.
+        let [a, b] = if literals[0] == Literal::ALL { [literals[1]; 2] } else { literals };
+        let (first, second, start) = (planes.of(a), planes.of(b), this.waiting * planes.length);
+        let lanes = &mut this.lanes.0[start..][..planes.length];
+        let mixed = &mut this.mixed[start..][..planes.length];
+        let factors = &this.factors[..planes.length];
+        // Two sums take turns, to hide the latency of adding.
+        let (mut full, mut other) = (_mm512_setzero_pd(), _mm512_setzero_pd());
+        for place in 0..planes.length {
+            let both = _mm512_and_si512(bits(&first[place], a), bits(&second[place], b));
+            let is_full = _mm512_cmpeq_epi64_mask(both, _mm512_set1_epi64(-1));
+            mixed[place] = _mm512_mask_test_epi64_mask(!is_full, both, both);
+            lanes[place] = as_bytes(simd, both);
+            let sum = _mm512_mask_add_pd(full, is_full, full, load(simd, &factors[place]));
+            (full, other) = (other, sum);
         }
-        (this.queued, this.planes) = (queued, first + literals.len());
+        let total = _mm512_mul_pd(_mm512_add_pd(full, other), _mm512_set1_pd(this.full));
+        this.totals[this.waiting] = as_floats(simd, total);
+        this.waiting += 1;
     }
 );
 
+/// The number of each place in the queue.
+const PLACES: [u8; QUEUE] = seq!(PLACE in 0..192 { [#(PLACE,)*] });
+
 fearless_simd::kernel!(
-    fn weigh(simd: Avx512, this: &mut Permutes) -> [f64; Permutes::PLANES] {
-        let queued = std::mem::take(&mut this.queued);
-        this.planes = 0;
-        this.owners[queued..][..ABREAST - 1].fill((Permutes::PLANES << 8) as u16);
+    /// Leaves each plane's weight first in its total.
+    fn look_up(simd: Avx512, this: &mut Permutes) {
+        let (mut places, mut count) = ([QUEUE as u8; QUEUE + 64], 0);
+        let empty = _mm512_set1_epi8(QUEUE as i8);
+        for (mixed, numbers) in
+            this.mixed.as_chunks::<64>().0.iter().zip(PLACES.as_chunks::<64>().0)
+        {
+            let mixed = _mm512_test_epi8_mask(load_bytes(simd, mixed), load_bytes(simd, mixed));
+            let listed = _mm512_mask_compress_epi8(empty, mixed, load_bytes(simd, numbers));
+            places[count..][..64].copy_from_slice(&as_bytes(simd, listed));
+            count += mixed.count_ones() as usize;
+        }
         let [one, two, three] = this.shifts;
         let shifts = [_mm512_set1_epi16(one), _mm512_set1_epi16(two), _mm512_set1_epi16(three)];
-
         // A plane's vectors are together in the queue, so its running sum stays in a register.
-        let mut looked_up = [_mm512_setzero_pd(); Permutes::PLANES + 1];
-        let (mut running, mut last) = (_mm512_setzero_pd(), 0);
-        let groups = &this.owners.as_chunks::<ABREAST>().0[..queued.div_ceil(ABREAST)];
-        for (number, owners) in groups.iter().enumerate() {
-            let group = this.queue.0[number * ABREAST..][..=ABREAST].as_flattened();
-            let mut sums = [_mm512_setzero_pd(); ABREAST];
-            for (quarter, nibbles) in this.nibbles.as_chunks::<4>().0.iter().enumerate() {
-                for (k, sum) in sums.iter_mut().enumerate() {
-                    let bytes = group[64 * k + 2 * quarter..].first_chunk::<64>();
-                    let bytes = *bytes.expect("the queue has a spare vector");
-                    let lowest = SimdInto::<u8x64<_>, _>::simd_into(bytes, simd).into();
-                    let entry = |nibble: usize, index| {
-                        let [low, high] = &nibbles[nibble];
-                        _mm512_permutex2var_pd(load(simd, low), index, load(simd, high))
-                    };
-                    let higher = |k: usize| entry(k, high_halves(lowest, shifts[k - 1]));
-                    let two = _mm512_add_pd(entry(0, lowest), higher(1));
-                    let four = _mm512_add_pd(two, _mm512_add_pd(higher(2), higher(3)));
-                    *sum = if quarter == 0 { four } else { _mm512_add_pd(*sum, four) };
-                }
-            }
-            for (sum, owner) in sums.into_iter().zip(owners) {
-                let [plane, place] = owner.to_be_bytes();
-                let carried = _mm512_maskz_mov_pd(u8::from(plane == last).wrapping_neg(), running);
-                let factors = load(simd, &this.factors[usize::from(place) % MOST_VECTORS]);
-                (running, last) = (_mm512_fmadd_pd(sum, factors, carried), plane);
-                looked_up[usize::from(plane)] = running;
-            }
+        let (mut running, mut last) = (_mm512_setzero_pd(), u8::MAX);
+        // Four vectors are looked up side by side, so that they share the loads of each table.
+        for group in &places.as_chunks::<4>().0[..count.div_ceil(4)] {
+            let place = |k: usize| usize::from(group[k]).min(QUEUE);
+            // The tables fill more than the registers, so the compiler must not hoist their loads.
+            let nibbles = std::hint::black_box(&this.nibbles).as_chunks::<4>().0;
+            let mut sums = [_mm512_setzero_pd(); 4];
+            seq!(QUARTER in 0..4 { seq!(K in 0..4 {
+                let bytes = &this.lanes.0[place(K)..][..2].as_flattened()[const { 2 * QUARTER }..];
+                let lowest = load_bytes(simd, bytes);
+                let entry = |nibble: usize, index| {
+                    let [low, high] = &nibbles[QUARTER][nibble];
+                    _mm512_permutex2var_pd(load(simd, low), index, load(simd, high))
+                };
+                let two = _mm512_add_pd(entry(0, lowest), entry(1, high_halves(lowest, shifts[0])));
+                let third = entry(2, high_halves(lowest, shifts[1]));
+                let more = _mm512_add_pd(third, entry(3, high_halves(lowest, shifts[2])));
+                let four = _mm512_add_pd(two, more);
+                sums[K] = match QUARTER { 0 => four, _ => _mm512_add_pd(sums[K], four) };
+            }); });
+            seq!(K in 0..4 {
+                let [owner, position] = this.owners[place(K)];
+                let factors = load(simd, &this.factors[usize::from(position) % MOST_VECTORS]);
+                let total = &mut this.totals[usize::from(owner).min(QUEUE)];
+                let is_new = u8::from(owner != last).wrapping_neg();
+                let before = _mm512_mask_mov_pd(running, is_new, load(simd, total));
+                running = _mm512_mask3_fmadd_pd(sums[K], factors, before, this.mixed[place(K)]);
+                (*total, last) = (as_floats(simd, running), owner);
+            });
         }
-
-        // Eight sums across lanes at once, by halving three times.
-
-        let two = |k: usize| {
-            let (a, b) = (looked_up[k], looked_up[k + 1]);
-            _mm512_add_pd(_mm512_unpacklo_pd(a, b), _mm512_unpackhi_pd(a, b))
-        };
-        let halves = |a, b| {
-            _mm512_add_pd(_mm512_shuffle_f64x2::<0x88>(a, b), _mm512_shuffle_f64x2::<0xDD>(a, b))
-        };
-        let mut weights = [0.0; Permutes::PLANES];
-        for (eight, k) in weights.as_chunks_mut().0.iter_mut().zip((0..).step_by(VECTOR)) {
-            let all = halves(halves(two(k), two(k + 2)), halves(two(k + 4), two(k + 6)));
-            *eight = SimdInto::<f64x8<_>, _>::simd_into(all, simd).into();
+        for total in &mut this.totals[..this.waiting] {
+            total.0[0] = _mm512_reduce_add_pd(load(simd, total));
         }
-        for (weight, &certain) in weights.iter_mut().zip(&this.certain) {
-            *weight += this.ones[usize::from(certain)];
-        }
-        weights
+        this.mixed.fill(0);
     }
 );

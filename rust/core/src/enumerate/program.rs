@@ -1,18 +1,15 @@
-//! A circuit as lists of operations on bit planes, one list for each loop.
+//! An unrolled circuit as lists of operations on vectors, one list for each loop.
 
-use std::ops::Range;
+use rustc_hash::FxHashMap;
 
 use super::circuit::{A, B, C, Circuit, Gate, Split, Wire, split};
-use super::layout::Layout;
-use super::{VECTOR, Vector};
+use super::planes::{Slot, VECTOR, Vector};
 use crate::simd::Backend;
-
-/// A plane's place in a worker's memory. Plane 0 is all zeros.
-pub type Slot = u32;
 
 #[derive(Clone, Copy)]
 pub struct Operation {
     pub truth: u8,
+    /// They are distinct. An unused one is the last, and is slot 0.
     pub inputs: [Slot; 3],
     pub output: Slot,
     /// Whether anything outside its own list reads the output.
@@ -20,126 +17,111 @@ pub struct Operation {
     pub lasting: bool,
 }
 
-/// The operations that depend on one digit, and on no faster one: first those whose planes
-/// are uniform, and then the rest.
-pub type Level = [Vec<Operation>; 2];
-
-/// Where the planes are in a worker's memory.
-///
-/// A plane is uniform if all its vectors are the same. Then only one is computed and kept,
-/// in a second area that has one vector for each slot.
-#[derive(Clone)]
-pub struct Slots {
-    pub uniform: Vec<bool>,
-    /// Vectors in a plane.
-    pub length: usize,
+/// Where the circuit reads one bit of a source's state, as it is in one vector of a block.
+#[derive(Clone, Copy)]
+pub struct Input {
+    pub bit: usize,
+    pub vector: usize,
+    pub slot: Slot,
 }
 
-impl Slots {
-    /// The start of the second area.
-    pub fn singles(&self) -> usize {
-        self.uniform.len() * self.length
-    }
-
-    pub fn vectors(&self, slot: Slot) -> Range<usize> {
-        match (self.uniform[slot as usize], slot as usize) {
-            (true, slot) => self.singles() + slot..self.singles() + slot + 1,
-            (false, slot) => slot * self.length..(slot + 1) * self.length,
-        }
-    }
-
-    /// The first slot past both areas.
-    pub fn end(&self) -> Slot {
-        (self.singles() + self.uniform.len()).div_ceil(self.length) as Slot
-    }
-
-    fn add(&mut self, uniform: bool) -> Slot {
-        self.uniform.push(uniform);
-        self.uniform.len() as Slot - 1
-    }
+/// What must be done again when one digit steps: all that depends on it, and on no faster one.
+#[derive(Clone, Default)]
+pub struct Level {
+    pub inputs: Vec<Input>,
+    pub operations: Vec<Operation>,
 }
 
+/// Memory holds a plane of zeros, then each output's plane, and then single vectors.
 pub struct Program {
     pub levels: Vec<Level>,
-    /// For each digit, its bits that the circuit reads, and their vectors.
-    pub inputs: Vec<Vec<(usize, Range<usize>)>>,
-    pub slots: Slots,
-    slot_of: Vec<Slot>,
+    /// The slots that are always all ones.
+    pub ones: Vec<Slot>,
+    pub slots: Slot,
 }
 
 impl Program {
-    pub fn new(circuit: &Circuit, layout: &Layout, outputs: impl Iterator<Item = Wire>) -> Self {
+    /// Each of `outputs` has a wire for each of the `length` vectors of a plane.
+    pub fn new(circuit: &Circuit, outputs: &[Vec<Wire>], length: usize, levels: usize) -> Self {
+        let needed = circuit.needed(outputs.iter().flatten().copied());
+        let gates = || circuit.gates.iter().enumerate().filter(|&(place, _)| needed[place]);
         let level = |gate: usize| circuit.level(Wire::of(gate));
+        let ones = ((1 + outputs.len()) * length) as Slot;
+        let mut this =
+            Self { levels: vec![Level::default(); levels], ones: vec![ones], slots: ones + 1 };
+
+        // A gate is computed straight into one of its places in the planes, and copied to the rest.
+        let mut slot_of = vec![0; circuit.gates.len()];
+        let mut copies = FxHashMap::<usize, Vec<(Slot, bool)>>::default();
+        for (&wire, slot) in outputs.iter().flatten().zip(length as Slot..) {
+            match wire {
+                Wire::FALSE => {}
+                Wire::TRUE => this.ones.push(slot),
+                _ if !wire.is_negated() && slot_of[wire.gate()] == 0 => slot_of[wire.gate()] = slot,
+                _ => copies.entry(wire.gate()).or_default().push((slot, wire.is_negated())),
+            }
+        }
+        let mut lasting: Vec<_> = slot_of.iter().map(|&slot| slot != 0).collect();
         let mut last_reader = vec![0; circuit.gates.len()];
-        let mut lasting = vec![false; circuit.gates.len()];
-        outputs.for_each(|wire| lasting[wire.gate()] = true);
-        // The tally reads whole planes.
-        let mut varies = lasting.clone();
-        let mut lists = vec![[Vec::new(), Vec::new()]; layout.digits.len()];
-        for (place, gate) in circuit.gates.iter().enumerate() {
-            let Gate::Logic { truth, inputs } = *gate else {
+        for (place, gate) in gates() {
+            let Gate::Logic { inputs, .. } = gate else {
                 lasting[place] = true;
-                varies[place] |= place == 0 || layout.digits[level(place)].varies_between_vectors();
                 continue;
             };
-            let inputs = inputs.map(|input| input as usize);
-            varies[place] |= inputs.iter().any(|&input| input != 0 && varies[input]);
-            lists[level(place)][usize::from(varies[place])].push((place, truth, inputs));
-            for input in inputs {
+            for input in inputs.map(|input| input as usize) {
                 last_reader[input] = place;
-                lasting[input] |= (level(input), varies[input]) != (level(place), varies[place]);
+                lasting[input] |= level(input) != level(place);
             }
         }
-        let mut slots = Slots { uniform: Vec::new(), length: layout.words() / VECTOR };
-        let slot = |place: usize| if lasting[place] { slots.add(!varies[place]) } else { 0 };
-        let mut slot_of: Vec<_> = (0..circuit.gates.len()).map(slot).collect();
-        // The other planes are reused, to keep them in the cache.
-        let mut free = [Vec::new(), Vec::new()];
-        let mut operation = |&(place, truth, inputs): &(usize, u8, [usize; 3])| {
-            let free = &mut free[usize::from(varies[place])];
-            let spent =
-                inputs.iter().filter(|&&input| !lasting[input] && last_reader[input] == place);
-            free.extend(spent.map(|&input| slot_of[input]));
-            if !lasting[place] {
-                slot_of[place] = free.pop().unwrap_or_else(|| slots.add(!varies[place]));
-            }
-            Operation {
-                truth,
-                inputs: inputs.map(|input| slot_of[input]),
-                output: slot_of[place],
-                lasting: lasting[place],
-            }
-        };
-        let levels = lists
-            .into_iter()
-            .map(|both| both.map(|gates| gates.iter().map(&mut operation).collect()))
-            .collect();
-        let mut inputs = vec![Vec::new(); layout.digits.len()];
-        for (place, gate) in circuit.gates.iter().enumerate() {
-            if let Gate::Input { bit, .. } = *gate {
-                inputs[level(place)].push((bit, slots.vectors(slot_of[place])));
-            }
-        }
-        Self { levels, inputs, slots, slot_of }
-    }
 
-    pub fn slot(&self, output: Wire) -> Slot {
-        self.slot_of[output.gate()]
+        // A value that only its own list reads gives up its slot after its last reader.
+        let mut free = vec![Vec::new(); levels];
+        for (place, gate) in gates().filter(|&(place, _)| place != 0) {
+            let (list, free) = (&mut this.levels[level(place)], &mut free[level(place)]);
+            if let Gate::Logic { inputs, .. } = gate {
+                let inputs = inputs.iter().map(|&input| input as usize);
+                let spent = inputs.filter(|&input| !lasting[input] && last_reader[input] == place);
+                free.extend(spent.map(|input| slot_of[input]));
+            }
+            if slot_of[place] == 0 {
+                let reused = if lasting[place] { None } else { free.pop() };
+                slot_of[place] = reused.unwrap_or(this.slots);
+                this.slots = this.slots.max(slot_of[place] + 1);
+            }
+            let slot = slot_of[place];
+            match *gate {
+                Gate::Logic { truth, inputs } => list.operations.push(Operation {
+                    truth,
+                    inputs: inputs.map(|input| slot_of[input as usize]),
+                    output: slot,
+                    lasting: lasting[place],
+                }),
+                Gate::Input { bit, vector, .. } => list.inputs.push(Input { bit, vector, slot }),
+                Gate::False => {}
+            }
+            for &(output, is_negated) in copies.get(&place).into_iter().flatten() {
+                let (truth, inputs) = (if is_negated { A ^ B } else { A & B }, [slot, ones, 0]);
+                list.operations.push(Operation { truth, inputs, output, lasting: true });
+            }
+        }
+        this
     }
 }
 
-/// Runs operations one by one, each over a whole plane.
-pub fn interpret(level: &Level, planes: &mut [Vector], slots: &Slots, backend: Backend) {
+/// Runs operations one by one.
+pub fn interpret(operations: &[Operation], memory: &mut [Vector], backend: Backend) {
     backend.vectorise(
         #[inline(always)]
         || {
-            for operation in level.iter().flatten() {
-                seq_macro::seq!(HALF in 0..128 {
+            for operation in operations {
+                let [a, b, c] = operation.inputs;
+                let inputs = [&memory[a as usize], &memory[b as usize], &memory[c as usize]];
+                memory[operation.output as usize] = seq_macro::seq!(HALF in 0..128 {
                     match operation.truth >> 1 {
-                        #(HALF => apply::<HALF>(operation, planes, slots),)*
+                        #(HALF => apply::<HALF>(inputs),)*
                         _ => unreachable!(),
                     }
-                })
+                });
             }
         },
     )
@@ -147,23 +129,15 @@ pub fn interpret(level: &Level, planes: &mut [Vector], slots: &Slots, backend: B
 
 /// A gate gives 0 for all zeros, so its truth table is even: twice `HALF`.
 #[inline(always)]
-fn apply<const HALF: u8>(operation: &Operation, planes: &mut [Vector], slots: &Slots) {
-    let start = |input: usize| {
-        let vectors = slots.vectors(operation.inputs[input]);
-        (vectors.start, usize::from(vectors.len() > 1))
-    };
-    let [a, b, c] = [start(0), start(1), start(2)];
-    for (k, output) in slots.vectors(operation.output).enumerate() {
-        let (a, b, c) = (planes[a.0 + k * a.1].0, planes[b.0 + k * b.1].0, planes[c.0 + k * c.1].0);
-        let mut result = [0; VECTOR];
-        for word in 0..VECTOR {
-            let inputs = [a[word], b[word], c[word]];
-            let Split { pivot, negated, base, change } = const { split(2 * HALF) };
-            let pivot = if negated { !inputs[pivot] } else { inputs[pivot] };
-            result[word] = of_two(base, inputs) ^ pivot & of_two(change, inputs);
-        }
-        planes[output].0 = result;
+fn apply<const HALF: u8>([a, b, c]: [&Vector; 3]) -> Vector {
+    let mut result = Vector::default();
+    for word in 0..VECTOR {
+        let inputs = [a.0[word], b.0[word], c.0[word]];
+        let Split { pivot, negated, base, change } = const { split(2 * HALF) };
+        let pivot = if negated { !inputs[pivot] } else { inputs[pivot] };
+        result.0[word] = of_two(base, inputs) ^ pivot & of_two(change, inputs);
     }
+    result
 }
 
 /// A function that reads at most two of the inputs. With `truth` known, it folds to one step.
@@ -190,20 +164,60 @@ fn of_two(truth: u8, [a, b, c]: [u64; 3]) -> u64 {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
+    use rand_xoshiro::SplitMix64;
+    use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
     use super::*;
+
+    /// The program of a random circuit, and a memory that holds random inputs for it.
+    pub fn random_program(seed: u64, gates: usize, arity: usize) -> (Vec<Operation>, Vec<Vector>) {
+        let mut random = SplitMix64::seed_from_u64(seed);
+        let mut circuit = Circuit::new(arity);
+        let mut wires: Vec<_> = (0..20).map(|source| circuit.input(source, 0, 0, 0)).collect();
+        while circuit.gates.len() < gates {
+            let inputs = [(); 3].map(|()| wires[random.next_u32() as usize % wires.len()]);
+            let wire = circuit.gate(random.next_u32() as u8, inputs);
+            wires.extend((wire.gate() != 0).then_some(wire));
+        }
+        let outputs: Vec<_> = wires.iter().rev().step_by(4).map(|&wire| vec![wire]).collect();
+        let mut program = Program::new(&circuit, &outputs, 1, 1);
+        let mut memory = vec![Vector::default(); program.slots as usize];
+        program.ones.iter().for_each(|&slot| memory[slot as usize].0.fill(u64::MAX));
+        for input in &program.levels[0].inputs {
+            memory[input.slot as usize].0.fill_with(|| random.next_u64());
+        }
+        (program.levels.remove(0).operations, memory)
+    }
+
+    /// The results that outlive a list of operations.
+    pub fn results(operations: &[Operation], memory: &[Vector]) -> Vec<[u64; VECTOR]> {
+        let lasting = operations.iter().filter(|operation| operation.lasting);
+        lasting.map(|operation| memory[operation.output as usize].0).collect()
+    }
 
     #[test]
     fn every_back_end_computes_every_gate() {
         let plane = |truth: u8| Vector([u64::from_ne_bytes([truth; 8]); VECTOR]);
         for backend in Backend::available() {
             for truth in (0..=255).step_by(2) {
-                let mut planes = [A, B, C, 0].map(plane);
-                let operation = Operation { truth, inputs: [0, 1, 2], output: 3, lasting: true };
-                let slots = Slots { uniform: vec![false; 4], length: 1 };
-                interpret(&[vec![], vec![operation]], &mut planes, &slots, backend);
-                assert_eq!(planes[3].0, plane(truth).0);
+                let mut memory = [A, B, C, 0].map(plane);
+                let operations = [Operation { truth, inputs: [0, 1, 2], output: 3, lasting: true }];
+                interpret(&operations, &mut memory, backend);
+                assert_eq!(results(&operations, &memory), [plane(truth).0]);
             }
+        }
+    }
+
+    #[test]
+    #[ignore = "benchmark"]
+    fn bench_interpreter() {
+        let (operations, mut memory) = random_program(0, 500, 3);
+        for backend in Backend::available() {
+            let name = format!("interpreted gates, {}", backend.name());
+            crate::bench::rate(&name, operations.len() as f64, "gates", || {
+                interpret(&operations, &mut memory, backend)
+            });
         }
     }
 }

@@ -67,7 +67,7 @@ pub fn synthesise(
     let mut noises = Vec::new();
     for (number, source) in sources.list.iter().enumerate() {
         let bits = 0..bits_for(source.states.len() as u128 - 1);
-        let bits = bits.map(|bit| this.circuit.input(number, bit, levels[number])).collect();
+        let bits = bits.map(|bit| this.circuit.input(number, bit, 0, levels[number])).collect();
         noises.push(Signal { bits, codes: (0..).zip(source.states.iter().copied()).collect() });
     }
     let (mut targets, mut switched) = (Vec::new(), job.nodes());

@@ -1,15 +1,16 @@
-//! Choosing the sources that run along a vector.
+//! Choosing the sources that run along a vector, by ternary simulation.
 //!
-//! An output that is constant over a vector costs nothing to weigh. So random trials, in a
-//! logic of 0, 1 and "either", look for the sources that least often leave outputs open.
+//! An output that is constant over a vector costs nothing to weigh. So the circuit is run on
+//! random settings in a logic of 0, 1 and "either", with some sources set to "either". A greedy
+//! search keeps the sources that least often leave an output undecided.
 
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use super::circuit::{Circuit, Gate, Wire};
+use super::planes::{VECTOR, Vector};
 use super::sources::Sources;
 use super::synthesis::Outputs;
-use super::{VECTOR, Vector};
 use crate::simd::Backend;
 
 /// Seconds for one gate in one round of trials.
@@ -80,7 +81,7 @@ impl Trials<'_> {
 }
 
 /// Puts the best `candidates` for a vector first, as far as `seconds` of search can tell.
-/// Gives the number chosen.
+/// Gives whether there was time for any.
 pub fn rank(
     circuit: &Circuit,
     outputs: &Outputs,
@@ -88,13 +89,13 @@ pub fn rank(
     candidates: &mut [usize],
     seconds: f64,
     backend: Backend,
-) -> usize {
+) -> bool {
     let mut rounds = (seconds / (GATE * circuit.gates.len() as f64)) as usize;
     if rounds < 2 * candidates.len() {
-        return 0;
+        return false;
     }
     let sampled = |gate: &Gate| {
-        let Gate::Input { source, bit } = *gate else { return Vector::default() };
+        let Gate::Input { source, bit, .. } = *gate else { return Vector::default() };
         let (mut random, size) =
             (SplitMix64::seed_from_u64(source as u64), sources.size(source) as u64);
         let mut state = || (u64::from(random.next_u32()) * size) >> 32;
@@ -123,7 +124,7 @@ pub fn rank(
     let mut chosen = 0;
     while chosen < candidates.len() && lanes(&candidates[..chosen]) < (64 * VECTOR) as f64 {
         if pass(candidates, chosen).is_none() {
-            return chosen;
+            return true;
         }
         chosen += 1;
     }
@@ -134,5 +135,5 @@ pub fn rank(
             break;
         }
     }
-    chosen
+    true
 }

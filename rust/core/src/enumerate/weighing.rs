@@ -1,125 +1,164 @@
 //! The weight of a bit plane: the sum of the probabilities of the lanes in which it is set.
 //!
-//! A lane's probability is its word's factor times its bit's. So a word is weighed by
-//! looking up its nibbles or bytes in tables of sums, and not bit by bit. A vector that is
-//! all zeros or all ones needs no look-up, and the layout tries to make those common.
+//! A lane's probability is its word's factor times its bit's. So a word is weighed by looking
+//! up its nibbles or bytes in tables of sums, and not bit by bit. A word that is all zeros or
+//! all ones needs no look-up, and the layout tries to make those common.
 
 #[cfg(target_arch = "x86_64")]
 use super::permutes::Permutes;
-use super::{Literal, Planes, VECTOR, Vector};
+use super::planes::{Literal, Planes, VECTOR};
+use super::words::{Floats, Limbs, Words};
 use crate::simd::Backend;
 use crate::weight::Weight;
 
 enum Tables<N> {
-    #[cfg(target_arch = "x86_64")]
     /// With the sum that each waiting plane goes to, and its factor.
+    #[cfg(target_arch = "x86_64")]
     Permutes(Box<Permutes>, Vec<(usize, N)>),
-    /// The table for each byte of a word, and the words' factors.
-    Bytes(Box<[[f64; 256]; 8]>, Vec<f64>),
-    /// The bits looked up at once, the tables for those that have weight, and the words' factors.
-    Any(usize, Vec<Vec<N>>, Vec<N>),
+    Floats(Floats, Box<Words>),
+    Whole(Limbs, Box<Words>),
+    Any(Generic<N>, Box<Words>),
 }
 
 pub struct Weigher<N> {
     tables: Tables<N>,
-    /// The weight of each vector if it is all ones, and of the whole plane.
-    ones: Vec<N>,
-    pub full: N,
+    backend: Backend,
+    /// The weight of all the lanes.
+    all: N,
     /// The factors of the bits and of the words.
     pub factors: [Vec<N>; 2],
 }
 
-/// For each subset of `weights`, numbered in binary, its sum.
-pub fn subset_sums<N: Weight>(weights: &[N]) -> Vec<N> {
-    let mut sums = Vec::with_capacity(1 << weights.len());
-    sums.push(N::zero());
-    for weight in weights {
-        let half = sums.len();
-        sums.extend_from_within(..);
-        sums[half..].iter_mut().for_each(|sum| sum.add(weight));
+/// Tables for any kind of number.
+struct Generic<N> {
+    /// The bits looked up at once, and for each such part of a word, the sums of its subsets.
+    width: usize,
+    parts: Vec<Vec<N>>,
+    /// The weight of a word that is all ones, and each vector's sum of factors.
+    word: N,
+    vectors: Vec<N>,
+}
+
+impl<N: Weight> Generic<N> {
+    fn subset_sums(weights: &[N]) -> Vec<N> {
+        let mut sums = vec![N::zero(); 1 << weights.len()];
+        for (bit, weight) in weights.iter().enumerate() {
+            for subset in 0..1 << bit {
+                sums[subset | 1 << bit] = sums[subset].clone();
+                sums[subset | 1 << bit].add(weight);
+            }
+        }
+        sums
     }
-    sums
+
+    #[inline(always)]
+    fn weigh(&self, words: &Words, factors: &[N]) -> N {
+        let mut full = N::zero();
+        for (place, &bits) in words.full().iter().enumerate() {
+            if bits == u8::MAX {
+                full.add(&self.vectors[place]);
+                continue;
+            }
+            let mut bits = bits;
+            while bits != 0 {
+                if let Some(factor) = factors.get(place * VECTOR + bits.trailing_zeros() as usize) {
+                    full.add(factor);
+                }
+                bits &= bits - 1;
+            }
+        }
+        let mut total = full.times(&self.word);
+        words.for_each_mixed(
+            #[inline(always)]
+            |number, mut word| {
+                let Some(factor) = factors.get(number) else { return };
+                let mut sum = N::zero();
+                for part in &self.parts {
+                    sum.add(&part[word as usize & (part.len() - 1)]);
+                    word >>= self.width;
+                }
+                total.add_product(&sum, factor);
+            },
+        );
+        total
+    }
+}
+
+/// Both lists of factors as another kind of number, if each factor is one.
+fn convert<'a, N, T>(
+    [bits, words]: &'a [Vec<N>; 2],
+    convert: impl Fn(&'a N) -> Option<T> + Copy,
+) -> Option<(Vec<T>, Vec<T>)> {
+    let all = |factors: &'a [N]| factors.iter().map(convert).collect::<Option<_>>();
+    Some((all(bits)?, all(words)?))
 }
 
 impl<N: Weight> Weigher<N> {
     /// From the factors of the bits and of the words that have weight. Larger tables are
-    /// built if they will serve `many` blocks.
-    pub fn new(bits: Vec<N>, words: Vec<N>, backend: Backend, many: bool) -> Self {
-        let (word, factors) = (N::sum(&bits), [bits.clone(), words.clone()]);
-        let ones: Vec<_> = words.chunks(VECTOR).map(|words| N::sum(words).times(&word)).collect();
-        let floats = |weights: &[N]| weights.iter().map(N::as_float).collect::<Option<Vec<_>>>();
-        let tables = match (floats(&bits).zip(floats(&words)), backend) {
+    /// built if they will serve `many` vectors.
+    pub fn new(factors: [Vec<N>; 2], backend: Backend, many: bool) -> Self {
+        let [bits, words] = &factors;
+        let word = N::sum(bits);
+        let vectors: Vec<_> = words.chunks(VECTOR).map(N::sum).collect();
+        let all = N::sum(&vectors).times(&word);
+        let tables = match (convert(&factors, N::as_float), convert(&factors, N::as_whole), backend)
+        {
             #[cfg(target_arch = "x86_64")]
-            (Some((bits, words)), Backend::Avx512(simd)) => {
-                Tables::Permutes(Permutes::new(simd, bits, &words).into(), Vec::new())
+            (Some((bits, words)), _, Backend::Avx512(simd)) => {
+                Tables::Permutes(Permutes::new(simd, &bits, &words).into(), Vec::new())
             }
-            (Some((bits, words)), _) if many => {
-                let mut bytes = Box::new([[0.0; 256]; 8]);
-                for (table, bits) in bytes.iter_mut().zip(bits.chunks(8)) {
-                    table
-                        .iter_mut()
-                        .zip(subset_sums(bits).iter().cycle())
-                        .for_each(|(entry, sum)| *entry = *sum);
-                }
-                Tables::Bytes(bytes, words)
+            (Some((bits, words)), ..) if many => {
+                Tables::Floats(Floats::new(&bits, words), Box::default())
+            }
+            (_, Some((bits, words)), _) if many => {
+                Tables::Whole(Limbs::new(&bits, &words), Box::default())
             }
             _ => {
                 let width = if many { 8 } else { 4 };
-                Tables::Any(width, bits.chunks(width).map(subset_sums).collect(), words)
+                let parts = bits.chunks(width).map(Generic::subset_sums).collect();
+                Tables::Any(Generic { width, parts, word, vectors }, Box::default())
             }
         };
-        Self { tables, full: N::sum(&ones), ones, factors }
+        Self { tables, backend, all, factors }
     }
 
-    /// Adds `factor` times the weight of the lanes of `mask` in each literal to the sum at that
-    /// literal's `address`, now or by the next [`Self::flush`].
-    #[inline]
-    pub fn weigh(
+    /// Adds `factor` times the weight of the lanes in which both literals hold to the sum at
+    /// `address`, now or by the next [`Self::flush`].
+    pub fn add(
         &mut self,
         planes: Planes,
-        mask: Literal,
-        literals: &[Literal],
-        address: impl Fn(usize) -> usize,
+        literals: [Literal; 2],
         factor: &N,
+        address: usize,
         sums: &mut [N],
     ) {
-        #[cfg(target_arch = "x86_64")]
-        if matches!(self.tables, Tables::Permutes(..)) {
-            for (literals, start) in
-                literals.chunks(Permutes::PLANES).zip((0..).step_by(Permutes::PLANES))
-            {
-                if matches!(&self.tables, Tables::Permutes(_, waiting) if waiting.len() + literals.len() > Permutes::PLANES)
-                {
+        let weight = match &mut self.tables {
+            _ if literals == [Literal::ALL; 2] => self.all.clone(),
+            #[cfg(target_arch = "x86_64")]
+            Tables::Permutes(permutes, waiting) => {
+                waiting.push((address, factor.clone()));
+                if !permutes.enqueue(planes, literals) {
                     self.flush(sums);
                 }
-                let Tables::Permutes(permutes, waiting) = &mut self.tables else { return };
-                permutes.enqueue(planes, mask, literals);
-                waiting
-                    .extend((start..start + literals.len()).map(|k| (address(k), factor.clone())));
+                return;
             }
-            return;
-        }
-        let Self { tables, ones, .. } = self;
-        for (place, &literal) in literals.iter().enumerate() {
-            let mut total = N::zero();
-            for (number, (masks, bits)) in
-                planes.of(mask).iter().zip(planes.of(literal)).enumerate()
-            {
-                let lanes = Vector(std::array::from_fn(|k| {
-                    (masks.0[k] ^ mask.1) & (bits.0[k] ^ literal.1)
-                }));
-                match lanes
-                    .0
-                    .iter()
-                    .fold((0, u64::MAX), |(any, all), word| (any | word, all & word))
-                {
-                    (0, _) => {}
-                    (_, u64::MAX) => total.add(&ones[number]),
-                    _ => total.add(&tables.look_up(&lanes, number * VECTOR)),
-                }
+            Tables::Floats(floats, words) => {
+                words.read(planes, literals, self.backend);
+                N::from_float(floats.weigh(words))
             }
-            sums[address(place)].add_product(factor, &total);
-        }
+            Tables::Whole(limbs, words) => {
+                words.read(planes, literals, self.backend);
+                N::from_whole(limbs.weigh(words))
+            }
+            Tables::Any(generic, words) => {
+                words.read(planes, literals, self.backend);
+                self.backend.vectorise(
+                    #[inline(always)]
+                    || generic.weigh(words, &self.factors[1]),
+                )
+            }
+        };
+        sums[address].add_product(factor, &weight);
     }
 
     /// Adds the weights that still wait.
@@ -136,97 +175,87 @@ impl<N: Weight> Weigher<N> {
     }
 }
 
-impl<N: Weight> Tables<N> {
-    /// The weight of the vector that starts at word `start`.
-    #[inline]
-    fn look_up(&self, lanes: &Vector, start: usize) -> N {
-        match self {
-            Self::Bytes(tables, factors) => {
-                let weigh = |(word, factor): (&u64, &f64)| {
-                    let entry = |k: usize| tables[k][usize::from(word.to_le_bytes()[k])];
-                    let pair = |k: usize| entry(k) + entry(k + 1);
-                    factor * ((pair(0) + pair(2)) + (pair(4) + pair(6)))
-                };
-                N::from_float(lanes.0.iter().zip(&factors[start..]).map(weigh).sum())
-            }
-            Self::Any(width, tables, factors) => {
-                let mut total = N::zero();
-                for (word, factor) in
-                    lanes.0.iter().zip(&factors[start..]).filter(|(word, _)| **word != 0)
-                {
-                    let mut sum = N::zero();
-                    for (table, at) in tables.iter().zip((0..).step_by(*width)) {
-                        sum.add(&table[(word >> at) as usize & (table.len() - 1)]);
-                    }
-                    total.add_product(&sum, factor);
-                }
-                total
-            }
-            #[cfg(target_arch = "x86_64")]
-            Self::Permutes(..) => unreachable!("it weighs whole planes"),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use dashu_int::UBig;
+    use rand_xoshiro::SplitMix64;
+    use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
+    use super::super::planes::{MOST_VECTORS, Vector};
     use super::*;
 
-    const LENGTH: usize = 5;
+    /// Two planes after one of zeros. Half of the vectors are constant, and some other words.
+    fn memory(length: usize) -> Vec<Vector> {
+        let mut random = SplitMix64::seed_from_u64(length as u64);
+        let mut memory = vec![Vector::default(); 3 * length];
+        for vector in &mut memory[length..] {
+            let kind = random.next_u32() % 4;
+            vector.0.fill_with(|| match if kind < 2 { kind } else { random.next_u32() % 6 } {
+                0 => 0,
+                1 => u64::MAX,
+                _ => random.next_u64(),
+            });
+        }
+        memory
+    }
 
-    fn weights<N: Weight>(
-        memory: &[Vector],
-        literals: &[Literal],
-        backend: Backend,
-        many: bool,
-        of: fn(u64) -> N,
-    ) -> Vec<N> {
-        let mut weigher =
-            Weigher::new((1..=54).map(of).collect(), (1..=36).map(of).collect(), backend, many);
-        let mut found = vec![N::zero(); literals.len()];
-        weigher.weigh(
-            Planes { memory, length: LENGTH },
-            Literal(0, 0),
-            literals,
-            |k| k,
-            &N::one(),
-            &mut found,
-        );
-        weigher.flush(&mut found);
-        found
+    /// Checks every way of weighing, with lanes whose factors are `factor(1)`, `factor(2)`, ...
+    fn check<N: Weight + PartialEq>(factor: impl Fn(u64) -> N + Copy) {
+        for (length, bits, words) in [(1, 5, 1), (5, 54, 36), (MOST_VECTORS, 64, 256)] {
+            let memory = memory(length);
+            let planes = Planes { memory: &memory, length };
+            let [a, b] = [1, 2].map(|plane| Literal::new((plane * length) as u32, false));
+            let factors = [bits, words].map(|count| (1..=count).map(factor).collect::<Vec<_>>());
+            let plainly = |literals: [Literal; 2]| {
+                let mut sum = N::zero();
+                let words = (0..length).flat_map(|place| planes.both(literals, place).0);
+                for (word, factor) in words.zip(&factors[1]) {
+                    let set = factors[0].iter().enumerate().filter(|(k, _)| word >> k & 1 == 1);
+                    set.for_each(|(_, bit)| sum.add_product(bit, factor));
+                }
+                sum
+            };
+            let cases = [[Literal::ALL; 2], [Literal::ALL, a], [a, b.negated()]];
+            let expected = cases.map(plainly);
+            for (backend, many) in Backend::available().flat_map(|b| [(b, false), (b, true)]) {
+                let mut weigher = Weigher::new(factors.clone(), backend, many);
+                let mut found = vec![N::zero(); 24];
+                for address in 0..found.len() {
+                    weigher.add(planes, cases[address % 3], &N::one(), address, &mut found);
+                }
+                weigher.flush(&mut found);
+                let agrees = found.chunks(3).all(|found| found == expected);
+                assert!(agrees, "{length} vectors on {backend:?}");
+            }
+        }
     }
 
     #[test]
     fn every_back_end_weighs_as_a_plain_loop_does() {
-        let word = |k: usize| match k / VECTOR % LENGTH {
-            1 => u64::MAX,
-            3 if k >= VECTOR * LENGTH => 0,
-            _ => (k as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15),
-        };
-        let memory: Vec<_> = (0..3 * LENGTH)
-            .map(|v| Vector(std::array::from_fn(|k| word(VECTOR * v + k))))
-            .collect();
-        let literals: Vec<_> =
-            (0..31).map(|k| Literal(k % 3, u64::from(k % 2).wrapping_neg())).collect();
-        let plainly = |literal: &Literal| {
-            let is_set = |w: usize, b: usize| {
-                (word(w) & (word(literal.0 as usize * VECTOR * LENGTH + w) ^ literal.1)) >> b & 1
-            };
-            (0..36)
-                .flat_map(|w| (0..54).map(move |b| is_set(w, b) * ((w + 1) * (b + 1)) as u64))
-                .sum::<u64>()
-        };
-        for (backend, many) in
-            Backend::available().flat_map(|backend| [(backend, false), (backend, true)])
-        {
-            let floats = weights(&memory, &literals, backend, many, |n| n as f64);
-            assert!(floats.into_iter().eq(literals.iter().map(|literal| plainly(literal) as f64)));
-            let whole = weights(&memory, &literals, backend, many, UBig::from);
-            assert!(
-                whole.into_iter().eq(literals.iter().map(|literal| UBig::from(plainly(literal))))
-            );
+        check(|n| n as f64);
+        check(UBig::from);
+        check(|n| UBig::from(u64::MAX - n));
+        check(|n| UBig::from(n).pow(23));
+    }
+
+    #[test]
+    #[ignore = "benchmark"]
+    fn bench_weighing() {
+        fn bench<N: Weight>(kind: &str, backend: Backend, factor: fn(u64) -> N) {
+            let memory = memory(MOST_VECTORS);
+            let planes = Planes { memory: &memory, length: MOST_VECTORS };
+            let factors = [64, 256].map(|count| (1..=count).map(factor).collect());
+            let mut weigher = Weigher::new(factors, backend, true);
+            let literals = [Literal::ALL, Literal::new(MOST_VECTORS as u32, false)];
+            let name = format!("weighing {kind}, {}", backend.name());
+            let sums = &mut [N::zero()];
+            crate::bench::rate(&name, 64.0 * 256.0, "lanes", || {
+                weigher.add(planes, literals, &N::one(), 0, sums)
+            });
+        }
+        for backend in Backend::available() {
+            bench("floats", backend, |n| n as f64);
+            bench("whole numbers", backend, UBig::from);
         }
     }
 }

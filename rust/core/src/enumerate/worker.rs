@@ -1,144 +1,97 @@
 //! One thread's walk over blocks: set the inputs, run the gates, and tally the outputs.
 
-use std::cell::Cell;
+use std::ops::Range;
 
-use super::layout::Digit;
-use super::program::interpret;
-use super::tally::Block;
-use super::weighing::Weigher;
-use super::{Enumeration, VECTOR, Vector};
+use super::Enumeration;
+use super::layout::WORD;
+use super::planes::{VECTOR, Vector};
+use super::program::{Input, interpret};
+use super::tally::{Block, Sink};
 use crate::error::Result;
 use crate::job::Machine;
-use crate::weight::Weight;
 
-pub struct Worker<'a, N> {
+pub struct Worker<'a> {
     plan: &'a Enumeration,
     machine: Machine<'a>,
-    /// Each digit's probabilities.
-    probabilities: &'a [Vec<N>],
-    /// The program's planes, its single vectors, and a mask for each bit of an index.
+    /// The program's slots, and then a plane for each mask that the tally may need.
     memory: Vec<Vector>,
-    length: usize,
+    /// Each digit's step at the last block, if there has been one.
     steps: Vec<usize>,
-    /// For each digit, the product of its probability and the slower digits'.
-    products: Vec<N>,
-    weigher: Weigher<N>,
 }
 
-impl<'a, N: Weight> Worker<'a, N> {
-    pub fn new(plan: &'a Enumeration, probabilities: &'a [Vec<N>], machine: Machine<'a>) -> Self {
-        let (length, digits) = (plan.layout.words() / VECTOR, plan.layout.digits.len());
-        Self {
-            plan,
-            machine,
-            probabilities,
-            memory: vec![Vector::default(); plan.planes() * length],
-            length,
-            steps: Vec::new(),
-            products: vec![N::one(); digits + 1],
-            weigher: Weigher::new(Vec::new(), Vec::new(), machine.backend, false),
-        }
+impl<'a> Worker<'a> {
+    pub fn new(plan: &'a Enumeration, machine: Machine<'a>) -> Self {
+        let masks = plan.readout.depth() * plan.layout.vectors();
+        let mut memory = vec![Vector::default(); plan.program.slots as usize + masks];
+        plan.program.ones.iter().for_each(|&slot| memory[slot as usize].0.fill(u64::MAX));
+        Self { plan, machine, memory, steps: Vec::new() }
     }
 
-    /// The sums over some consecutive blocks.
-    pub fn run(&mut self, blocks: std::ops::Range<u64>) -> Result<Vec<N>> {
-        let digits = &self.plan.layout.digits;
-        let (mut sums, whole) = (vec![N::zero(); self.plan.cells], Cell::new(None));
-        let mut rest = blocks.start;
-        let step = |digit: &Digit| {
-            let step = rest % digit.radix as u64;
-            rest /= digit.radix as u64;
-            step as usize
-        };
-        let start: Vec<_> = digits.iter().map(step).collect();
-        // What the last run left for the slow digits may still hold.
-        let mut moved =
-            (0..digits.len()).rfind(|&k| self.steps.get(k) != Some(&start[k])).map_or(0, |k| k + 1);
-        if self.steps.is_empty() {
-            self.repack(&start);
+    /// Tallies some consecutive blocks. The `sink` must be the same in every call.
+    pub fn run(&mut self, blocks: Range<u64>, sink: &mut dyn Sink) -> Result<()> {
+        let (plan, mut only_cell) = (self.plan, None);
+        // A block of a large circuit is slow enough to be worth a check of its own.
+        let is_slow = plan.seconds > 1e-5 * plan.layout.blocks() as f64;
+        for (turn, block) in blocks.enumerate() {
+            let moved = if turn == 0 { self.jump(block) } else { self.step() };
+            if moved > plan.dividing_level {
+                only_cell = None;
+            }
+            (0..moved).rev().for_each(|level| self.compute(level));
+            sink.enter(&self.steps, moved);
+            let (readout, backend) = (&plan.readout, self.machine.backend);
+            Block {
+                readout,
+                backend,
+                memory: &mut self.memory,
+                length: plan.layout.vectors(),
+                sink,
+            }
+            .tally(plan.program.slots, &mut only_cell);
+            if is_slow { self.machine.monitor.check() } else { self.machine.monitor.tick(turn) }?;
         }
-        let first = std::mem::replace(&mut self.steps, start).is_empty();
-        for (turn, block) in blocks.clone().enumerate() {
-            if block > blocks.start {
-                moved = 1 + self
-                    .steps
-                    .iter()
-                    .zip(digits)
-                    .take_while(|(step, digit)| *step + 1 == digit.radix)
-                    .count();
-                self.steps[..moved - 1].fill(0);
-                self.steps[moved - 1] += 1;
-            }
-            if moved > 0 && digits[moved - 1].span > 1 && !(first && turn == 0) {
-                self.weigher.flush(&mut sums);
-                self.repack(&self.steps.clone());
-            }
-            if moved > self.plan.dividing_level {
-                whole.set(None);
-            }
-            (0..moved).rev().for_each(|level| self.advance(level));
-            let (readout, backend, length) =
-                (&self.plan.readout, self.machine.backend, self.length);
-            let (memory, weigher, weight) =
-                (&mut self.memory, &mut self.weigher, &self.products[0]);
-            Block { readout, backend, memory, length, weigher, weight, sums: &mut sums }
-                .tally(self.plan.masks, &whole);
-            self.machine.monitor.tick(turn)?;
-        }
-        self.weigher.flush(&mut sums);
-        Ok(sums)
+        Ok(())
     }
 
-    /// Lays the inner sources' states along the lanes, and builds the weigher for them.
-    fn repack(&mut self, steps: &[usize]) {
-        let layout = &self.plan.layout;
-        let mut factors = layout.used.map(|count| vec![N::one(); count]);
-        for (level, digit) in layout.digits.iter().enumerate().filter(|(_, digit)| digit.span > 1) {
-            let probabilities = &self.probabilities[level];
-            let state = |lane: usize| steps[level] * digit.span + lane / digit.stride % digit.span;
-            for (lane, factor) in factors[usize::from(digit.along_words)].iter_mut().enumerate() {
-                *factor = probabilities.get(state(lane)).map_or(N::zero(), |p| factor.times(p));
-            }
-            for (bit, vectors) in &self.plan.program.inputs[level] {
-                // A lane without weight repeats a real state, so it can show nothing new.
-                let is_set = |lane| (state(lane).min(probabilities.len() - 1) >> bit & 1) as u64;
-                let pattern = (0..64).fold(0, |word, lane| word | is_set(lane) << lane);
-                let plane = &mut self.memory[vectors.clone()];
-                for (k, word) in plane.iter_mut().flat_map(|vector| &mut vector.0).enumerate() {
-                    *word = if digit.along_words { is_set(k).wrapping_neg() } else { pattern };
-                }
-            }
+    /// Goes to any block, and gives the number of digits that have moved, the fastest first.
+    fn jump(&mut self, mut block: u64) -> usize {
+        let mut steps = Vec::with_capacity(self.plan.layout.digits.len());
+        for digit in &self.plan.layout.digits {
+            steps.push((block % digit.radix as u64) as usize);
+            block /= digit.radix as u64;
         }
-        let [bits, words] = factors;
-        self.weigher = Weigher::new(bits, words, self.machine.backend, layout.blocks() > 16);
+        let slowest = (0..steps.len()).rfind(|&level| self.steps.get(level) != Some(&steps[level]));
+        self.steps = steps;
+        slowest.map_or(0, |level| level + 1)
     }
 
-    /// Takes up a digit's new step.
-    #[inline]
-    fn advance(&mut self, level: usize) {
-        let (step, plan) = (self.steps[level], self.plan);
-        if plan.layout.digits[level].span == 1 {
-            self.products[level] = self.products[level + 1].times(&self.probabilities[level][step]);
-            let memory = &mut self.memory;
-            self.machine.backend.vectorise(
-                #[inline(always)]
-                || {
-                    for (bit, vectors) in &plan.program.inputs[level] {
-                        let word = (step as u64 >> bit & 1).wrapping_neg();
-                        memory[vectors.clone()].fill(Vector([word; VECTOR]));
-                    }
-                },
-            );
+    /// Likewise to the next block.
+    fn step(&mut self) -> usize {
+        let digits = self.steps.iter().zip(&self.plan.layout.digits);
+        let carried = digits.take_while(|(step, digit)| *step + 1 == digit.radix).count();
+        self.steps[..carried].fill(0);
+        self.steps[carried] += 1;
+        carried + 1
+    }
+
+    /// Sets a digit's inputs to its step, and runs the gates that depend on it.
+    fn compute(&mut self, level: usize) {
+        let (plan, step) = (self.plan, self.steps[level]);
+        let (digit, work) = (&plan.layout.digits[level], &plan.program.levels[level]);
+        for &Input { bit, vector, slot } in &work.inputs {
+            // A lane without weight repeats a real state, so it can show nothing new.
+            let last = plan.sources.size(digit.source) - 1;
+            let is_set = |lane: usize| (digit.state(step, lane).min(last) >> bit & 1) as u64;
+            self.memory[slot as usize].0 = match (digit.span, digit.along_words) {
+                (1, _) => [(step as u64 >> bit & 1).wrapping_neg(); VECTOR],
+                (_, true) => std::array::from_fn(|k| is_set(vector * VECTOR + k).wrapping_neg()),
+                (_, false) => [(0..WORD).fold(0, |word, lane| word | is_set(lane) << lane); VECTOR],
+            };
         }
         #[cfg(target_arch = "x86_64")]
         if let Some(routine) = &plan.routines[level] {
             return routine.run(&mut self.memory);
         }
-        interpret(
-            &plan.program.levels[level],
-            &mut self.memory,
-            &plan.program.slots,
-            self.machine.backend,
-        );
+        interpret(&work.operations, &mut self.memory, self.machine.backend);
     }
 }

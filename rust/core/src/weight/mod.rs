@@ -57,6 +57,16 @@ pub(crate) trait Weight: Clone + Send + Sync + 'static {
 
     /// Takes only sums and products of what [`Self::as_float`] gave.
     fn from_float(x: f64) -> Self;
+
+    /// The same number, if this kind is that of whole numbers.
+    fn as_whole(&self) -> Option<&UBig> {
+        None
+    }
+
+    /// Takes only sums and products of what [`Self::as_whole`] gave.
+    fn from_whole(_: UBig) -> Self {
+        unreachable!("no weight of this kind is whole")
+    }
 }
 
 /// Kahan's summation.
@@ -205,6 +215,12 @@ impl Weight for UBig {
     }
     fn from_float(_: f64) -> Self {
         unreachable!("no exact weight is a float")
+    }
+    fn as_whole(&self) -> Option<&UBig> {
+        Some(self)
+    }
+    fn from_whole(x: UBig) -> Self {
+        x
     }
 }
 
