@@ -197,9 +197,9 @@ class Question:
         """The fields of `xs.Plan`."""
     def sweep(
         self,
-        names: Sequence[str],
-        columns: Sequence[NDArray[np.float64]],
+        columns: Sequence[tuple[str, NDArray[np.float64]]],
         grid: bool,
+        total: float,
         contrasts: Sequence[_Contrast] | None,
         options: Options,
     ) -> tuple[

@@ -41,14 +41,18 @@ def test_an_effect_on_a_large_offset(outcome, chance):
     assert type(report["TV"]) is float
 
 
-@pytest.mark.parametrize("outcome", OUTCOMES[:3])
+@pytest.mark.parametrize("outcome", OUTCOMES)
 def test_sweeps_and_gradients_on_a_large_offset(outcome):
-    model, effects = shifted(outcome), np.array([0.001, 0.002])
+    model, effects = shifted(outcome), np.linspace(0.001, 0.002, 9)
     swept = xs.explain(model, "X", 0, 1, "Y", over={"effect": effects})
     assert np.allclose(swept["TV"], effects, rtol=1e-9, atol=0)
     swept = model.mean("Y(X=1) - Y(X=0)", over={"effect": effects})
     assert np.allclose(swept, effects, rtol=1e-9, atol=0)
-    assert model.gradient("Y(X=1)")["effect"] == pytest.approx(1, rel=1e-9)
+    if outcome in OUTCOMES[:3]:
+        assert model.gradient("Y(X=1)")["effect"] == pytest.approx(1, rel=1e-9)
+    else:
+        with pytest.raises(xs.QueryError, match="floats would lose"):
+            model.gradient("Y(X=1)")
 
 
 def test_an_effect_on_an_event_that_is_all_but_certain():

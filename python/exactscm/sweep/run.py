@@ -75,23 +75,25 @@ def _whole(
     if "executor" in options:
         convert(options)  # A bad option is refused here, not in every worker.
     if options.get("executor") is None or points.size == 1:
-        return _here(model, options, ask, points)
+        return _here(model, options, ask, points, points.size)
     from exactscm.base.executor import share_out
 
     check_room(points.size, len(ask.contrasts or [0]), options.get("memory"))
     # Each task plans afresh, so there are few, unless their results would be large.
     tasks = min(max(points.size >> 12, 8), 64)
     blocks = list(points.blocks(min(-(-points.size // tasks), TASK)))
-    done = share_out(model, options, _here, [(ask, block) for _, block in blocks])
+    shares = [(ask, block, points.size) for _, block in blocks]
+    done = share_out(model, options, _here, shares)
     return _joined(((blocks[k][0], part) for k, part in done), ask, points, options)
 
 
 def _here(
-    model: Model, options: Mapping[str, Any], ask: Ask, points: Points
+    model: Model, options: Mapping[str, Any], ask: Ask, points: Points, total: int
 ) -> Answers:
+    """The answers at some of a sweep's `total` points, from this process."""
     # Arrays that came over a network may be misaligned.
-    columns = [np.require(c, float, ["C", "A"]) for c in points.columns.values()]
-    arguments = list(points.columns), columns, points.is_grid, ask.contrasts
+    columns = [(n, np.require(c, float, ["C", "A"])) for n, c in points.columns.items()]
+    arguments = columns, points.is_grid, total, ask.contrasts
     local = lasting(options)
     outputs, labels, method = model.ask(ask.of(model).sweep, local, *arguments)
     return Answers(dict(zip(map(tuple, labels), outputs, strict=True)), method)

@@ -117,18 +117,20 @@ impl Question {
     fn sweep<'py>(
         &self,
         py: Python<'py>,
-        names: Vec<Text>,
-        columns: Vec<PyReadonlyArray1<'py, f64>>,
+        columns: Vec<(Text, PyReadonlyArray1<'py, f64>)>,
         grid: bool,
+        total: f64,
         contrasts: Option<Vec<Contrast>>,
         options: &Options,
     ) -> PyResult<Swept<'py>> {
         self.check(contrasts.as_deref().unwrap_or_default())?;
+        let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let names = texts(names);
         let points = Points {
             names: &names,
             values: columns.iter().map(|column| column.as_slice()).collect::<Result<_, _>>()?,
             is_grid: grid,
+            total,
         };
         let swept = options.run(py, |context, _| {
             self.core.sweep(self.model(), &points, contrasts.as_deref(), context)

@@ -34,9 +34,4 @@ impl Context<'_> {
     pub(crate) fn memory(&self, wanted: f64) -> f64 {
         self.options.memory.unwrap_or_else(|| self.monitor.memory(wanted))
     }
-
-    /// Likewise for results, which slicing cannot shrink.
-    pub(crate) fn result_memory(&self, wanted: f64) -> f64 {
-        self.monitor.memory(wanted)
-    }
 }

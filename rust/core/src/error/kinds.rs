@@ -259,8 +259,7 @@ kinds! {
         PastFreeMemory { what: &'static str, needed: f64, allowed: f64 } => "{what} would take {needed:.1e} bytes or more, over half of the memory that the process has left, and {allowed:.1e} are allowed; ask for less at once";
 
         // Sweeps and gradients
-        ProgramTooLong => "the sweep's program has over {} steps; sweep fewer parameters, or loop over at()", limits::TAPE;
-        ResultsTooLarge { points: usize, bytes: f64 } => "the results at {points} points need {bytes:.1e} bytes, over half of the memory; sweep in parts, or fewer measures";
+        ProgramTooLong => "the equations take over {} steps to record, which is the limit; ask about fewer variables", limits::TAPE;
         SweepTooLong { points: usize, seconds: f64 } => "{points} points at {seconds:.1e} s each are past the limit of {} s on one core", limits::SECONDS;
 
         // Bounds

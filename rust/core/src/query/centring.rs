@@ -11,13 +11,13 @@ use crate::weight::Scalar;
 use crate::wide::Wide;
 
 /// An offset of this many times a term's range costs three digits of a difference.
-const LARGE: f64 = 1e3;
+pub const LARGE: f64 = 1e3;
 
 /// The complement of such a probability has lost five digits.
-const ALL_BUT_SURE: f64 = 1.0 - 1e-5;
+pub const ALL_BUT_SURE: f64 = 1.0 - 1e-5;
 
 /// In floats, a mean of this many times the step between its values may be off by 10⁻⁹ steps.
-const CANCELLING: f64 = 1e7;
+pub const CANCELLING: f64 = 1e7;
 
 /// What centring took off some terms.
 pub struct Offset {

@@ -4,6 +4,7 @@ mod centring;
 pub(crate) mod coupling;
 mod question;
 mod reading;
+mod recorded;
 mod request;
 pub(crate) mod solve;
 
@@ -14,6 +15,7 @@ use question::Form;
 pub use question::{Question, Roles};
 pub use reading::Column;
 pub(crate) use reading::Reading;
+pub(crate) use recorded::Recorded;
 pub(crate) use request::Request;
 
 use crate::context::Context;
@@ -102,21 +104,28 @@ impl Question {
 
     /// The engine that would answer, and its estimated cost.
     pub fn plan(&self, model: &Model, context: Context) -> Result<(Method, Cost)> {
-        let options = Options {
-            coupling: match &context.options.coupling {
-                Couplings::Unnamed => Couplings::All(Coupling::Monotone),
-                named => named.clone(),
-            },
-            ..context.options.clone()
+        self.with_job(model, &model.parameters, context, |job| {
+            let plan = if context.options.exact { Plan::new::<UBig> } else { Plan::new::<f64> };
+            Ok(plan(job, context)?.summary())
+        })
+    }
+
+    /// Shows the job at some parameter values, without testing whether it needs a coupling.
+    pub(crate) fn with_job<T>(
+        &self,
+        model: &Model,
+        parameters: &[Value],
+        context: Context,
+        look: impl FnOnce(Job) -> Result<T>,
+    ) -> Result<T> {
+        let coupling = match &context.options.coupling {
+            Couplings::Unnamed => Couplings::All(Coupling::Monotone),
+            named => named.clone(),
         };
-        let (lowering, request) = self.lower_coupled(
-            model,
-            &model.parameters,
-            false,
-            Context { options: &options, ..context },
-        )?;
-        let plan = if context.options.exact { Plan::new::<UBig> } else { Plan::new::<f64> };
-        Ok(plan(request.job(&lowering), context)?.summary())
+        let options = Options { coupling, ..context.options.clone() };
+        let context = Context { options: &options, ..context };
+        let (lowering, request) = self.lower_coupled(model, parameters, false, context)?;
+        look(request.job(&lowering))
     }
 
     pub(crate) fn is_joint(&self) -> bool {
@@ -161,19 +170,6 @@ impl Question {
         };
         request.coupled = coupling::settle(model, request.job(&lowering), &numbers, context)?;
         Ok((lowering, request))
-    }
-
-    /// The numbers at some parameter values, from the tallies that `solve` gives.
-    pub(crate) fn read_with<S: Scalar>(
-        &self,
-        model: &Model,
-        parameters: &[Value],
-        context: Context,
-        solve: impl FnOnce(Job) -> Result<(Vec<Tally<S>>, Method)>,
-    ) -> Result<(Reading<S>, Method)> {
-        let (lowering, request) = self.lower_coupled(model, parameters, false, context)?;
-        let (tallies, method) = solve(request.job(&lowering))?;
-        Ok((self.reading(&request, &lowering, &tallies)?, method))
     }
 
     /// The numbers at some parameter values, to a float's accuracy.

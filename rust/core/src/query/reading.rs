@@ -76,7 +76,7 @@ pub(super) fn read<S: Scalar>(
         Form::Nested { .. } => {
             reading.numbers = means(asked(), |_| true, number)?;
             for group in 0..2 {
-                let within = |cell| is_in_group(request, cell, group);
+                let within = |cell| request.is_in_group(cell, group);
                 reading.numbers.extend(means(asked(), within, number)?);
                 reading.divisors.push((
                     sum((0..mass.len()).filter(|&cell| within(cell)).map(|cell| &mass[cell])),
@@ -133,10 +133,6 @@ pub(super) fn read<S: Scalar>(
     Ok(reading)
 }
 
-fn is_in_group(request: &Request, cell: usize, group: usize) -> bool {
-    request.by[0].values[cell] == Value::from(group as i64)
-}
-
 /// A term's value as a number. A fault counts as 0, as it is refused if it has any weight.
 fn number<S: Scalar>(value: &Value) -> Result<S> {
     match value {
@@ -168,7 +164,7 @@ pub(super) fn has_cancelled(
     let exceeds = |size: Wide, limit: Wide| (size - limit).signed() > 0.0;
     let mut overall = sizes(&|_| true);
     if is_nested {
-        overall.extend((0..2).flat_map(|group| sizes(&|cell| is_in_group(request, cell, group))));
+        overall.extend((0..2).flat_map(|group| sizes(&|cell| request.is_in_group(cell, group))));
         return overall.into_iter().any(|size| exceeds(size, safe));
     }
     let is_lost =

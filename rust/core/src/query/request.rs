@@ -115,25 +115,38 @@ impl Request {
     pub(super) fn recentre(&mut self, tallies: &[Tally<Wide>]) -> bool {
         let mut is_changed = false;
         for (k, tally) in tallies.iter().enumerate().skip(self.checks) {
-            let term = &mut self.terms[k];
+            let term = &self.terms[k];
             let state = centring::dominant_state(term, tally);
-            let Some(state) = state.filter(|&state| term.values[state] != Value::ZERO) else {
-                continue;
-            };
-            let offset = self.offset.get_or_insert(Offset { value: Value::ZERO, is_large: true });
-            offset.is_large = true;
-            centring::take_off(term, state, &mut offset.value);
-            let targets = self.coupled.as_mut().map_or(&mut self.targets[..], Coupled::targets_mut);
-            targets[k].wanted = term.values.iter().map(|value| *value != Value::ZERO).collect();
-            is_changed = true;
+            if let Some(state) = state.filter(|&state| term.values[state] != Value::ZERO) {
+                self.centre_on(k, state);
+                is_changed = true;
+            }
         }
         is_changed
     }
 
-    /// Whether a mean may cancel too much for floats, so that a sweep must not record it.
-    #[expect(dead_code)]
-    pub fn may_cancel(&self) -> bool {
-        centring::safe_size(&self.terms[self.checks..]).is_some()
+    /// Moves the value of one state of term `k` into the offset.
+    pub(super) fn centre_on(&mut self, k: usize, state: usize) {
+        let offset = self.offset.get_or_insert(Offset { value: Value::ZERO, is_large: true });
+        offset.is_large = true;
+        centring::take_off(&mut self.terms[k], state, &mut offset.value);
+        let wanted = self.terms[k].values.iter().map(|value| *value != Value::ZERO).collect();
+        self.targets_mut()[k].wanted = wanted;
+    }
+
+    /// The targets that the engines will see.
+    pub fn targets_mut(&mut self) -> &mut [Target] {
+        self.coupled.as_mut().map_or(&mut self.targets[..], Coupled::targets_mut)
+    }
+
+    /// The size past which a mean cancels too much for floats, if it can reach that.
+    pub fn safe_size(&self) -> Option<Wide> {
+        centring::safe_size(&self.terms[self.checks..])
+    }
+
+    /// Whether a cell of `by` lies in one of the two groups of nested means.
+    pub fn is_in_group(&self, cell: usize, group: usize) -> bool {
+        self.by[0].values[cell] == Value::from(group as i64)
     }
 
     pub fn add(&mut self, term: Term, wanted: impl Fn(&Value) -> bool) {

@@ -57,6 +57,11 @@ pub fn log(x: f64) -> f64 {
     if (f64::MIN_POSITIVE..=f64::MAX).contains(&x) { result } else { f64::NAN }
 }
 
+/// The standard normal distribution function, which is computed lane by lane.
+pub fn normal_cdf(x: f64) -> f64 {
+    0.5 * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

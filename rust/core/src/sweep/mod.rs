@@ -1,45 +1,42 @@
 //! Sweeps: one question at many parameter values.
 //!
-//! The question is [recorded](recording) at one point, and the recording is run on lanes of
-//! points. Those at which one of its guards comes out otherwise are grouped by the guards
-//! that they fail, and each group gets a recording of its own.
+//! The question is [recorded](recording) at one point, and the recording is compiled to a
+//! [program] that runs on lanes of points. As in a tracing compiler, each comparison that the
+//! recording relied on is a guard. Points that fail are grouped by the guards that they fail,
+//! and each group gets a recording of its own. Points for which a recording would cost more
+//! than it saves are answered [one by one](pointwise).
 
 mod elementary;
+mod exact;
 mod lanes;
 mod output;
 mod points;
+mod pointwise;
 mod program;
 mod recording;
+mod results;
+mod rounding;
 mod runner;
+mod schedule;
+mod underflow;
 
-use indexmap::IndexMap;
 use rayon::prelude::*;
-use rustc_hash::FxBuildHasher;
 
-use output::Pending;
 pub use points::Points;
-use points::Subset;
-use program::Program;
+use pointwise::PointCost;
 pub use recording::Contrast;
-use recording::Recording;
-use runner::Runner;
+use results::Results;
+use schedule::Scheduler;
 
 use crate::context::Context;
-use crate::error::{Class, Kind, Result};
-use crate::limits;
+use crate::error::{Class, Error, Kind, Result};
 use crate::model::Model;
 use crate::options::Method;
 use crate::query::Question;
 use crate::value::Value;
 
-/// Points are grouped this many at a time, which bounds the working memory.
-const BATCH: usize = 1 << 21;
-
-/// Points in one thread's task.
-const TASK: usize = 1 << 13;
-
-/// Seconds for one operand of one operation at one point.
-const OPERAND: f64 = 0.15e-9;
+/// So few points repay neither a recording nor an estimate of its cost.
+const FEW: f64 = 3.0;
 
 /// The answer to a question at each of some points.
 pub struct Swept {
@@ -47,22 +44,22 @@ pub struct Swept {
     pub outputs: Vec<Vec<f64>>,
     /// For a joint distribution, the values that each output is the probability of.
     pub labels: Vec<Vec<Value>>,
-    /// The engine that wrote the first recording.
+    /// The engine that gave the first answers.
     pub method: Method,
 }
 
+/// What every part of a sweep reads.
 struct Sweep<'a> {
     question: &'a Question,
     model: &'a Model,
     points: &'a Points<'a>,
+    /// For each swept parameter: its number in the model, and its least and greatest values.
     swept: Vec<usize>,
-    /// The greatest size of each parameter.
-    largest: Vec<f64>,
+    extremes: Vec<[f64; 2]>,
     contrasts: Option<&'a [Contrast]>,
     context: Context<'a>,
-    /// By the output's number, or by its values.
-    outputs: IndexMap<Vec<Value>, Box<[Pending]>, FxBuildHasher>,
-    method: Option<Method>,
+    /// The cost of a query at the middle point, which stands for all.
+    point: PointCost,
 }
 
 impl Question {
@@ -77,187 +74,90 @@ impl Question {
         if context.options.exact {
             return Err(Kind::ExactSweep.into());
         }
-        let swept = points.names.iter().map(|name| model.parameter(name)).collect::<Result<_>>()?;
-        // As whole numbers, the bits of sizes keep their order, and NaN comes above infinity.
-        let largest = |values: &&[f64]| {
-            context.options.backend.vectorise(
-                #[inline(always)]
-                || values.iter().map(|x| x.abs().to_bits()).max(),
-            )
-        };
-        let largest: Vec<_> = points
-            .values
-            .iter()
-            .map(|values| largest(values).map_or(f64::NAN, f64::from_bits))
-            .collect();
-        for (name, largest) in points.names.iter().zip(&largest) {
-            if !largest.is_finite() {
-                return Err(Kind::NothingToSweep { name: name.clone() }.into());
-            }
-        }
         let context = Context { distributed: None, ..context };
         let mut sweep = Sweep {
             question: self,
             model,
             points,
-            swept,
-            largest,
+            swept: points.names.iter().map(|name| model.parameter(name)).collect::<Result<_>>()?,
+            extremes: points.extremes(context.options.backend)?,
             contrasts,
             context,
-            outputs: IndexMap::default(),
-            method: None,
+            point: PointCost::UNKNOWN,
         };
-        sweep.reserve(1)?;
-        let mut first = None;
-        for start in (0..points.count()).step_by(BATCH) {
-            let batch = Subset::Run(start..points.count().min(start + BATCH));
-            if first.is_none() {
-                first = Some(sweep.record(&batch)?);
-            }
-            let mut groups = sweep.run(first.as_ref().expect("it was just recorded"), &batch)?;
-            while let Some(group) = groups.pop() {
-                let group = Subset::Listed(&group);
-                let recording = sweep.record(&group)?;
-                groups.extend(sweep.run(&recording, &group)?);
+        let outputs = contrasts.map_or(1, <[_]>::len);
+        let results = Results::new(points.count(), outputs, self.is_joint(), context.monitor)?;
+        if sweep.may_record() {
+            let middle = sweep.parameters(sweep.values_at(points.count() / 2)?);
+            // Any other refusal is left to the routes that answer, which know what it means.
+            match self.with_job(model, &middle, context, |job| PointCost::new(job, context)) {
+                Err(error) if *error.kind() == Kind::Interrupted => return Err(error),
+                cost => sweep.point = cost.unwrap_or(PointCost::UNKNOWN),
             }
         }
-        // SAFETY: each point has been in a group whose recording held there. That wrote every
-        // output, or in a joint distribution every output that does not stay 0.
-        let written = |(label, output): (_, Box<[Pending]>)| {
-            (label, unsafe { output.assume_init() }.into_vec())
-        };
-        let (labels, mut outputs): (Vec<_>, Vec<_>) =
-            sweep.outputs.into_iter().map(written).unzip();
-        if self.is_joint() {
-            mark_impossible(&mut outputs);
-        }
-        Ok(Swept { outputs, labels, method: sweep.method.unwrap_or(Method::Eliminate) })
-    }
-}
-
-/// A point at which a distribution has no mass at all is one of impossible evidence.
-fn mark_impossible(outputs: &mut [Vec<f64>]) {
-    for point in 0..outputs.first().map_or(0, Vec::len) {
-        if !outputs.iter().any(|output| output[point] > 0.0) {
-            outputs.iter_mut().for_each(|output| output[point] = f64::NAN);
-        }
+        Scheduler::new(&sweep, results).answer()
     }
 }
 
 impl Sweep<'_> {
-    /// Refuses results that would not fit in memory.
-    fn reserve(&self, outputs: usize) -> Result<()> {
-        let bytes = 8.0
-            * self.points.count() as f64
-            * outputs.max(self.contrasts.map_or(0, <[_]>::len)) as f64;
-        if bytes <= self.context.result_memory(bytes) {
-            return Ok(());
-        }
-        Err(Kind::ResultsTooLarge { points: self.points.count(), bytes }.into())
+    /// Whether a recording is worth thinking of. A distribution always gets one, as that shows
+    /// whether its values move.
+    fn may_record(&self) -> bool {
+        self.points.total > FEW || self.question.is_joint()
     }
 
-    /// Records at the middle point, so that steps along one axis halve the points left.
-    fn record(&mut self, subset: &Subset) -> Result<(Recording, usize)> {
-        let chosen = subset.get(subset.len() / 2);
-        let point: Vec<_> =
-            (0..self.swept.len()).map(|parameter| self.points.value(parameter, chosen)).collect();
-        let recording = Recording::new(
-            self.question,
-            self.model,
-            &self.swept,
-            &point,
-            self.contrasts,
-            self.context,
-        );
-        let recording = recording.map_err(|error| {
-            if error.class() == Class::Model {
-                error.at(self.points.describe(chosen))
-            } else {
-                error
+    /// The swept parameters at a point, as the decimals that they print as.
+    fn values_at(&self, point: usize) -> Result<Vec<Value>> {
+        let value = |parameter| Value::from_f64(self.points.value(parameter, point));
+        let values: Result<_> = (0..self.swept.len()).map(value).collect();
+        values.map_err(|error| error.blaming(Class::Query))
+    }
+
+    /// All of the model's parameters, with these values for the swept ones.
+    fn parameters(&self, values: Vec<Value>) -> Vec<Value> {
+        let mut parameters = self.model.parameters.clone();
+        self.swept.iter().zip(values).for_each(|(&number, value)| parameters[number] = value);
+        parameters
+    }
+
+    /// What each output is, for an answer of so many numbers.
+    fn contrasts(&self, numbers: usize) -> impl Iterator<Item = Contrast> {
+        let lone = (0..if self.contrasts.is_some() { 0 } else { numbers }).map(|k| (k, None));
+        self.contrasts.into_iter().flatten().copied().chain(lone)
+    }
+
+    /// Makes a fault in the model say at which point it arose.
+    fn locate(&self, error: Error, point: usize) -> Error {
+        if error.class() == Class::Model { error.at(self.points.describe(point)) } else { error }
+    }
+
+    /// Whether each core can hold `bytes` at once.
+    fn fits_on_every_core(&self, bytes: f64) -> bool {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let options = self.context.options;
+        (bytes < 1e6 && options.memory.is_none()) || {
+            let all = 2.0 * bytes * options.threads.unwrap_or_else(cores) as f64;
+            all <= self.context.memory(all)
+        }
+    }
+
+    /// Does each task, on all cores if they take long enough in all and `bytes` fit on each.
+    fn each<T: Send, R: Send>(
+        &self,
+        tasks: Vec<T>,
+        seconds: f64,
+        bytes: f64,
+        work: impl Fn(T) -> Result<R> + Send + Sync,
+    ) -> Result<Vec<R>> {
+        let is_shared = tasks.len() > 1 && self.fits_on_every_core(bytes);
+        let threads = if is_shared { self.context.options.threads } else { Some(1) };
+        self.context.monitor.run(threads, seconds, |parallel| {
+            if !parallel {
+                return tasks.into_iter().map(work).collect();
             }
-        })?;
-        self.method.get_or_insert(recording.method);
-        Ok((recording, chosen))
-    }
-
-    /// The place among the results of each of a recording's outputs.
-    fn claim(&mut self, recording: &Recording) -> Result<Vec<usize>> {
-        let label = |output: usize| match &recording.columns[..] {
-            [] => vec![Value::from(output as i64)],
-            columns => columns
-                .iter()
-                .map(|column| column.values[column.codes[output] as usize].clone())
-                .collect(),
-        };
-        let labels: Vec<_> = (0..recording.outputs.len()).map(label).collect();
-        self.reserve(
-            self.outputs.len()
-                + labels.iter().filter(|label| !self.outputs.contains_key(*label)).count(),
-        )?;
-        let (count, is_joint) = (self.points.count(), self.question.is_joint());
-        let place = |label| {
-            let entry = self.outputs.entry(label);
-            let place = entry.index();
-            entry.or_insert_with(|| {
-                if is_joint {
-                    vec![Pending::zeroed(); count].into()
-                } else {
-                    Box::new_uninit_slice(count)
-                }
-            });
-            place
-        };
-        Ok(labels.into_iter().map(place).collect())
-    }
-
-    /// Answers at the points of `subset` where the recording holds, and groups the rest.
-    fn run(
-        &mut self,
-        (recording, chosen): &(Recording, usize),
-        subset: &Subset,
-    ) -> Result<Vec<Vec<usize>>> {
-        let places = self.claim(recording)?;
-        let program = Program::new(recording, &self.largest);
-        let runner =
-            Runner::new(self.points, &program, recording, subset.len(), *chosen, self.context);
-        let seconds = OPERAND * runner.length() as f64;
-        if seconds * self.points.count() as f64 > limits::SECONDS {
-            return Err(Kind::SweepTooLong { points: self.points.count(), seconds }.into());
-        }
-        // Each task gets the stretch of every output that its points lie in.
-        let mut all: Vec<_> =
-            self.outputs.values_mut().map(|output| Some(&mut output[..])).collect();
-        let mut rests: Vec<_> = places.iter().filter_map(|&place| all[place].take()).collect();
-        let (mut tasks, mut offset) = (Vec::new(), 0);
-        for start in (0..subset.len()).step_by(TASK) {
-            let part = subset.part(start, TASK);
-            let end = part.get(part.len() - 1) + 1;
-            let stretches: Vec<_> =
-                rests.iter_mut().filter_map(|rest| rest.split_off_mut(..end - offset)).collect();
-            tasks.push((part, std::mem::replace(&mut offset, end), stretches));
-        }
-        let task = |(part, offset, mut stretches): (Subset, usize, Vec<&mut [Pending]>)| {
-            let left = runner.run(&part, offset, &mut stretches, seconds);
-            output::flush();
-            left
-        };
-        let left: Vec<Result<Vec<_>>> = self.context.monitor.run(
-            self.context.options.threads,
-            seconds * subset.len() as f64,
-            |parallel| {
-                Ok(if parallel {
-                    tasks.into_par_iter().map(task).collect()
-                } else {
-                    tasks.into_iter().map(task).collect()
-                })
-            },
-        )?;
-        let mut groups = IndexMap::<u64, Vec<usize>, FxBuildHasher>::default();
-        for points in left {
-            points?
-                .into_iter()
-                .for_each(|(signature, point)| groups.entry(signature).or_default().push(point));
-        }
-        Ok(groups.into_values().rev().collect())
+            // The refusal is that of the first task that has one, whichever ends first.
+            let done: Vec<_> = tasks.into_par_iter().with_max_len(64).map(work).collect();
+            done.into_iter().collect()
+        })
     }
 }

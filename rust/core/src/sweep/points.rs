@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::lanes::TILE;
-use crate::error::Within;
+use crate::error::{Kind, Result, Within};
 use crate::literal::Literal;
+use crate::simd::Backend;
 
 /// Values for some parameters.
 pub struct Points<'a> {
@@ -15,6 +16,9 @@ pub struct Points<'a> {
     /// Whether the points are every combination of those, the last parameter changing
     /// fastest. Otherwise they are the rows of those columns.
     pub is_grid: bool,
+    /// If these are one task's share of a sweep, the number of points in all of it. Every task
+    /// then chooses the route that the whole would.
+    pub total: f64,
 }
 
 /// Some of the points, by their numbers.
@@ -57,6 +61,27 @@ impl Points<'_> {
         } else {
             lengths.min().unwrap_or(0)
         }
+    }
+
+    /// Each parameter's least and greatest values, which must be finite.
+    pub(super) fn extremes(&self, backend: Backend) -> Result<Vec<[f64; 2]>> {
+        // Whole numbers in the order of the floats, with NaN at the ends. It is its own inverse.
+        let key = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
+        let extremes = |(name, values): (&String, &&[f64])| {
+            let keys = backend.vectorise(
+                #[inline(always)]
+                || {
+                    let keys = values.iter().map(|x| key(x.to_bits() as i64));
+                    keys.fold([i64::MAX, i64::MIN], |[low, high], x| [low.min(x), high.max(x)])
+                },
+            );
+            let extremes = keys.map(|x| f64::from_bits(key(x) as u64));
+            match extremes.iter().all(|x| x.is_finite()) {
+                true => Ok(extremes),
+                false => Err(Kind::NothingToSweep { name: name.clone() }.into()),
+            }
+        };
+        self.names.iter().zip(&self.values).map(extremes).collect()
     }
 
     /// The points for which a parameter keeps each of its values.

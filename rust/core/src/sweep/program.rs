@@ -1,21 +1,33 @@
-//! A recording as operations on lanes of floats, each placed where it runs least often.
+//! A recording as operations on lanes of floats, with the checks that say where floats fail.
+//!
+//! The engines only add and multiply numbers of one sign, so their results are as accurate as
+//! their inputs, unless they underflow. Those inputs come from the language's arithmetic, which
+//! may cancel. So each carries a [bound on its error](rounding), and is computed again exactly
+//! at the points where it has lost its leading digits.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::recording::Recording;
+use super::rounding::{self, HUGE, Range, Rule, TIE, TINY};
+use super::underflow;
+use crate::error::Result;
+use crate::runtime::Monitor;
 use crate::value::symbolic::Step;
-use crate::value::{Function, Operator};
+use crate::value::{Function, Operator, Value};
+use crate::wide::Wide;
 
-/// Floats cannot order two numbers this close, relative to the sizes that they came from.
-const TIE: f64 = 1e-13;
+/// A weight above this has lost nothing that matters to underflow.
+const SAFE_WEIGHT: f64 = 1e-250;
 
-/// A number this small, relative to the sizes that it came from, has lost too many digits.
-const CANCELLED: f64 = 1e-4;
+/// The most steps of a program that is called short.
+const SHORT: usize = 1 << 11;
 
 /// An operation's place in its program.
 pub type Id = usize;
+
+pub type Operands = SmallVec<[Id; 5]>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
@@ -26,21 +38,33 @@ pub enum Operation {
     Unary(Function, Id),
     /// A sum of multiples, added from the left. Each coefficient is a float's bits.
     Linear(Vec<(u64, Id)>),
+    /// The error of a value. The other operands are the two that it came from, each with its
+    /// own error.
+    Error(Rule, [Id; 5]),
+    /// The value at a place on the tape, computed exactly where its float is not sound. Its
+    /// operands are that float, its error, and the parameters that it reads.
+    Refined(u32, Operands),
     /// 0 where the guard of this number passes, and otherwise a number that is its own.
     /// Its operands are the two sides, the gap that floats cannot resolve, and the parameters.
-    Guard(usize, SmallVec<[Id; 4]>),
-    /// 0 where the first is above the second, and otherwise 1.
-    NotAbove(Id, Id),
+    Guard(usize, Operands),
+    /// 1 where the first is smaller in size than the second, and otherwise 0. The flag says
+    /// whether 0 counts as small.
+    IsBelow(Id, Id, bool),
+    /// Weighs the recording's enumeration under these probabilities.
+    Weigh(Operands),
+    /// One of the sums that such an operation found.
+    Tally(u32, Id),
 }
 
 impl Operation {
-    pub fn operands(&self) -> SmallVec<[Id; 4]> {
+    pub fn operands(&self) -> Operands {
         match self {
             Self::Constant(_) | Self::Parameter(_) => smallvec![],
-            &Self::Binary(_, a, b) | &Self::NotAbove(a, b) => smallvec![a, b],
-            &Self::Unary(_, a) => smallvec![a],
+            &Self::Binary(_, a, b) | &Self::IsBelow(a, b, _) => smallvec![a, b],
+            &Self::Unary(_, a) | &Self::Tally(_, a) => smallvec![a],
             Self::Linear(terms) => terms.iter().map(|&(_, term)| term).collect(),
-            Self::Guard(_, operands) => operands.clone(),
+            &Self::Error(_, operands) => operands.into(),
+            Self::Refined(_, all) | Self::Guard(_, all) | Self::Weigh(all) => all.clone(),
         }
     }
 }
@@ -53,6 +77,12 @@ pub enum Dependence {
     Several,
 }
 
+impl Dependence {
+    fn with(self, other: Self) -> Self {
+        if self == other || self.min(other) == Self::None { self.max(other) } else { Self::Several }
+    }
+}
+
 #[derive(Default)]
 pub struct Program {
     pub operations: IndexSet<Operation, FxBuildHasher>,
@@ -62,124 +92,94 @@ pub struct Program {
     pub signature: Id,
     /// 0 where the outputs can be trusted.
     pub alarm: Id,
-    /// Each guard's ancestors on the tape.
-    pub guard_places: Vec<Vec<u32>>,
+    /// For each operation that may compute exactly, the places on the tape that this takes.
+    pub exact_places: FxHashMap<Id, Vec<u32>>,
+}
+
+/// A value of the language, in floats.
+#[derive(Clone, Copy)]
+struct Rounded {
+    value: Id,
+    error: Id,
+    range: Range,
+}
+
+struct Compiler<'a> {
+    program: Program,
+    recording: &'a Recording,
+    /// For each place on the tape, how many times it is read.
+    uses: Vec<u32>,
+    language: FxHashMap<u32, Rounded>,
+    /// For each place, the operation by which an engine's step reads it, once there is one.
+    ids: Vec<Option<Id>>,
+    /// The places of the language that the engines read.
+    inputs: Vec<u32>,
+    weighing: Option<Id>,
+    /// The ranges of the engines' steps. They spare a few checks, which tells only in a short program.
+    ranges: FxHashMap<u32, Range>,
 }
 
 impl Program {
-    /// `largest` bounds the size of each parameter.
-    pub fn new(recording: &Recording, largest: &[f64]) -> Self {
-        let (tape, ill_conditioned) = (&recording.tape, ill_conditioned(recording, largest));
-        let checked = || {
-            recording
-                .divisors
-                .iter()
-                .chain(&ill_conditioned)
-                .copied()
-                .chain(tape.guards.iter().flat_map(|guard| guard.sides))
-        };
-        let roots = || {
-            recording
-                .outputs
-                .iter()
-                .chain(&recording.numbers)
-                .chain(recording.faults.iter().map(|(_, weight)| weight))
-                .copied()
-                .chain(checked())
-        };
-        let places = recording.ancestors(roots());
+    /// `extremes` has the least and the greatest value of each parameter.
+    pub fn new(recording: &Recording, extremes: &[[f64; 2]], monitor: &Monitor) -> Result<Self> {
+        let tape = &recording.tape;
+        let weights = || recording.weights();
+        let sides =
+            tape.guards.iter().flat_map(|guard| guard.sides).chain(recording.conditions.concat());
+        let roots: Vec<_> =
+            weights().chain(recording.outputs.iter().copied()).chain(sides).collect();
+        let places = recording.ancestors(roots.iter().copied());
         let mut uses = vec![0; tape.steps.len()];
-        places
-            .iter()
-            .flat_map(|&place| tape.steps[place as usize].operands())
-            .chain(roots())
-            .for_each(|place| uses[place as usize] += 1);
-
-        let (mut this, mut ids) = (Self::default(), vec![0; tape.steps.len()]);
-        for &place in &places {
-            let id = |operand: u32| ids[operand as usize];
-            let operation = match tape.steps[place as usize] {
-                Step::Constant(ref value) => {
-                    Operation::Constant(value.wide().unwrap_or_default().to_f64().to_bits())
+        let reads = places.iter().flat_map(|&place| tape.steps[place as usize].operands());
+        reads.chain(roots).for_each(|place| uses[place as usize] += 1);
+        let mut compiler = Compiler {
+            program: Self::default(),
+            recording,
+            uses,
+            language: FxHashMap::default(),
+            ids: vec![None; tape.steps.len()],
+            inputs: Vec::new(),
+            weighing: None,
+            ranges: FxHashMap::default(),
+        };
+        for (turn, &place) in places.iter().enumerate() {
+            monitor.tick(turn)?;
+            if tape.is_in_language(place) {
+                compiler.language_step(place, extremes);
+            } else if !matches!(tape.steps[place as usize], Step::Constant(_)) {
+                compiler.engine_step(place);
+                if let (true, &Step::Binary(operator, a, b)) =
+                    (places.len() <= SHORT, &tape.steps[place as usize])
+                {
+                    let range =
+                        Range::of(Rule::Binary(operator), compiler.range(a), compiler.range(b));
+                    compiler.ranges.insert(place, range);
                 }
-                Step::Parameter(number) => Operation::Parameter(number),
-                Step::Unary(function, a) => Operation::Unary(function, id(a)),
-                Step::Binary(operator, a, b) => {
-                    this.fused(operator, [a, b].map(|k| (id(k), uses[k as usize] == 1)))
-                }
-            };
-            ids[place as usize] = this.add(operation);
+            }
         }
-        let id = |place: &u32| ids[*place as usize];
-        this.outputs = recording.outputs.iter().map(id).collect();
-
-        let mut sizes = FxHashMap::default();
-        for place in recording.ancestors(checked()) {
-            let size = this.size(&tape.steps[place as usize], id(&place), |operand| {
-                (id(&operand), sizes[&operand])
-            });
-            sizes.insert(place, size);
+        let outputs = recording.outputs.iter().map(|&output| compiler.read(output)).collect();
+        let guard = |number| monitor.tick(number).map(|()| compiler.guard(number));
+        let failures = (0..tape.guards.len()).map(guard).collect::<Result<Vec<_>>>()?;
+        let mut failures: Vec<_> = failures.into_iter().flatten().collect();
+        for sides in &recording.conditions {
+            if compiler.range(sides[0]).is_below(compiler.range(sides[1])) {
+                continue;
+            }
+            let [low, high] = sides.map(|side| compiler.read(side));
+            failures.push(compiler.program.add(Operation::IsBelow(high, low, true)));
         }
-        let mut failures = Vec::new();
-        for (number, guard) in tape.guards.iter().enumerate() {
-            let is_decimal = |&side: &u32| match &tape.steps[side as usize] {
-                Step::Constant(value) => value.is_rational() && value.decimal().is_some(),
-                step => matches!(step, Step::Parameter(_)),
-            };
-            // Floats order the decimals that they print as, so those never tie falsely.
-            let tie = match guard.sides.iter().all(is_decimal) {
-                true => this.constant(-1.0),
-                false => this.linear(guard.sides.iter().map(|side| (TIE, sizes[side]))),
-            };
-            let places = recording.ancestors(guard.sides);
-            let parameters = places
-                .iter()
-                .filter(|&&place| matches!(tape.steps[place as usize], Step::Parameter(_)))
-                .map(id);
-            let operands = guard.sides.iter().map(id).chain([tie]).chain(parameters).collect();
-            failures.push(this.add(Operation::Guard(number, operands)));
-            this.guard_places.push(places);
-        }
-        this.signature = this.sum(failures);
-
-        // Infinity and NaN are the numbers whose product with 0 is not 0.
-        let mut alarms =
-            vec![this.linear(recording.numbers.iter().map(|number| (0.0, id(number))))];
-        for divisor in &recording.divisors {
-            let tiny = this.constant(1e-250);
-            let least = this.linear([(1.0, tiny), (CANCELLED, sizes[divisor])].into_iter());
-            alarms.push(this.add(Operation::NotAbove(id(divisor), least)));
-        }
-        for place in &ill_conditioned {
-            let (one, own) =
-                (this.constant(1.0), this.add(Operation::Unary(Function::Abs, id(place))));
-            let (scale, error) = (
-                this.add(Operation::Binary(Operator::Max, one, own)),
-                this.linear([(CANCELLED, sizes[place])].into_iter()),
-            );
-            alarms.push(this.add(Operation::NotAbove(scale, error)));
-        }
-        alarms.extend(
-            recording
-                .faults
-                .iter()
-                .map(|(_, weight)| this.add(Operation::Unary(Function::Abs, id(weight))))
-                .collect::<Vec<_>>(),
-        );
-        this.alarm = this.sum(alarms);
-        this
+        let signature = compiler.program.sum(failures);
+        let alarm = compiler.alarm(&places);
+        Ok(Self { outputs, signature, alarm, ..compiler.program })
     }
 
     fn add(&mut self, operation: Operation) -> Id {
-        let own = if let Operation::Parameter(number) = operation {
-            Dependence::One(number)
-        } else {
-            Dependence::None
+        let own = match operation {
+            Operation::Parameter(number) => Dependence::One(number),
+            _ => Dependence::None,
         };
-        let dependence = operation
-            .operands()
-            .into_iter()
-            .fold(own, |dependence, operand| joined(dependence, self.dependence[operand]));
+        let operands = operation.operands().into_iter();
+        let dependence = operands.fold(own, |all, operand| all.with(self.dependence[operand]));
         let (id, new) = self.operations.insert_full(operation);
         if new {
             self.dependence.push(dependence);
@@ -191,32 +191,27 @@ impl Program {
         self.add(Operation::Constant(x.to_bits()))
     }
 
-    fn linear(&mut self, terms: impl Iterator<Item = (f64, Id)>) -> Id {
-        let terms: Vec<_> =
-            terms.map(|(coefficient, term)| (coefficient.to_bits(), term)).collect();
+    fn linear(&mut self, terms: impl IntoIterator<Item = (f64, Id)>) -> Id {
+        let terms: Vec<_> = terms.into_iter().map(|(factor, id)| (factor.to_bits(), id)).collect();
         if terms.is_empty() { self.constant(0.0) } else { self.add(Operation::Linear(terms)) }
     }
 
     /// A sum in which the terms of each dependence are added first, and so hoisted together.
     fn sum(&mut self, mut terms: Vec<Id>) -> Id {
         terms.sort_by_key(|&term| self.dependence[term]);
-        let groups: Vec<Vec<_>> = terms
-            .chunk_by(|&a, &b| self.dependence[a] == self.dependence[b])
-            .map(<[_]>::to_vec)
-            .collect();
-        let sums: Vec<_> = groups
-            .into_iter()
-            .map(|group| self.linear(group.into_iter().map(|term| (1.0, term))))
-            .collect();
-        self.linear(sums.into_iter().map(|sum| (1.0, sum)))
+        let groups = terms.chunk_by(|&a, &b| self.dependence[a] == self.dependence[b]);
+        let groups: Vec<_> = groups.collect();
+        let sum = |group: &&[Id]| (1.0, self.linear(group.iter().map(|&term| (1.0, term))));
+        let sums: Vec<_> = groups.iter().map(sum).collect();
+        self.linear(sums)
     }
 
     /// A binary step, as part of a linear sum where that rounds just as the separate steps
     /// would. Each operand says whether nothing else reads it.
-    fn fused(&self, operator: Operator, [(a, only_a), (b, only_b)]: [(Id, bool); 2]) -> Operation {
+    fn binary(&mut self, operator: Operator, [(a, only_a), (b, only_b)]: [(Id, bool); 2]) -> Id {
         let one = 1f64.to_bits();
-        let dependence = joined(self.dependence[a], self.dependence[b]);
-        match (operator, &self.operations[a], &self.operations[b]) {
+        let dependence = self.dependence[a].with(self.dependence[b]);
+        let operation = match (operator, &self.operations[a], &self.operations[b]) {
             (Operator::Multiply, &Operation::Constant(x), _) => Operation::Linear(vec![(x, b)]),
             (Operator::Multiply, _, &Operation::Constant(x)) => Operation::Linear(vec![(x, a)]),
             (Operator::Add, left, right) => {
@@ -237,105 +232,210 @@ impl Program {
                 Operation::Linear(terms)
             }
             _ => Operation::Binary(operator, a, b),
+        };
+        self.add(operation)
+    }
+}
+
+impl Compiler<'_> {
+    fn constant_at(&self, place: u32) -> Option<Wide> {
+        let Step::Constant(value) = &self.recording.tape.steps[place as usize] else { return None };
+        value.wide()
+    }
+
+    /// The range of a place as the engines read it.
+    fn range(&self, place: u32) -> Range {
+        match (self.constant_at(place), self.language.get(&place)) {
+            (Some(x), _) => Range::between([x.to_f64(); 2]),
+            (_, Some(own)) if own.range.is_sound() => own.range,
+            _ => self.ranges.get(&place).copied().unwrap_or(Range::UNKNOWN),
         }
     }
 
-    /// A bound on a step's rounding error, in units of a float's precision, to first order.
-    /// `operand` gives an operand and its own bound.
-    fn size(&mut self, step: &Step, id: Id, operand: impl Fn(u32) -> (Id, Id)) -> Id {
-        use Operator::{Add, Divide, Multiply};
-        let own = self.add(Operation::Unary(Function::Abs, id));
-        let mut abs = |id| self.add(Operation::Unary(Function::Abs, id));
-        let operands: SmallVec<[_; 2]> =
-            step.operands().map(&operand).map(|(id, size)| (abs(id), size)).collect();
-        let log = matches!(step, Step::Binary(Operator::Power, ..)).then(|| {
-            let tiny = self.constant(1e-100);
-            let base = self.add(Operation::Binary(Operator::Max, operands[0].0, tiny));
-            let log = self.add(Operation::Unary(Function::Log, base));
-            (base, self.add(Operation::Unary(Function::Abs, log)))
-        });
-        let one = self.constant(1.0);
-        let mut op = |operator, a, b| self.add(Operation::Binary(operator, a, b));
-        let inherited = match (step, &operands[..], log) {
-            (Step::Binary(Multiply, ..), &[(a, da), (b, db)], _) => {
-                [op(Multiply, da, b), op(Multiply, db, a)]
-            }
-            (Step::Binary(Divide, ..), &[(_, da), (b, db)], _) => {
-                let scaled = op(Multiply, db, own);
-                [op(Divide, da, b), op(Divide, scaled, b)]
-            }
-            (_, &[(_, da), (b, db)], Some((a, log))) => {
-                // Not `own`, which is 0 where the base has cancelled to 0.
-                let power = op(Operator::Power, a, b);
-                let (relative, by_base, by_exponent) =
-                    (op(Divide, da, a), op(Multiply, power, b), op(Multiply, own, log));
-                [op(Multiply, relative, by_base), op(Multiply, db, by_exponent)]
-            }
-            (_, &[(_, da), (_, db)], _) => [da, db],
-            (Step::Unary(Function::Log, _), &[(a, da)], _) => [op(Divide, da, a), own],
-            (Step::Unary(Function::Abs, _), &[(_, da)], _) => return da,
-            (Step::Unary(Function::Logistic, _), &[(_, da)], _) => {
-                let rest = op(Operator::Subtract, one, own);
-                let slope = op(Multiply, own, rest);
-                [op(Multiply, da, slope), own]
-            }
-            (Step::Unary(Function::NormalCdf, _), &[(a, da)], _) => {
-                // The density is at most 1 + |a| times the distribution function.
-                let steepness = op(Add, one, a);
-                let slope = op(Multiply, own, steepness);
-                [op(Multiply, da, slope), own]
-            }
-            (_, &[(_, da)], _) => [op(Multiply, da, own), own],
-            _ => return own,
-        };
-        let inherited = op(Add, inherited[0], inherited[1]);
-        op(Add, inherited, own)
+    fn rounded(&mut self, place: u32) -> Rounded {
+        let Some(x) = self.constant_at(place) else { return self.language[&place] };
+        let float = x.to_f64();
+        let size = if x.signed() == 0.0 { 0.0 } else { float.abs().max(TINY) };
+        let error = rounding::error(Rule::Rounded, size, (0.0, 0.0), (0.0, 0.0));
+        let [value, error] = [float, error].map(|x| self.program.constant(x));
+        Rounded { value, error, range: Range::between([float; 2]) }
     }
-}
 
-/// The values of the language that the outputs use, and whose rounding error may be large at
-/// some point. The bounds are above those of [`Program::size`], so a point gets the same bits
-/// among any others.
-fn ill_conditioned(recording: &Recording, largest: &[f64]) -> Vec<u32> {
-    let tape = &recording.tape;
-    let (mut bounds, mut used) = (FxHashMap::<u32, [f64; 2]>::default(), recording.numbers.clone());
-    for place in recording.ancestors(recording.numbers.iter().copied()) {
-        let step = &tape.steps[place as usize];
-        let operands: SmallVec<[_; 2]> =
-            step.operands().filter_map(|operand| bounds.get(&operand).copied()).collect();
-        let [size, inherited] = match (step, &operands[..]) {
-            (Step::Constant(value), _) => [value.wide().unwrap_or_default().to_f64().abs(), 0.0],
-            _ if !tape.is_in_language(place) => {
-                used.extend(step.operands());
-                continue;
+    /// Each value gets an operation for its error, which is run only if a check reads it.
+    fn language_step(&mut self, place: u32, extremes: &[[f64; 2]]) {
+        let (rule, value, [a, b]) = match self.recording.tape.steps[place as usize] {
+            Step::Parameter(number) => {
+                let value = self.program.add(Operation::Parameter(number));
+                let own = Rounded { value, error: value, range: Range::between(extremes[number]) };
+                (Rule::Rounded, value, [own; 2])
             }
-            (&Step::Parameter(number), _) => [largest[number], 0.0],
-            (Step::Binary(Operator::Multiply, ..), &[[a, da], [b, db]]) => [a * b, da * b + db * a],
-            (Step::Binary(Operator::Divide, _, by), &[[a, da], [b, _]])
-                if matches!(tape.steps[*by as usize], Step::Constant(_)) =>
-            {
-                [a / b, (da + a) / b]
+            Step::Unary(function, a) => {
+                let a = self.rounded(a);
+                (
+                    Rule::Unary(function),
+                    self.program.add(Operation::Unary(function, a.value)),
+                    [a; 2],
+                )
             }
-            (
-                Step::Binary(Operator::Divide | Operator::Power, ..)
-                | Step::Unary(Function::Log, _),
-                _,
-            ) => [f64::MAX; 2],
-            (_, &[[a, da], [b, db]]) => [a + b, da + db],
-            (Step::Unary(Function::Logistic, _), &[[_, da]]) => [1.0, da + 1.0],
-            (Step::Unary(Function::NormalCdf, _), &[[a, da]]) => [1.0, da * (1.0 + a) + 1.0],
-            (Step::Unary(Function::Exp, _), &[[a, da]]) => [a.exp(), (da + 1.0) * a.exp()],
-            (_, operands) => operands.first().copied().unwrap_or_default(),
+            Step::Binary(operator, a, b) => {
+                let operands = [self.rounded(a), self.rounded(b)];
+                let only = [a, b].map(|operand| self.uses[operand as usize] == 1);
+                let value =
+                    self.program.binary(operator, [0, 1].map(|k| (operands[k].value, only[k])));
+                (Rule::Binary(operator), value, operands)
+            }
+            Step::Constant(_) | Step::Tally(_) => return,
         };
-        bounds.insert(place, [size, size + inherited]);
+        let error =
+            self.program.add(Operation::Error(rule, [value, a.value, a.error, b.value, b.error]));
+        let range = if rule == Rule::Rounded { a.range } else { Range::of(rule, a.range, b.range) };
+        self.language.insert(place, Rounded { value, error, range });
     }
-    let is_sure = |&[_, error]: &[f64; 2]| 2.0 * CANCELLED * error < 1.0;
-    used.retain(|&place| tape.is_in_language(place) && !bounds.get(&place).is_some_and(is_sure));
-    used.sort_unstable();
-    used.dedup();
-    used
-}
 
-fn joined(a: Dependence, b: Dependence) -> Dependence {
-    if a == b || a.min(b) == Dependence::None { a.max(b) } else { Dependence::Several }
+    fn engine_step(&mut self, place: u32) {
+        let id = match self.recording.tape.steps[place as usize] {
+            Step::Binary(operator, a, b) => match (operator, self.constant_at(a)) {
+                // A factor too small for a float may multiply a large sum, so it goes in two steps.
+                (Operator::Multiply, Some(factor)) if factor.to_f64().abs() < TINY => {
+                    let other = self.read(b);
+                    let scaled = self.program.linear([(TINY, other)]);
+                    self.program.linear([((factor / TINY.into()).to_f64(), scaled)])
+                }
+                _ => {
+                    let operands = [a, b].map(|k| (self.read(k), self.uses[k as usize] == 1));
+                    self.program.binary(operator, operands)
+                }
+            },
+            Step::Tally(index) => {
+                let weighing = self.weighing.unwrap_or_else(|| {
+                    let probabilities = self.recording.probabilities().iter();
+                    let operands = probabilities.map(|&place| self.read(place)).collect();
+                    self.program.add(Operation::Weigh(operands))
+                });
+                self.weighing = Some(weighing);
+                self.program.add(Operation::Tally(index, weighing))
+            }
+            _ => unreachable!("an engine only adds, multiplies and divides"),
+        };
+        self.ids[place as usize] = Some(id);
+    }
+
+    /// A place as an engine's step reads it: with its leading digits, at every point.
+    fn read(&mut self, place: u32) -> Id {
+        if let Some(id) = self.ids[place as usize] {
+            return id;
+        }
+        let id = if let Some(x) = self.constant_at(place) {
+            self.program.constant(x.to_f64())
+        } else {
+            self.inputs.push(place);
+            match self.language[&place] {
+                Rounded { value, range, .. } if range.is_sound() => value,
+                Rounded { value, error, .. } => {
+                    self.exact(&[place], &[value, error], |all| Operation::Refined(place, all))
+                }
+            }
+        };
+        self.ids[place as usize] = Some(id);
+        id
+    }
+
+    /// Adds an operation that may compute `roots` exactly, and so also reads their parameters.
+    fn exact(
+        &mut self,
+        roots: &[u32],
+        operands: &[Id],
+        make: impl Fn(Operands) -> Operation,
+    ) -> Id {
+        let places = self.recording.ancestors(roots.iter().copied());
+        let steps = &self.recording.tape.steps;
+        let parameters =
+            places.iter().filter(|&&k| matches!(steps[k as usize], Step::Parameter(_)));
+        let parameters = parameters.map(|place| self.language[place].value);
+        let id = self.program.add(make(operands.iter().copied().chain(parameters).collect()));
+        self.program.exact_places.insert(id, places);
+        id
+    }
+
+    /// The operation that marks where a guard fails, unless it passes at every point.
+    fn guard(&mut self, number: usize) -> Option<Id> {
+        let tape = &self.recording.tape;
+        let sides = tape.guards[number].sides;
+        let [a, b] = sides.map(|side| self.rounded(side));
+        if a.range.is_below(b.range) || b.range.is_below(a.range) {
+            return None;
+        }
+        let is_decimal = |&side: &u32| match &tape.steps[side as usize] {
+            Step::Constant(value) => value.is_rational() && Value::decimal(value).is_some(),
+            step => matches!(step, Step::Parameter(_)),
+        };
+        // Floats order the decimals that they print as, so those never tie falsely.
+        let tie = match sides.iter().all(is_decimal) {
+            true => self.program.constant(0.0),
+            false => self.program.linear([(TIE, a.error), (TIE, b.error)]),
+        };
+        Some(self.exact(&sides, &[a.value, b.value, tie], |all| Operation::Guard(number, all)))
+    }
+
+    /// Not 0 where a result is not finite, a fault has weight, or underflow may matter.
+    fn alarm(&mut self, places: &[u32]) -> Id {
+        let recording = self.recording;
+        // Infinity and NaN are the numbers whose product with 0 is not 0.
+        let results =
+            recording.numbers.iter().chain(recording.divisors.iter().map(|(mass, _)| mass));
+        let results: Vec<_> = results.filter(|&&place| !self.range(place).is_finite()).collect();
+        let results: Vec<_> = results.into_iter().map(|&place| (0.0, self.read(place))).collect();
+        let mut alarms = vec![self.program.linear(results)];
+        for &(_, weight) in &recording.faults {
+            let weight = self.read(weight);
+            alarms.push(self.program.add(Operation::Unary(Function::Abs, weight)));
+        }
+        if let Some(has_small_input) = self.has_small_input(places) {
+            let has_small_weight = self.has_small_weight(places);
+            let both = Operation::Binary(Operator::Multiply, has_small_input, has_small_weight);
+            alarms.push(self.program.add(both));
+        }
+        self.program.sum(alarms)
+    }
+
+    /// Not 0 where an input is so small that some step may underflow. None if that is nowhere.
+    fn has_small_input(&mut self, places: &[u32]) -> Option<Id> {
+        let least = underflow::least_safe_input(self.recording, places);
+        if least > 1.0 {
+            return Some(self.program.constant(1.0));
+        }
+        let mut flags = Vec::new();
+        for place in std::mem::take(&mut self.inputs) {
+            let range = self.language[&place].range;
+            if !(range.is_sound() && range.least() > 2.0 * least) {
+                let (input, least) = (self.read(place), self.program.constant(least));
+                flags.push(self.program.add(Operation::IsBelow(input, least, false)));
+            }
+        }
+        (!flags.is_empty()).then(|| self.program.sum(flags))
+    }
+
+    /// Not 0 where a result comes from so little weight that what has underflowed may matter.
+    /// In terms of probability that is never above 10⁻³⁰⁰, but a large value may multiply it.
+    fn has_small_weight(&mut self, places: &[u32]) -> Id {
+        let recording = self.recording;
+        let constants = places.iter().filter_map(|&place| self.constant_at(place));
+        let largest = constants.fold(HUGE, |largest, x| largest.max(x.to_f64().abs()));
+        let mut mass = self.program.constant(1.0);
+        for &(divisor, scale) in &recording.divisors {
+            let divisor = self.read(divisor);
+            let own = self.program.linear([(scale.to_f64(), divisor)]);
+            mass = self.program.add(Operation::Binary(Operator::Min, mass, own));
+        }
+        let safe = self.program.constant(SAFE_WEIGHT * (largest / HUGE));
+        let least = self.program.add(Operation::Binary(Operator::Divide, safe, mass));
+        let mut flags = vec![self.program.add(Operation::IsBelow(mass, safe, true))];
+        for &place in recording.numbers.iter().chain(recording.faults.iter().map(|(_, w)| w)) {
+            if self.constant_at(place).is_none() {
+                let result = self.read(place);
+                flags.push(self.program.add(Operation::IsBelow(result, least, true)));
+            }
+        }
+        self.program.sum(flags)
+    }
 }

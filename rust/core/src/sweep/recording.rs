@@ -1,184 +1,248 @@
-//! A question answered once with symbolic parameters, and that answer at any single point.
+//! A question answered once with symbolic parameters, which leaves its arithmetic on a tape.
 
-use std::collections::BTreeSet;
+use std::cell::{Cell, OnceCell};
+use std::collections::{BTreeSet, BinaryHeap};
 
-use crate::context::Context;
+use super::Sweep;
+use crate::enumerate::{self, BATCH, Enumeration, Reweighing};
 use crate::error::{Class, Error, Kind, Result};
 use crate::graph::UNIT;
 use crate::job::{Job, Tally, Target};
 use crate::limits;
-use crate::model::Model;
 use crate::options::Method;
 use crate::planner::Plan;
-use crate::query::{Column, Question};
-use crate::value::symbolic::{self, Guard, Step, Tape};
-use crate::value::{Operator, Outcome, Value};
+use crate::query::{Column, Recorded, solve};
+use crate::value::symbolic::{self, Step, Tape};
+use crate::value::{Operator, Value};
 use crate::weight::Scalar;
 use crate::weight::polynomial::Polynomial;
 use crate::wide::Wide;
 
-/// Solves a job in polynomials, which writes its arithmetic on the tape.
-fn solve(job: Job, context: Context) -> Result<(Vec<Tally<Polynomial>>, Method)> {
-    let plan = Plan::new::<Polynomial>(job, context)?;
-    let method = plan.summary().0;
-    let mut tallies = plan.run::<Polynomial>(context)?;
-    // A tape cannot see that p + (1 - p) is 1. Without the targets, such sums never arise.
-    let nothing = [Target { node: UNIT, wanted: vec![false], needs_tiny_weights: false }];
-    if job.targets.iter().any(|target| target.node != UNIT) {
-        let alone =
-            Plan::new::<Polynomial>(Job { targets: &nothing, switches: &[], ..job }, context)?
-                .run::<Polynomial>(context)?;
-        tallies.iter_mut().for_each(|tally| tally.mass.clone_from(&alone[0].mass));
-    }
-    Ok((tallies, method))
-}
+/// Seconds to record and compile one step, and the bytes that this takes.
+const STEP: f64 = 0.25e-6;
+pub const STEP_BYTES: f64 = 300.0;
+
+/// The time that a program takes at one point, as a share of the time to record it.
+const REPLAY: f64 = 0.002;
+
+/// A recording this quick, in seconds, is always allowed to finish.
+pub const QUICK: f64 = 1e-3;
 
 /// One output of a sweep: a number of the answer, less another if there is one.
 pub type Contrast = (usize, Option<usize>);
+
+/// A compiled enumeration, and the places on the tape of the probabilities that it reads.
+type Enumerated = (Reweighing, Vec<u32>);
 
 pub struct Recording {
     pub tape: Tape,
     /// Places on the tape: of the answer's numbers that are used, and of the outputs.
     pub numbers: Vec<u32>,
     pub outputs: Vec<u32>,
-    /// Of the masses that are divided by, and of the weight of each fault.
-    pub divisors: Vec<u32>,
+    /// Of the masses that are divided by, each with a constant factor that was taken out of it.
+    pub divisors: Vec<(u32, Wide)>,
+    /// Of the weight of each fault.
     pub faults: Vec<(Error, u32)>,
+    /// Of pairs of weights. The numbers are well centred where no second is below its first.
+    pub conditions: Vec<[u32; 2]>,
+    /// What the tape's [`Step::Tally`]s come from, if it has any.
+    pub enumerated: Option<Enumerated>,
     /// For a joint distribution, the values that each output is the probability of.
     pub columns: Vec<Column>,
     pub method: Method,
+    /// The estimated time that it took.
+    pub seconds: f64,
+}
+
+/// Runs the engines for one recording, within its allowance.
+struct Recorder<'a> {
+    sweep: &'a Sweep<'a>,
+    /// The points that the recording is for, and the seconds that they would take one by one.
+    points: f64,
+    allowance: f64,
+    seconds: Cell<f64>,
+    enumerated: OnceCell<Enumerated>,
+}
+
+impl Recorder<'_> {
+    /// Counts `seconds` of recording, unless those and `more` to come are past the allowance.
+    fn spend(&self, seconds: f64, more: f64) -> Result<()> {
+        self.seconds.update(|spent| spent + seconds);
+        if seconds + more > self.allowance { Err(Kind::ProgramTooLong.into()) } else { Ok(()) }
+    }
+
+    fn solve(&self, job: Job) -> Result<(Vec<Tally<Polynomial>>, Method)> {
+        let Sweep { question, context, point, .. } = *self.sweep;
+        if !job.graph.draws(&job.nodes()).iter().any(|(_, draw)| draw.rows.is_symbolic()) {
+            self.spend(point.engine.seconds, 0.0)?;
+            let (tallies, method) = solve::in_floats(job, question.needs_every_cell(), context)?;
+            return Ok((
+                tallies.into_iter().map(|t| t.map(Polynomial::of_number)).collect(),
+                method,
+            ));
+        }
+        // Polynomials take far longer than floats, and even to plan for them may be too long.
+        self.spend(0.0, 8.0 * point.engine.seconds)?;
+        if let Some(tallies) = self.by_reweighing(job)? {
+            return Ok((tallies, Method::Enumerate));
+        }
+        let (mut tallies, method) = self.by_polynomials(job)?;
+        // A tape cannot see that p + (1 - p) is 1. Without the targets, such sums never arise.
+        if job.targets.iter().any(|target| target.node != UNIT) {
+            let nothing = [Target { node: UNIT, wanted: vec![false], needs_tiny_weights: false }];
+            let alone = self.by_polynomials(Job { targets: &nothing, switches: &[], ..job })?.0;
+            tallies.iter_mut().for_each(|tally| tally.mass.clone_from(&alone[0].mass));
+        }
+        Ok((tallies, method))
+    }
+
+    fn by_polynomials(&self, job: Job) -> Result<(Vec<Tally<Polynomial>>, Method)> {
+        let plan = Plan::new::<Polynomial>(job, self.sweep.context)?;
+        let (method, cost) = plan.summary();
+        // Either estimate may be far out, so the limit on the tape's length decides too.
+        match method {
+            Method::Eliminate => {
+                self.spend(cost.seconds / 4.0, cost.seconds * (REPLAY * self.points).min(0.75))?
+            }
+            // The enumerator's counts the recordings for other orders of cuts, too.
+            Method::Enumerate => {
+                self.spend(cost.seconds.min(4.0 * self.sweep.point.engine.seconds), 0.0)?
+            }
+        }
+        Ok((plan.run(self.sweep.context)?, method))
+    }
+
+    /// Leaves the engine's work off the tape, if so many probabilities move that this is best.
+    fn by_reweighing(&self, job: Job) -> Result<Option<Vec<Tally<Polynomial>>>> {
+        let context = self.sweep.context;
+        let is_asked = context.options.method.is_some();
+        if self.sweep.point.method != Method::Enumerate {
+            return Ok(None);
+        }
+        let Some(cost) = enumerate::reweighing_cost(job, self.points, is_asked, context.monitor)?
+        else {
+            return Ok(None);
+        };
+        let batches = (self.points / BATCH as f64).ceil();
+        self.spend(cost.seconds, batches * BATCH as f64 * Reweighing::seconds(cost))?;
+        let (reweighing, probabilities) = Reweighing::new::<Polynomial>(job, cost, context)?;
+        let probabilities = probabilities.iter().map(Polynomial::place).collect();
+        let sum = |index| Polynomial::of_place(symbolic::push(Step::Tally(index as u32)));
+        let sums = (0..reweighing.sums()).map(sum).collect();
+        _ = self.enumerated.set((reweighing, probabilities));
+        Ok(Some(Enumeration::tallies(job, sums)))
+    }
 }
 
 impl Recording {
-    /// The parameters numbered `swept` are symbolic, and decisions are taken at `point`.
-    pub fn new(
-        question: &Question,
-        model: &Model,
-        swept: &[usize],
-        point: &[f64],
-        contrasts: Option<&[Contrast]>,
-        context: Context,
-    ) -> Result<Self> {
-        let point = point
-            .iter()
-            .map(|&x| Value::from_f64(x))
-            .collect::<Outcome<Vec<_>>>()
-            .map_err(|error| error.blaming(Class::Query))?;
-        let (recording, tape) = symbolic::record(&point, |symbols| {
-            let mut parameters = model.parameters.clone();
-            swept.iter().zip(symbols).for_each(|(&number, symbol)| parameters[number] = symbol);
-            let (reading, method) =
-                question.read_with(model, &parameters, context, |job| solve(job, context))?;
-            if reading
-                .columns
-                .iter()
-                .flat_map(|column| &column.values)
-                .any(|value| matches!(value, Value::Symbolic(_)))
-            {
-                return Err(Error::from(Kind::MovingValues));
-            }
-            let all: Vec<_> = (0..reading.numbers.len()).map(|number| (number, None)).collect();
-            let contrasts = contrasts.unwrap_or(&all);
-            let place = |number: usize| reading.numbers[number].place();
-            let output = |&(plus, minus): &Contrast| {
-                let whole = || match &reading.offset {
-                    Some(offset) => reading.numbers[plus].plus(offset).place(),
-                    None => place(plus),
-                };
-                minus.map_or_else(whole, |minus| {
-                    symbolic::push(Step::Binary(Operator::Subtract, place(plus), place(minus)))
-                })
-            };
-            let used: BTreeSet<_> =
-                contrasts.iter().flat_map(|&(plus, minus)| [Some(plus), minus]).flatten().collect();
-            let scaled = |mass: &Polynomial| mass.normalised().0.place();
-            Ok(Self {
-                tape: Tape::default(),
-                numbers: used.into_iter().map(place).collect(),
-                outputs: contrasts.iter().map(output).collect(),
-                divisors: reading
-                    .divisors
-                    .iter()
-                    .filter(|(mass, _)| !mass.is_nothing())
-                    .map(|(mass, _)| scaled(mass))
-                    .collect(),
-                faults: reading
-                    .faults
-                    .iter()
-                    .map(|(error, weight)| (error.clone(), scaled(weight)))
-                    .collect(),
-                columns: reading.columns,
-                method,
-            })
-        });
-        if tape.steps.len() >= limits::TAPE {
-            return Err(Kind::ProgramTooLong.into());
+    /// Records with the decisions of one point, in the hope of answering `points` in all. It
+    /// is refused as too large if answering those one by one would be quicker.
+    pub fn new(sweep: &Sweep, point: usize, points: f64) -> Result<Self> {
+        let Sweep { question, model, context, .. } = *sweep;
+        let allowance = QUICK + (points * sweep.point.seconds).min(limits::SECONDS);
+        let steps = (allowance / STEP).min(limits::TAPE as f64);
+        let steps = steps.min(context.memory(steps * STEP_BYTES) / STEP_BYTES) as usize;
+        let lowering =
+            2.0 * (sweep.point.seconds - sweep.point.engine.seconds).min(limits::SECONDS);
+        let recorder = Recorder {
+            sweep,
+            points,
+            allowance,
+            seconds: lowering.into(),
+            enumerated: OnceCell::new(),
+        };
+        let (recording, tape) = symbolic::record(&sweep.values_at(point)?, steps, |symbols| {
+            let parameters = sweep.parameters(symbols);
+            Self::of(
+                question.record(model, &parameters, context, |job| recorder.solve(job))?,
+                sweep,
+            )
+        })
+        .map_err(|error| sweep.locate(error, point))?;
+        let seconds = recorder.seconds.get() + STEP * tape.steps.len() as f64;
+        Ok(Self { tape, enumerated: recorder.enumerated.into_inner(), seconds, ..recording })
+    }
+
+    /// Puts the outputs on the tape.
+    fn of(Recorded { reading, method, conditions }: Recorded, sweep: &Sweep) -> Result<Self> {
+        let mut labels = reading.columns.iter().flat_map(|column| &column.values);
+        if labels.any(|value| matches!(value, Value::Symbolic(_))) {
+            return Err(Kind::MovingValues.into());
         }
-        Ok(Self { tape, ..recording? })
+        let mut numbers = BTreeSet::new();
+        let mut place = |number: &Polynomial| {
+            let place = number.place();
+            numbers.insert(place);
+            place
+        };
+        let output = |(plus, minus): Contrast| match (minus, &reading.offset) {
+            (Some(minus), _) => {
+                let [a, b] = [plus, minus].map(|k| place(&reading.numbers[k]));
+                symbolic::push(Step::Binary(Operator::Subtract, a, b))
+            }
+            (None, Some(offset)) => place(&reading.numbers[plus].plus(offset)),
+            (None, None) => place(&reading.numbers[plus]),
+        };
+        let outputs = sweep.contrasts(reading.numbers.len()).map(output).collect();
+        let condition = |[low, high]: [Polynomial; 2]| {
+            let scale = Polynomial::of_number(high.normalised().1);
+            [low, high].map(|side| side.over(&scale).place())
+        };
+        let normalised = |weight: &Polynomial| {
+            let (rest, scale) = weight.normalised();
+            (rest.place(), scale)
+        };
+        let divisors = reading.divisors.iter().filter(|(mass, _)| !mass.is_nothing());
+        let faults = reading.faults.into_iter();
+        Ok(Self {
+            tape: Tape::default(),
+            numbers: numbers.into_iter().collect(),
+            outputs,
+            divisors: divisors.map(|(mass, _)| normalised(mass)).collect(),
+            faults: faults.map(|(error, weight)| (error, normalised(&weight).0)).collect(),
+            conditions: conditions.into_iter().map(condition).collect(),
+            enumerated: None,
+            columns: reading.columns,
+            method,
+            seconds: 0.0,
+        })
+    }
+
+    /// The places of the numbers, the divisors and the faults' weights.
+    pub fn weights(&self) -> impl Iterator<Item = u32> {
+        let divisors = self.divisors.iter().map(|&(mass, _)| mass);
+        self.numbers.iter().copied().chain(divisors).chain(self.faults.iter().map(|&(_, w)| w))
+    }
+
+    /// The places of the probabilities that the enumeration reads.
+    pub fn probabilities(&self) -> &[u32] {
+        self.enumerated.as_ref().map_or(&[], |(_, probabilities)| probabilities)
     }
 
     /// The places that `roots` read, and themselves, rising.
     pub fn ancestors(&self, roots: impl IntoIterator<Item = u32>) -> Vec<u32> {
-        let (mut pending, mut found): (BTreeSet<_>, Vec<_>) =
-            (roots.into_iter().collect(), Vec::new());
-        while let Some(place) = pending.pop_last() {
-            found.push(place);
-            pending.extend(self.tape.steps[place as usize].operands());
+        let mut pending: BinaryHeap<_> = roots.into_iter().collect();
+        let (mut found, mut probabilities) = (Vec::new(), self.probabilities());
+        while let Some(place) = pending.pop() {
+            if found.last() != Some(&place) {
+                found.push(place);
+                match &self.tape.steps[place as usize] {
+                    Step::Tally(_) => pending.extend(std::mem::take(&mut probabilities)),
+                    step => pending.extend(step.operands()),
+                }
+            }
         }
         found.reverse();
         found
     }
+}
 
-    /// The values at `point` of `places`, which hold all that they read. The language's own
-    /// arithmetic is exact, and the engine's has wide exponents. It stops at an undefined value.
-    fn carefully(
-        &self,
-        places: &[u32],
-        point: &dyn Fn(usize) -> f64,
-    ) -> Outcome<Vec<(Option<Value>, Wide)>> {
-        let mut values: Vec<(Option<Value>, Wide)> = Vec::with_capacity(places.len());
-        for &place in places {
-            let at = |operand: u32| &values[places.partition_point(|&other| other < operand)];
-            let value = |operand: u32| {
-                at(operand).0.as_ref().expect("the language reads only its own values")
-            };
-            let exact = match self.tape.steps[place as usize] {
-                Step::Constant(ref value) => value.clone(),
-                Step::Parameter(number) => Value::from_f64(point(number))?,
-                Step::Binary(operator, a, b) if !self.tape.is_in_language(place) => {
-                    values.push((None, operator.on_wide(at(a).1, at(b).1)));
-                    continue;
-                }
-                Step::Binary(operator, a, b) => operator.apply(value(a), value(b))?,
-                Step::Unary(function, a) => function.apply(value(a))?,
-            };
-            values.push((Some(exact.clone()), exact.wide().unwrap_or_default()));
-        }
-        Ok(values)
-    }
-
-    /// Whether a guard comes out at `point` as it did. `places` are its ancestors.
-    pub fn passes(&self, guard: &Guard, places: &[u32], point: &dyn Fn(usize) -> f64) -> bool {
-        let Ok(values) = self.carefully(places, point) else { return false };
-        let [a, b] = guard
-            .sides
-            .map(|side| values[places.partition_point(|&other| other < side)].0.as_ref());
-        a.zip(b).and_then(|(a, b)| guard.comparison.holds(a, b).ok()) == guard.held
-    }
-
-    /// The outputs at a point where floats are not to be trusted. `places` are the ancestors
-    /// of the outputs and the faults. An output whose evidence is impossible is NaN.
-    pub fn outputs_at(&self, places: &[u32], point: &dyn Fn(usize) -> f64) -> Result<Vec<f64>> {
-        let values = self.carefully(places, point)?;
-        let at = |place: u32| values[places.partition_point(|&other| other < place)].1;
-        if let Some((error, _)) = self.faults.iter().find(|(_, weight)| at(*weight).signed() != 0.0)
-        {
-            return Err(error.clone());
-        }
-        let outputs: Vec<_> = self.outputs.iter().map(|&output| at(output).to_f64()).collect();
-        match outputs.iter().any(|x| x.is_infinite()) {
-            true => Err(Kind::SweepOverflows.into()),
-            false => Ok(outputs),
-        }
+/// None for a refusal that is only the recording's. Queries at the points may still answer: they
+/// need less memory, can turn to fractions, and judge a coupling at each point by itself.
+pub fn unless_declined<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.class(), Class::TooLarge | Class::NotIdentified) => Ok(None),
+        Err(error) if *error.kind() == Kind::MeanCancels => Ok(None),
+        result => result.map(Some),
     }
 }

@@ -1,57 +1,104 @@
-//! Running a program over points, and sorting out those that floats cannot answer.
+//! Running a program over points, and sorting out those that it cannot answer.
 
-use super::lanes::{Routine, TILE};
+use std::borrow::Cow;
+use std::sync::Mutex;
+
+use super::lanes::{Routine, TILE, Workspace};
 use super::output::{self, Pending};
 use super::points::{Points, Subset, spread};
 use super::program::{Dependence, Id, Operation, Program};
 use super::recording::Recording;
+use super::results::Answers;
 use crate::context::Context;
 use crate::error::Result;
 
-/// The most results kept of what depends on one axis of a grid alone.
-const HOISTED: usize = 1 << 25;
+/// The most bytes kept of what depends on one axis of a grid alone.
+const HOISTED: f64 = 256e6;
 
-/// A program, with all that depends on fewer than two parameters computed beforehand.
+/// A point that was not answered. It comes with its signature if it fails a guard, and with
+/// none if it needs a query of its own.
+pub type Left = (Option<u64>, usize);
+
+/// Where answers go.
+pub enum Destination<'a> {
+    /// A stretch of each output's array, which starts at the point `offset`.
+    Results {
+        offset: usize,
+        stretches: Vec<&'a mut [Pending]>,
+    },
+    Apart(&'a mut Answers),
+}
+
+impl Destination<'_> {
+    #[inline]
+    fn write(&mut self, point: usize, values: impl Iterator<Item = f64>) {
+        match self {
+            Self::Results { offset, stretches } => {
+                let outputs = stretches.iter_mut().zip(values);
+                outputs.for_each(|(output, x)| _ = output[point - *offset].write(x));
+            }
+            Self::Apart(answers) => {
+                answers.points.push(point);
+                answers.values.extend(values);
+            }
+        }
+    }
+}
+
+/// A function of one parameter at each of its values, and the points for which each lasts.
+type Table<'a> = (Cow<'a, [f64]>, usize);
+
+/// A program, with all that depends on fewer than two parameters hoisted out of its loop.
 pub struct Runner<'a> {
     points: &'a Points<'a>,
-    recording: &'a Recording,
+    pub recording: &'a Recording,
     routine: Routine<'a>,
-    /// For each input of the routine: its values along its parameter's axis, and their stride.
-    tables: Vec<(std::borrow::Cow<'a, [f64]>, usize)>,
-    /// What the careful route computes.
+    /// One for each input of the routine.
+    tables: Vec<Table<'a>>,
+    /// The places on the tape that the outputs and the faults need.
     places: Vec<u32>,
-    chosen: usize,
+    /// The point at which the recording was made, and where it therefore holds.
+    origin: usize,
     context: Context<'a>,
+    idle: Mutex<Vec<Workspace>>,
+    /// The estimated time at each point, and the memory of each thread.
+    pub seconds: f64,
+    pub bytes: f64,
 }
 
 impl<'a> Runner<'a> {
+    /// For a run over `count` points.
     pub fn new(
         points: &'a Points,
         program: &'a Program,
         recording: &'a Recording,
         count: usize,
-        chosen: usize,
+        origin: usize,
         context: Context<'a>,
-    ) -> Self {
+    ) -> Result<Self> {
         let is_parameter = |id: Id| matches!(program.operations[id], Operation::Parameter(_));
-        let mut operations = vec![0; points.values.len()];
-        program.dependence.iter().for_each(|dependence| {
-            if let Dependence::One(axis) = *dependence {
-                operations[axis] += 1
+        let mut bytes = vec![0.0; points.values.len()];
+        for &dependence in &program.dependence {
+            if let Dependence::One(axis) = dependence {
+                bytes[axis] += 8.0 * points.values[axis].len() as f64;
             }
-        });
+        }
+        let is_repeated = |axis: usize| 2 * points.values[axis].len() <= count;
+        let wanted: f64 =
+            (0..bytes.len()).filter(|&axis| is_repeated(axis)).map(|k| bytes[k]).sum();
+        let room = HOISTED.min(context.memory(4.0 * wanted) / 4.0);
         let is_hoisted = |id: Id| match program.dependence[id] {
             Dependence::None => true,
             Dependence::One(axis) => {
-                2 * points.values[axis].len() <= count
-                    && points.values[axis].len() * operations[axis] <= HOISTED
+                is_repeated(axis) && (wanted <= room || bytes[axis] * bytes.len() as f64 <= room)
             }
             Dependence::Several => false,
         };
         let results = [&[program.signature, program.alarm][..], &program.outputs].concat();
-        let routine =
-            Routine::new(program, recording, &results, |id| is_parameter(id) || is_hoisted(id));
-        let mut tables = vec![Default::default(); routine.inputs.len()];
+        let is_input = |id| is_parameter(id) || is_hoisted(id);
+        let routine = Routine::new(program, recording, &results, is_input, context)?;
+
+        let mut tables = vec![Table::default(); routine.inputs.len()];
         let mut inputs: Vec<_> = routine.inputs.iter().copied().enumerate().collect();
         inputs.sort_by_key(|&(_, id)| program.dependence[id]);
         for inputs in inputs.chunk_by(|a, b| program.dependence[a.1] == program.dependence[b.1]) {
@@ -59,110 +106,117 @@ impl<'a> Runner<'a> {
                 Dependence::One(axis) => (points.values[axis], points.stride(axis)),
                 _ => (&[0.0][..], usize::MAX),
             };
-            if let &[(input, id)] = inputs
-                && is_parameter(id)
-            {
-                tables[input] = (axis.into(), stride);
-                continue;
-            }
             let ids: Vec<_> = inputs.iter().map(|&(_, id)| id).collect();
-            let along = Routine::new(program, recording, &ids, is_parameter);
-            let (mut tiles, mut columns) =
-                (along.tiles(), vec![Vec::with_capacity(axis.len()); ids.len()]);
-            for start in (0..axis.len()).step_by(TILE) {
-                let part = Subset::Run(0..axis.len()).part(start, TILE);
-                tiles[..along.inputs.len()]
-                    .iter_mut()
-                    .for_each(|tile| spread(axis, 1, &part, &mut tile.0));
-                along.run(&mut tiles, context.options.backend);
-                columns
-                    .iter_mut()
-                    .zip(&along.results)
-                    .for_each(|(column, &slot)| column.extend(&tiles[slot].0[..part.len()]));
+            let columns = match ids[..] {
+                [id] if is_parameter(id) => vec![axis.into()],
+                _ => along(&Routine::new(program, recording, &ids, is_parameter, context)?, axis)?,
+            };
+            for (&(input, _), column) in inputs.iter().zip(columns) {
+                tables[input] = (column, stride);
             }
-            inputs
-                .iter()
-                .zip(columns)
-                .for_each(|(&(input, _), column)| tables[input] = (column.into(), stride));
         }
-        let places = recording.ancestors(
-            recording
-                .outputs
-                .iter()
-                .chain(recording.faults.iter().map(|(_, weight)| weight))
-                .copied(),
-        );
-        Self { points, recording, routine, tables, places, chosen, context }
+        let faults = recording.faults.iter().map(|&(_, weight)| weight);
+        let places = recording.ancestors(recording.outputs.iter().copied().chain(faults));
+        let (seconds, bytes, idle) = (routine.seconds, routine.bytes, Mutex::default());
+        Ok(Self {
+            points,
+            recording,
+            routine,
+            tables,
+            places,
+            origin,
+            context,
+            idle,
+            seconds,
+            bytes,
+        })
     }
 
-    /// The operands that it reads at each point.
-    pub fn length(&self) -> usize {
-        self.routine.length()
-    }
-
-    /// Fills `outputs`, which start at point `offset`, and gives the points that fail a guard.
-    pub fn run(
-        &self,
-        subset: &Subset,
-        offset: usize,
-        outputs: &mut [&mut [Pending]],
-        seconds: f64,
-    ) -> Result<Vec<(u64, usize)>> {
+    /// Answers at the points of `subset`, and gives those that are left.
+    pub fn run(&self, subset: &Subset, destination: &mut Destination) -> Result<Vec<Left>> {
         let Context { options, monitor, .. } = self.context;
-        let past_cache =
-            size_of::<f64>() * self.points.count() * outputs.len() > output::CACHED_BYTES;
-        let (mut tiles, mut left) = (self.routine.tiles(), Vec::new());
-        let ([signature, alarm], results) =
+        let idle = || self.idle.lock().expect("no run panics");
+        let taken = idle().pop();
+        let mut workspace = taken.unwrap_or_else(|| self.routine.workspace());
+        let (&[signature, alarm], results) =
             self.routine.results.split_first_chunk().expect("two checks come first");
+        let past_cache = 8 * self.points.count() * results.len() > output::CACHED_BYTES;
+        let mut left = Vec::new();
         for start in (0..subset.len()).step_by(TILE) {
-            if start == 0 || seconds > 1e-7 {
+            if start == 0 || self.seconds > 1e-7 {
                 monitor.check()?;
             }
             let part = subset.part(start, TILE);
-            let is_plain = options.backend.vectorise(
+            options.backend.vectorise(
                 #[inline(always)]
                 || {
-                    for ((values, stride), tile) in self.tables.iter().zip(&mut tiles) {
+                    for ((values, stride), tile) in self.tables.iter().zip(&mut workspace.tiles) {
                         if start == 0 || values.len() > 1 {
                             spread(values, *stride, &part, &mut tile.0);
                         }
                     }
-                    self.routine.run(&mut tiles, options.backend);
-                    let is_plain = [signature, alarm]
-                        .iter()
-                        .all(|&&slot| tiles[slot].0.iter().fold(true, |all, &x| all & (x == 0.0)));
-                    let (true, Subset::Run(run)) = (is_plain, &part) else { return false };
-                    for (output, &slot) in outputs.iter_mut().zip(results) {
-                        output::write(
-                            &tiles[slot].0[..run.len()],
-                            &mut output[run.start - offset..run.end - offset],
-                            past_cache,
-                        );
+                },
+            );
+            self.routine.run(&mut workspace, part.len())?;
+            let tiles = &workspace.tiles;
+            let is_written = options.backend.vectorise(
+                #[inline(always)]
+                || {
+                    let is_zero =
+                        |slot: usize| tiles[slot].0.iter().fold(true, |all, &x| all & (x == 0.0));
+                    let is_plain = is_zero(signature) && is_zero(alarm);
+                    let (true, Subset::Run(run), Destination::Results { offset, stretches }) =
+                        (is_plain, &part, &mut *destination)
+                    else {
+                        return false;
+                    };
+                    for (output, &slot) in stretches.iter_mut().zip(results) {
+                        let output = &mut output[run.start - *offset..run.end - *offset];
+                        output::write(&tiles[slot].0[..run.len()], output, past_cache);
                     }
                     true
                 },
             );
-            for lane in 0..if is_plain { 0 } else { part.len() } {
-                let (point, signature) = (part.get(lane), tiles[*signature].0[lane]);
-                if signature != 0.0 && point != self.chosen {
-                    left.push((signature.to_bits(), point));
-                } else if tiles[*alarm].0[lane] == 0.0 {
-                    outputs.iter_mut().zip(results).for_each(|(output, &slot)| {
-                        _ = output[point - offset].write(tiles[slot].0[lane])
-                    });
+            for lane in 0..if is_written { 0 } else { part.len() } {
+                let (point, signature) = (part.get(lane), tiles[signature].0[lane]);
+                if signature != 0.0 && point != self.origin {
+                    left.push((Some(signature.to_bits()), point));
+                } else if tiles[alarm].0[lane] == 0.0 {
+                    destination.write(point, results.iter().map(|&slot| tiles[slot].0[lane]));
+                } else if let Some(outputs) = self.exactly(point)? {
+                    destination.write(point, outputs.into_iter());
                 } else {
-                    monitor.check()?;
-                    let careful = self
-                        .recording
-                        .outputs_at(&self.places, &|parameter| self.points.value(parameter, point));
-                    let careful = careful.map_err(|error| error.at(self.points.describe(point)))?;
-                    outputs
-                        .iter_mut()
-                        .zip(careful)
-                        .for_each(|(output, x)| _ = output[point - offset].write(x));
+                    left.push((None, point));
                 }
             }
         }
-        monitor.advance(seconds * subset.len() as f64).map(|()| left)
+        idle().push(workspace);
+        monitor.advance(self.seconds * subset.len() as f64).map(|()| left)
     }
+
+    fn exactly(&self, point: usize) -> Result<Option<Vec<f64>>> {
+        self.context.monitor.check()?;
+        let value = |parameter| self.points.value(parameter, point);
+        let outputs = self.recording.outputs_at(&self.places, &value, self.context);
+        outputs.map_err(|error| error.at(self.points.describe(point)))
+    }
+}
+
+/// Each result of a routine of one parameter, at each value of that parameter.
+fn along(routine: &Routine, axis: &[f64]) -> Result<Vec<Cow<'static, [f64]>>> {
+    let mut workspace = routine.workspace();
+    let mut columns: Vec<_> =
+        routine.results.iter().map(|_| Vec::with_capacity(axis.len())).collect();
+    for start in (0..axis.len()).step_by(TILE) {
+        routine.context.monitor.check()?;
+        let part = Subset::Run(0..axis.len()).part(start, TILE);
+        for tile in &mut workspace.tiles[..routine.inputs.len()] {
+            spread(axis, 1, &part, &mut tile.0);
+        }
+        routine.run(&mut workspace, part.len())?;
+        for (column, &slot) in columns.iter_mut().zip(&routine.results) {
+            column.extend(&workspace.tiles[slot].0[..part.len()]);
+        }
+    }
+    Ok(columns.into_iter().map(Cow::from).collect())
 }

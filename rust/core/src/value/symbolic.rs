@@ -5,13 +5,13 @@
 //! the tape holds at every point where all of its guards come out the same.
 
 use std::cell::RefCell;
+use std::panic::{self, AssertUnwindSafe};
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::{Comparison, Function, Operator, Outcome, Residue, Value};
-use crate::limits;
-use crate::wide::Wide;
+use crate::error::{Kind, Result};
 
 /// One operation. Its operands are earlier places on the tape.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,8 @@ pub enum Step {
     Parameter(usize),
     Binary(Operator, u32, u32),
     Unary(Function, u32),
+    /// One of the sums of an engine that the tape does not follow step by step.
+    Tally(u32),
 }
 
 impl Step {
@@ -51,6 +53,8 @@ pub struct Tape {
     values: Vec<Option<Value>>,
     /// The first places' values at a random point, modulo a prime. They are found on demand.
     residues: Vec<Residue>,
+    /// The most steps and guards that it may have.
+    capacity: usize,
 }
 
 impl Tape {
@@ -65,21 +69,36 @@ thread_local! {
     static TAPE: RefCell<Tape> = RefCell::default();
 }
 
-/// Runs `work` on a fresh tape, with the swept parameters as symbolic values at `point`.
-pub fn record<T>(point: &[Value], work: impl FnOnce(Vec<Value>) -> T) -> (T, Tape) {
-    let outer = TAPE.take();
+/// What unwinds a recording whose tape is full.
+struct Full;
+
+/// Runs `work` on a fresh tape, with the swept parameters as symbolic values at `point`. It is
+/// refused as soon as the tape outgrows `capacity`.
+pub fn record<T>(
+    point: &[Value],
+    capacity: usize,
+    work: impl FnOnce(Vec<Value>) -> Result<T>,
+) -> Result<(T, Tape)> {
+    let outer = TAPE.replace(Tape { capacity, ..Tape::default() });
     let symbols = point.iter().enumerate().map(|(k, at)| valued(Step::Parameter(k), at.clone()));
-    let result = work(symbols.collect());
-    (result, TAPE.replace(outer))
+    let result = panic::catch_unwind(AssertUnwindSafe(|| work(symbols.collect())));
+    let tape = TAPE.replace(outer);
+    match result {
+        Ok(result) => Ok((result?, tape)),
+        Err(payload) if payload.is::<Full>() => Err(Kind::ProgramTooLong.into()),
+        Err(payload) => panic::resume_unwind(payload),
+    }
 }
 
 /// Adds a step unless it is there already, and gives its place.
 pub fn push(step: Step) -> u32 {
-    // A tape that reaches the limit is refused, so what else goes on it does not matter.
-    let is_full = |tape: &Tape| tape.steps.len() >= limits::TAPE;
-    TAPE.with_borrow_mut(
-        |tape| if is_full(tape) { 0 } else { tape.steps.insert_full(step).0 as u32 },
-    )
+    TAPE.with_borrow_mut(|tape| {
+        // An engine's arithmetic cannot fail, so unwinding is the one way to stop it at once.
+        if tape.steps.len() + tape.guards.len() >= tape.capacity {
+            panic::resume_unwind(Box::new(Full));
+        }
+        tape.steps.insert_full(step).0 as u32
+    })
 }
 
 pub fn step_at(place: u32) -> Step {
@@ -92,27 +111,12 @@ pub fn leaf(value: Value) -> u32 {
     operand(&valued(step, value)).0
 }
 
-/// The value of every place at the recording's point.
-pub fn wide_values() -> Vec<Wide> {
-    TAPE.with_borrow(|tape| {
-        let mut values: Vec<Wide> = Vec::with_capacity(tape.steps.len());
-        for (place, step) in tape.steps.iter().enumerate() {
-            values.push(match (step, tape.values.get(place)) {
-                (Step::Constant(value), _) | (_, Some(Some(value))) => {
-                    value.wide().unwrap_or_default()
-                }
-                (&Step::Binary(operator, a, b), _) => {
-                    operator.on_wide(values[a as usize], values[b as usize])
-                }
-                _ => Wide::default(),
-            });
-        }
-        values
-    })
-}
-
+/// The value at the recording's point of a constant, or of one of the language's places.
 pub fn value_at(place: u32) -> Value {
-    TAPE.with_borrow(|tape| tape.values[place as usize].clone()).expect("a value of the language")
+    TAPE.with_borrow(|tape| match &tape.steps[place as usize] {
+        Step::Constant(value) => value.clone(),
+        _ => tape.values[place as usize].clone().expect("a value of the language"),
+    })
 }
 
 /// A place's value at a random point, where functions have arbitrary values. What holds
@@ -126,6 +130,7 @@ pub(super) fn residue_at(place: u32) -> Residue {
                 Step::Parameter(number) => Residue::arbitrary(("parameter", number)),
                 Step::Binary(operator, a, b) => at(a).operate(operator, at(b)),
                 Step::Unary(function, a) => Residue::arbitrary((function, at(a))),
+                Step::Tally(index) => Residue::arbitrary(("tally", index)),
             });
         }
         residues[place as usize]
@@ -149,19 +154,64 @@ fn operand(number: &Value) -> (u32, Value) {
     }
 }
 
+/// The number at one of the language's places.
+fn number_at(place: u32) -> Value {
+    if let Step::Constant(value) = step_at(place) { value } else { Value::Symbolic(place) }
+}
+
 pub fn operate(operator: Operator, a: &Value, b: &Value) -> Outcome {
     let ((a, x), (b, y)) = (operand(a), operand(b));
-    let value = operator.apply(&x, &y)?;
-    let step = match (operator, step_at(a), step_at(b)) {
-        // Subtracting from 1 would lose the digits of a small complement.
-        (
-            Operator::Subtract,
-            Step::Constant(Value::ONE),
-            Step::Unary(cdf @ (Function::Logistic | Function::NormalCdf), t),
-        ) => Step::Unary(cdf, operand(&Value::Symbolic(t).negated()?).0),
-        _ => Step::Binary(operator, a, b),
+    if operator == Operator::Subtract
+        && let Some(difference) = without_cancelling(a, b)
+    {
+        return Ok(difference);
+    }
+    Ok(valued(Step::Binary(operator, a, b), operator.apply(&x, &y)?))
+}
+
+/// `a - b` in a form that subtracts nothing, where algebra gives one. In floats, a small
+/// difference or complement would lose its digits, and have to be computed again at each point.
+fn without_cancelling(a: u32, b: u32) -> Option<Value> {
+    match (step_at(a), step_at(b)) {
+        (Step::Constant(Value::ZERO), Step::Binary(Operator::Subtract, zero, x)) if zero == a => {
+            Some(number_at(x))
+        }
+        (Step::Constant(Value::ZERO), _) => None,
+        (Step::Constant(Value::ONE), Step::Unary(function, x)) if is_symmetric_cdf(function) => {
+            call(function, &Value::Symbolic(x).negated().ok()?).ok()
+        }
+        (Step::Constant(Value::ONE), Step::Binary(Operator::Divide, part, whole)) => {
+            Operator::Divide.apply(&without(whole, part, DEPTH)?, &number_at(whole)).ok()
+        }
+        _ => without(a, b, DEPTH)
+            .or_else(|| Operator::Subtract.apply(&Value::ZERO, &without(b, a, DEPTH)?).ok()),
+    }
+}
+
+/// The levels of a sum that are searched for a term.
+const DEPTH: usize = 4;
+
+/// The rest of a sum, if one of its terms is `term`.
+fn without(sum: u32, term: u32, depth: usize) -> Option<Value> {
+    if sum == term {
+        return Some(Value::ZERO);
+    }
+    let Step::Binary(operator @ (Operator::Add | Operator::Subtract), a, b) = step_at(sum) else {
+        return None;
     };
-    Ok(valued(step, value))
+    let depth = depth.checked_sub(1)?;
+    match without(a, term, depth) {
+        Some(rest) => operator.apply(&rest, &number_at(b)).ok(),
+        None if operator == Operator::Add => {
+            operator.apply(&number_at(a), &without(b, term, depth)?).ok()
+        }
+        None => None,
+    }
+}
+
+/// Whether a function is that of a distribution in which 1 - F(x) is F(-x).
+fn is_symmetric_cdf(function: Function) -> bool {
+    matches!(function, Function::Logistic | Function::NormalCdf)
 }
 
 pub fn call(function: Function, argument: &Value) -> Outcome {
@@ -184,7 +234,7 @@ pub fn decide(comparison: Comparison, left: &Value, right: &Value) -> Outcome<bo
 
 /// Whether a number is known to lie in [0, 1] at every point, and so needs no guard.
 pub fn is_probability(number: &Value) -> bool {
-    matches!(number, &Value::Symbolic(place) if matches!(step_at(place), Step::Unary(Function::Logistic | Function::NormalCdf, _)))
+    matches!(number, &Value::Symbolic(place) if matches!(step_at(place), Step::Unary(function, _) if is_symmetric_cdf(function)))
 }
 
 /// A sum's value, if its symbolic terms cancel, as in `0.3*(1 - p) + p + 0.7*(1 - p)`.

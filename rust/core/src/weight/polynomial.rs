@@ -37,7 +37,7 @@ impl Polynomial {
         Self(smallvec![(place, 1.0.into())])
     }
 
-    fn of_number(x: Wide) -> Self {
+    pub fn of_number(x: Wide) -> Self {
         Self(if x.signed() == 0.0 { smallvec![] } else { smallvec![(UNIT, x)] })
     }
 

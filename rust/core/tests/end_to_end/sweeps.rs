@@ -15,7 +15,12 @@ fn each_point_of_a_grid_agrees_with_the_interpreter() {
         .map(|model| floats(interpreted(&model, text, false))[0])
         .collect();
     let model = logistic(1.0, 1.0);
-    let points = Points { names: &["a".into(), "b".into()], values: vec![&a, &b], is_grid: true };
+    let points = Points {
+        names: &["a".into(), "b".into()],
+        values: vec![&a, &b],
+        is_grid: true,
+        total: truths.len() as f64,
+    };
     for options in ways() {
         let question = question(&model, text, None);
         let swept = with(&options, |context| question.sweep(&model, &points, None, context));
@@ -31,7 +36,8 @@ fn each_point_of_a_grid_agrees_with_the_interpreter() {
 fn a_long_sweep_follows_its_closed_form() {
     let model = binomial(10, 0.5);
     let ps: Vec<f64> = (0..=5000).map(|step| f64::from(step) / 5000.0).collect();
-    let points = Points { names: &["p".into()], values: vec![&ps], is_grid: false };
+    let points =
+        Points { names: &["p".into()], values: vec![&ps], is_grid: false, total: ps.len() as f64 };
     for options in ways() {
         let question = question(&model, "Y % 2", None);
         let swept = with(&options, |context| question.sweep(&model, &points, None, context));

@@ -7,17 +7,20 @@
 use std::collections::BTreeMap;
 
 use dashu_base::Gcd;
-use dashu_int::{IBig, UBig};
+use dashu_int::UBig;
 use dashu_ratio::RBig;
 
 use super::{Algebra, Term, union};
 use crate::error::{Kind, Result};
 use crate::graph::{Node, NodeId, Scope, Sum};
 use crate::limits;
-use crate::value::{Comparison, Operator, Value};
+use crate::value::{Comparison, Operator, Outcome, Value};
 
 /// A sum with at most this many settings is simply a table.
 pub const TABULATED: usize = 256;
+
+/// A sum with more symbolic values than this is not listed for a comparison.
+const SYMBOLIC_TOTALS: u128 = 1 << 12;
 
 /// A sum of rational parts, as `base + unit × (a total of whole addends)`.
 struct WholeSum {
@@ -31,6 +34,23 @@ struct WholeSum {
 impl WholeSum {
     fn largest_total(&self) -> u128 {
         self.addends.iter().filter_map(|addends| addends.iter().max()).sum()
+    }
+
+    /// The least totals at which the sum and a constant come to at least 0, and to more than 0.
+    /// For a symbolic constant, the comparisons tell a sweep where these hold.
+    fn crossing(&self, constant: &Value) -> Outcome<[u128; 2]> {
+        let end = self.largest_total() + 1;
+        let gap = Operator::Subtract.apply(&Value::unbounded(-&self.base), constant)?;
+        let zero = Operator::Divide.apply(&gap, &Value::unbounded(self.unit.clone()))?;
+        if Comparison::Less.holds(&zero, &Value::ZERO)? {
+            return Ok([0, 0]);
+        }
+        if Comparison::AtLeast.holds(&zero, &Value::unbounded(end.into()))? {
+            return Ok([end, end]);
+        }
+        let floor = zero.floor()?;
+        let below = floor.exact().and_then(|x| u128::try_from(x.numerator()).ok()).unwrap_or(0);
+        Ok([below + u128::from(!Comparison::Equal.holds(&zero, &floor)?), below + 1])
     }
 
     fn into_node(self, cuts: Vec<u128>) -> Node {
@@ -249,14 +269,14 @@ impl Algebra<'_> {
         self.rebase_parts(&mut parts)?;
         let is_long = parts.len() > 2
             || parts.iter().map(|part| part.values.len()).product::<usize>() > limits::LISTED;
-        if is_long && parts.iter().all(Term::is_rational) && !self.is_small(&parts) {
+        let is_number = |part: &Term| part.values.iter().all(|x| x.concrete().wide().is_some());
+        if is_long && parts.iter().all(is_number) && !self.is_small(&parts) {
             let mut difference = parts[..on_left].to_vec();
             for part in &parts[on_left..] {
                 difference.push(self.signed(part.clone(), Operator::Subtract)?);
             }
-            let difference = self.merge_alike(difference)?;
-            if let Some(sum) = self.whole_sum(&difference)? {
-                return Ok(self.threshold(sum, comparison));
+            if let Some(truth) = self.threshold(difference, comparison)? {
+                return Ok(truth);
             }
         }
         let right = parts.split_off(on_left);
@@ -264,14 +284,39 @@ impl Algebra<'_> {
         self.combine(sides, |[a, b]| comparison.apply(a, b))
     }
 
-    /// 0 or 1, for how a sum compares with 0.
-    fn threshold(&mut self, sum: WholeSum, comparison: Comparison) -> Term {
+    /// A sum with each symbolic value held to what it is at the recording's point, if it has too
+    /// many values to list. A sweep then answers for each setting of those values apart.
+    fn pinned(&mut self, mut parts: Vec<Term>) -> Result<Vec<Term>> {
+        if parts.iter().all(Term::is_rational) {
+            return Ok(parts);
+        }
+        let (fixed, moving): (Vec<_>, Vec<_>) = parts.iter().cloned().partition(Term::is_rational);
+        let totals = self.whole_sum(&fixed)?.map_or(u128::MAX, |sum| sum.largest_total() + 1);
+        let totals = totals.min(self.graph.cells(&union(&fixed)) as u128);
+        if totals.saturating_mul(self.graph.cells(&union(&moving)) as u128) > SYMBOLIC_TOTALS {
+            let pin = |value: &Value| {
+                _ = Comparison::Equal.holds(value, &value.concrete());
+                value.concrete()
+            };
+            parts.iter_mut().for_each(|part| part.values = part.values.iter().map(pin).collect());
+        }
+        Ok(parts)
+    }
+
+    /// 0 or 1, for how a sum compares with 0. None unless all but its constant is rational.
+    fn threshold(&mut self, parts: Vec<Term>, comparison: Comparison) -> Result<Option<Term>> {
         use std::cmp::Ordering::{Equal, Greater, Less};
-        let (zero, end) = (-&sum.base / &sum.unit, sum.largest_total() + 1);
-        let clamp =
-            |total: IBig| u128::try_from(total.max(0.into())).map_or(end, |total| total.min(end));
+        let mut parts = self.merge_alike(parts)?;
+        let constant = parts.iter().position(|part| part.constant().is_some());
+        let constant = constant.map_or(Value::ZERO, |k| parts.remove(k).values[0].clone());
+        let parts = self.pinned(parts)?;
+        if !parts.iter().all(Term::is_rational) {
+            return Ok(None);
+        }
+        let Some(sum) = self.whole_sum(&parts)? else { return Ok(None) };
+        let Ok([zero, positive]) = sum.crossing(&constant) else { return Ok(None) };
         // The totals at which the sum is below 0, is 0 and is above 0 start here.
-        let starts = [0, clamp(zero.ceil()), clamp(zero.floor() + 1), end];
+        let starts = [0, zero, positive, sum.largest_total() + 1];
         let (mut cuts, mut truths) = (Vec::new(), Vec::new());
         for (band, order) in starts.windows(2).zip([Less, Equal, Greater]) {
             let truth = Value::from(comparison.accepts(order));
@@ -281,9 +326,9 @@ impl Algebra<'_> {
             }
         }
         if let [always] = &truths[..] {
-            return always.clone().into();
+            return Ok(Some(always.clone().into()));
         }
         let node = self.graph.add(sum.into_node(cuts.split_off(1)), truths.len());
-        Term::of_node(node, truths.into_iter().collect())
+        Ok(Some(Term::of_node(node, truths.into_iter().collect())))
     }
 }
