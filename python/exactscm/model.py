@@ -76,7 +76,7 @@ class SCM(Model, Result):
     ) -> Any:
         """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`."""
         if over is None:
-            return Model.prob(self, event, given, **options)
+            return self._mean(event, given, True, options)
         from exactscm.sweep import queries
 
         query = text("the event", event), evidence(given)
@@ -110,7 +110,7 @@ class SCM(Model, Result):
     ) -> Any:
         """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`."""
         if over is None:
-            return Model.mean(self, expression, given, **options)
+            return self._mean(expression, given, False, options)
         from exactscm.sweep import queries
 
         query = text("the expression", expression), evidence(given)

@@ -26,15 +26,30 @@ class Model(Structure):
         self, event: str, given: str | None = None, **options: Unpack[Options]
     ) -> Number:
         """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`."""
-        query = text("the event", event), evidence(given)
-        return self.answer("mean", options, *query, True)  # type: ignore[no-any-return]
+        return self._mean(event, given, True, options)
 
     def mean(
         self, expression: str, given: str | None = None, **options: Unpack[Options]
     ) -> Number:
         """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`."""
-        query = text("the expression", expression), evidence(given)
-        return self.answer("mean", options, *query, False)  # type: ignore[no-any-return]
+        return self._mean(expression, given, False, options)
+
+    def _mean(
+        self, query: str, given: str | None, event: bool, options: Mapping[str, Any]
+    ) -> Number:
+        # A small query takes microseconds, so the usual case makes few calls.
+        if type(query) is not str or not (given is None or type(given) is str):
+            text("the event" if event else "the expression", query)
+            evidence(given)
+        try:
+            if options:
+                return self.answer("mean", options, query, given, event)  # type: ignore[no-any-return]
+            call = Question.mean(self.core, query, given, event).answer
+            return self.ask(call, options)  # type: ignore[no-any-return]
+        except NotIdentified as refusal:
+            known = "" if given is None else f", given={given!r}"
+            refusal.args = (f"{refusal}. Here: m.bounds({query!r}{known})",)
+            raise
 
     def distribution(
         self, *expressions: str, given: str | None = None, **options: Unpack[Options]
@@ -58,18 +73,12 @@ class Model(Structure):
     def answer(self, form: Form, options: Mapping[str, Any], *args: Any) -> Any:
         """Build a question of this form from `args`, and answer it."""
         call = getattr(Question, form)(self.core, *args).answer
-        try:
-            if not options or options.get("executor") is None:
-                return self.ask(call, options)
-            from exactscm.base.executor import dispatcher
+        if not options or options.get("executor") is None:
+            return self.ask(call, options)
+        from exactscm.base.executor import dispatcher
 
-            shared = convert(options, dispatch=dispatcher(self, form, args, options))
-            return self.ask(lambda _: call(shared), {})
-        except NotIdentified as refusal:
-            if form == "mean":
-                given = "" if args[1] is None else f", given={args[1]!r}"
-                refusal.args = (f"{refusal}. Here: m.bounds({args[0]!r}{given})",)
-            raise
+        shared = convert(options, dispatch=dispatcher(self, form, args, options))
+        return self.ask(lambda _: call(shared), {})
 
     def ask(self, call: Callable[..., T], options: Mapping[str, Any], *args: Any) -> T:
         """Make a call of the core that takes its options last, on this machine."""
