@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from exactscm import files
 from exactscm.arguments import ALPHA
 from exactscm.errors import QueryError
-from exactscm.model import SCM
+from exactscm.model import SCM, typed
 from exactscm.values import Value
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def fit(
     from exactscm.fitting import fit_tables
 
     tables, column_types = fit_tables(df, graph, weights, missing, prior)
-    return SCM(endogenous=tables, roles=roles)._typed(column_types)
+    return typed(SCM(endogenous=tables, roles=roles), column_types)
 
 
 def bounds(

@@ -8,6 +8,7 @@ from typing import (
     TYPE_CHECKING,
     Any,
     Self,
+    TypeVar,
     Unpack,
     overload,
 )
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
     from exactscm.sweep.array import SweepArray
     from exactscm.sweep.points import Over
     from exactscm.sweep.queries import SweptDistribution
+
+
+M = TypeVar("M", bound="SCM")
 
 
 class SCM(Model, Result):
@@ -246,15 +250,9 @@ class SCM(Model, Result):
     _column_types: Mapping[str, Any] = MappingProxyType({})
     """From `xs.fit`: for each variable, the cells of data that its states stand for."""
 
-    def _typed(self, column_types: Mapping[str, Any]) -> Self:
-        """Give a model that is not yet shared its column types."""
-        if column_types:
-            vars(self)["_column_types"] = column_types
-        return self
-
     def changed(self, *args: Any, **parts: Any) -> Self:
         """This model with parts changed or added. A new variable is endogenous."""
-        return super().changed(*args, **parts)._typed(self._column_types)
+        return typed(super().changed(*args, **parts), self._column_types)
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = {"_column_types": self._column_types} if self._column_types else None
@@ -292,3 +290,10 @@ class SCM(Model, Result):
         from exactscm.render.diagram import draw
 
         return draw(self, ax)
+
+
+def typed(model: M, column_types: Mapping[str, Any]) -> M:
+    """Give a model that is not yet shared its column types."""
+    if column_types:
+        vars(model)["_column_types"] = column_types
+    return model

@@ -224,7 +224,7 @@ class Structure:
     def __reduce__(self) -> tuple[Any, ...]:
         # A network is read again, since exact rows would round to other last bits.
         if self._source is not None:
-            return type(self)._from_network, self._source
+            return type(self)._from_network, self._source  # noqa: SLF001
         return type(self), self._parts()
 
     def _parts(self) -> tuple[dict[str, Any], ...]:

@@ -50,7 +50,7 @@ class Problem:
 
     def table(self, var: int) -> "_core._Table":
         """The parents, states and rows of a variable in a block."""
-        return cast("_core._Table", self.model.definition(self.names[var]))
+        return cast("_core._Table", self.model.definition(self.names[var]))  # noqa: SLF001
 
     def expand(
         self, text: str, given: str | None, violation: bool = False

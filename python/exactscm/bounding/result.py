@@ -155,12 +155,12 @@ class Bounds(Result):
     def intervals(ranges: Sequence["Bounds"], others: Replicates) -> list[Confidence]:
         """The intervals of several results from one source."""
 
-        possible = [[b._possible() for b in ranges]]
+        possible = [[b._possible() for b in ranges]]  # noqa: SLF001
 
         def ends(source: Source) -> Floats:
             bound = cache(partial(Range, source.problem))
-            found = [b._again(source, bound) for b in ranges]
-            possible.append([b._possible() for b in found])
+            found = [b._again(source, bound) for b in ranges]  # noqa: SLF001
+            possible.append([b._possible() for b in found])  # noqa: SLF001
             return np.array(list(map(tuple, found)))
 
         limits = intervals(np.array(list(map(tuple, ranges))), ends, others)

@@ -156,10 +156,10 @@ class _MultiWorld(LinearScore):
         """A fitted copy for each epsilon. The worlds are fitted only once."""
         wanted = [number("epsilon", epsilon) for epsilon in listed(epsilons)]
         base = clone(self)
-        prepared = base._prepare(X, y)
+        prepared = base._prepare(X, y)  # noqa: SLF001
         copies = [copy.copy(base).set_params(epsilon=epsilon) for epsilon in wanted]
         for learner in copies:
-            learner._search(*prepared, learner.epsilon)
+            learner._search(*prepared, learner.epsilon)  # noqa: SLF001
         return copies
 
     def _prepare(self, X: Any, y: Any) -> tuple[Basis, _Problem, float]:

@@ -83,7 +83,7 @@ class SweepArray(np.ndarray[Any, np.dtype[Any]]):
         result = getattr(ufunc, method)(*map(_plain, inputs), **options)
         for target in targets:
             if isinstance(target, SweepArray):
-                target._unlabel(points if keeps else None)
+                target._unlabel(points if keeps else None)  # noqa: SLF001
         if len(targets) == 1:
             return targets[0]
         if points is not None and keeps and np.shape(result) == points.shape:
@@ -119,5 +119,5 @@ def _plain(value: Any) -> Any:
 
 def _fits(operand: Any, points: Points) -> bool:
     if isinstance(operand, SweepArray):
-        return points.same_as(operand._points) and operand.shape == points.shape
+        return points.same_as(operand._points) and operand.shape == points.shape  # noqa: SLF001
     return np.ndim(operand) == 0
