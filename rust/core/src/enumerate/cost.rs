@@ -52,7 +52,7 @@ pub fn estimate<N: Weight>(job: Job, careful: bool, monitor: &Monitor) -> Result
                 most
             }
             (_, most) if careful && most <= 1 << 16 && log_work < 64.0 => {
-                noise::Cells::new(copies, monitor)?.count()
+                noise::count_cells(copies, monitor)?
             }
             (_, most) => most,
         };

@@ -1,4 +1,8 @@
 //! One noise under several rows: the cells into which their cuts divide [0, 1).
+//!
+//! A draw takes the state in whose interval a uniform noise falls. Within one cell, every row
+//! gives one state, so the cells stand for the noise exactly. They are the response functions of
+//! positive probability (Balke and Pearl, 1994).
 
 use std::sync::Arc;
 
@@ -9,7 +13,7 @@ use super::{Draw, Graph, NodeId, Rows, Scope};
 use crate::error::Result;
 
 use crate::runtime::Monitor;
-use crate::value::{Comparison, Operator, Outcome, Value};
+use crate::value::{Comparison, Operator, Value};
 
 /// The copies of one draw, each with its node.
 pub type Copies<'a> = [(NodeId, &'a Draw)];
@@ -25,26 +29,39 @@ pub fn most_cells(copies: &Copies) -> usize {
     1 + copies.iter().map(cuts).sum::<usize>()
 }
 
-/// The length of each cell, and for each row of cuts, the number of cells below each cut.
-fn overlay(rows: &[&[Value]]) -> Outcome<(Vec<Value>, Vec<Vec<usize>>)> {
-    let mut distinct: IndexSet<_, FxBuildHasher> = rows.iter().copied().flatten().collect();
-    let (zero, one) = (&Value::ZERO, &Value::ONE);
-    distinct.retain(|&cut| cut != zero && cut != one);
-    let written = distinct.clone();
-    distinct.sort_by(|a, b| a.concrete().listing_order(&b.concrete()));
-    let inner = distinct.len();
-    distinct.insert(one);
+/// How many cells the noise has, or a few more if equal cuts are spelled in different ways.
+pub fn count_cells(copies: &Copies, monitor: &Monitor) -> Result<usize> {
+    let (rows, _) = picked_cuts(copies, monitor)?;
+    Ok(1 + inner_cuts(rows.iter().flatten()).len())
+}
+
+/// The distinct cuts strictly between 0 and 1, in order of appearance.
+fn inner_cuts<'v>(cuts: impl Iterator<Item = &'v Value>) -> IndexSet<&'v Value, FxBuildHasher> {
+    cuts.filter(|&cut| *cut != Value::ZERO && *cut != Value::ONE).collect()
+}
+
+/// Lays several rows of cuts over one interval. Gives the length of each cell, and for each row,
+/// the number of cells below each of its cuts. Cuts that cannot be told apart are refused.
+fn overlay(rows: &[&[Value]], monitor: &Monitor) -> Result<(Vec<Value>, Vec<Vec<usize>>)> {
+    let written = inner_cuts(rows.iter().copied().flatten());
+    let mut rising = written.clone();
+    rising.sort_by(|a, b| a.concrete().listing_order(&b.concrete()));
+    let inner = rising.len();
+    rising.insert(&Value::ONE);
     let mut lengths = Vec::with_capacity(inner + 1);
-    for (cell, &high) in distinct.iter().enumerate() {
-        let low = if cell == 0 { zero } else { distinct[cell - 1] };
-        if cell > 0 && cell < inner {
-            // A sweep must know that it relies on this order, in which ties stay as written.
+    for (cell, &high) in rising.iter().enumerate() {
+        monitor.tick(cell)?;
+        let low = if cell == 0 { &Value::ZERO } else { rising[cell - 1] };
+        if cell > 0 && cell < inner && [low, high].iter().any(|x| matches!(x, Value::Symbolic(_))) {
+            // Comparing leaves a guard, which tells a sweep that it relies on this order. The sort
+            // is stable, so a tie is allowed only between cuts that stay as written.
             let as_written = written.get_index_of(low) < written.get_index_of(high);
-            _ = if as_written { Comparison::AtMost } else { Comparison::Less }.holds(low, high);
+            let comparison = if as_written { Comparison::AtMost } else { Comparison::Less };
+            comparison.holds(low, high)?;
         }
         lengths.push(Operator::Subtract.apply(high, low)?);
     }
-    let below = |cut| distinct.get_index_of(cut).map_or(0, |cell| cell + 1);
+    let below = |cut| rising.get_index_of(cut).map_or(0, |cell| cell + 1);
     Ok((lengths, rows.iter().map(|row| row.iter().map(below).collect()).collect()))
 }
 
@@ -76,7 +93,7 @@ impl Cells {
     pub fn new(copies: &Copies, monitor: &Monitor) -> Result<Self> {
         let (cuts, picks) = picked_cuts(copies, monitor)?;
         let rows: Vec<_> = cuts.iter().map(Vec::as_slice).collect();
-        let (lengths, below) = overlay(&rows)?;
+        let (lengths, below) = overlay(&rows, monitor)?;
         Ok(Self { lengths: Rows::new(lengths.len(), lengths).into(), below, picks })
     }
 
@@ -124,13 +141,16 @@ pub fn joint(
             .map(|(list, row)| [&lists[list as usize][..], &[&cuts[row][..]]].concat())
             .collect();
     }
+    monitor
+        .reserve((lists.len() * states * size_of::<Value>()) as f64, "the joint rows of a draw")?;
     let mut values = vec![Value::ZERO; lists.len() * states];
     for (turn, (row, list)) in values.chunks_mut(states).zip(lists).enumerate() {
         monitor.tick(turn)?;
-        let (lengths, below) = overlay(&list)?;
+        let (lengths, below) = overlay(&list, monitor)?;
         for (cell, length) in lengths.into_iter().enumerate() {
-            row[below.iter().fold(0, |at, below| at * (below.len() + 1) + state(below, cell))] =
-                length;
+            let entry =
+                below.iter().fold(0, |at, below| at * (below.len() + 1) + state(below, cell));
+            row[entry] = Operator::Add.apply(&row[entry], &length)?;
         }
     }
     Ok(Some((Rows::new(states, values), pick)))

@@ -94,19 +94,30 @@ impl Rows {
         })
     }
 
-    /// Where a row cuts [0, 1) between its states. Exact even where the row is irrational,
-    /// so that differences of cuts keep their digits.
+    /// Where a row cuts [0, 1) between its states. The cuts are exact, irrational ones too, so
+    /// equal cuts tie and the cells between close ones keep their digits.
     pub fn cuts(&self, row: usize) -> Outcome<Vec<Value>> {
-        let mut row = self.values()[row * self.states..][..self.states].to_vec();
-        if row.iter().any(|p| matches!(p, Value::Real(_))) && row.iter().all(|p| p.wide().is_some())
-        {
-            divide_by_sum(&mut row);
+        let row = &self.values()[row * self.states..][..self.states];
+        // Past its largest entry an irrational row is summed from the top, where 1 less a small
+        // tail keeps the tail's digits.
+        let mut from_top = row.len() - 1;
+        if row.iter().any(|p| matches!(p, Value::Real(_))) && !self.is_symbolic() {
+            let size = |state: &usize| row[*state].wide().unwrap_or_default().to_f64();
+            from_top = (0..row.len()).max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0);
         }
-        row.pop();
-        for state in 1..row.len() {
-            row[state] = Operator::Add.apply(&row[state - 1], &row[state])?;
+        let mut cuts = row[..row.len() - 1].to_vec();
+        for state in 1..from_top {
+            cuts[state] = Operator::Add.apply(&cuts[state - 1], &row[state])?;
         }
-        Ok(row)
+        let mut tail = Value::ZERO;
+        for state in (from_top..cuts.len()).rev() {
+            tail = Operator::Add.apply(&tail, &row[state + 1])?;
+            // A coin's cut is its first entry as it stands.
+            if state > 0 {
+                cuts[state] = Operator::Subtract.apply(&Value::ONE, &tail)?;
+            }
+        }
+        Ok(cuts)
     }
 }
 
@@ -118,13 +129,13 @@ impl PartialEq for Rows {
 
 impl Eq for Rows {}
 
-/// Makes a row of concrete numbers rational, with a sum of exactly 1.
+/// Gives a row of fractions a sum of exactly 1.
 fn divide_by_sum(row: &mut [Value]) {
-    let add = |sum, p: &Value| Operator::Add.apply(&sum, p).ok().filter(|_| p.is_rational());
+    let add = |sum, p: &Value| Operator::Add.apply(&sum, p).ok();
     if row.iter().try_fold(Value::ZERO, add) == Some(Value::ONE) {
         return;
     }
-    let exact = |p: &Value| p.exact().unwrap_or_else(|| p.wide().unwrap_or_default().to_exact());
+    let exact = |p: &Value| p.exact().expect("a file's numbers are decimals");
     let sum = row.iter().fold(RBig::ZERO, |sum, p| sum + exact(p));
     row.iter_mut().for_each(|p| *p = Value::unbounded(exact(p) / &sum));
 }
