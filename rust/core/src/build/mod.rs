@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use typed_index_collections::{TiSlice, TiVec};
 
 use crate::error::{Class, Error, Kind, Result, Within, listing};
-use crate::lower::Lowering;
+use crate::lower::{Detail, Lowering};
 use crate::model::{
     Definition, Equation, Model, Table, Tabulator, Variable, Vocabulary, vocabulary,
 };
@@ -44,9 +44,14 @@ impl Model {
         let order = model.order()?;
         model.inherit_orders(&order)?;
         let needed = model.reach(functions.keys().copied(), |variable| &variable.parents);
-        let mut free = (!functions.is_empty())
-            .then(|| Lowering::new(&model, model.parameters.clone(), monitor));
-        let mut factual = Lowering::new(&model, model.parameters.clone(), monitor);
+        let one_world = || {
+            let mut lowering = Lowering::new(&model, model.parameters.clone(), monitor);
+            lowering.detail = Detail::Support;
+            lowering.allow_gates();
+            lowering
+        };
+        // In `free`, each variable may take any of its values, as it may in some world.
+        let (mut factual, mut free) = (one_world(), (!functions.is_empty()).then(one_world));
         for &var in &order {
             let variable = &model.variables[var];
             if let (Some(tabulator), Some(free)) = (functions.swap_remove(&var), &mut free) {

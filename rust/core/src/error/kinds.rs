@@ -198,6 +198,7 @@ kinds! {
         OutcomeReadsSeveral { variables: Listing } => "y must read one endogenous variable, and reads {variables}";
         MediatorHasRole { variable: Name } => "{variable} cannot be a mediator and also x or y";
         IrrationalValue { value: Literal } => "exact=True needs rational values, and the query can be {value}, which is irrational";
+        IrrationalFactor => "exact=True needs rational values, and the query has a factor that is irrational";
         IrrationalProbabilities { variable: Name } => "exact=True needs rational probabilities, and those of {variable} are irrational; leave it out, or round them";
         CouplingOfEquation { variable: Name } => "coupling= names {variable}, which is no table: its equation already says how its worlds are tied";
         ThreeGumbelRows { variable: Name } => "the Gumbel coupling is exact for two rows of a table at once, and this query can read three of {variable}; ask about two worlds at a time, or name another coupling for it";

@@ -4,6 +4,7 @@
 //! values. Equal nodes are one node, so worlds share all that they do not change.
 
 mod determined;
+mod frontier;
 pub mod noise;
 mod rows;
 mod show;
@@ -158,14 +159,15 @@ impl Graph {
         scope.iter().fold(1, |cells, &node| cells.saturating_mul(self.sizes[node]))
     }
 
-    /// Removes the inputs along which a table over them does not change.
-    pub fn drop_idle_inputs(&self, inputs: &mut Scope, table: &mut Vec<u32>) {
-        let mut stride = 1;
+    /// Removes the inputs along which a table over them does not change. A cell may hold a row of
+    /// several entries.
+    pub fn drop_idle_inputs<T: Clone + PartialEq>(&self, inputs: &mut Scope, table: &mut Vec<T>) {
+        let mut stride = table.len() / self.cells(inputs);
         for axis in (0..inputs.len()).rev() {
             let block = stride * self.size(inputs[axis]);
             // A block is constant along the axis if shifting it by one step changes nothing.
             if table.chunks(block).all(|block| block[stride..] == block[..block.len() - stride]) {
-                *table = table.chunks(block).flat_map(|block| &block[..stride]).copied().collect();
+                *table = table.chunks(block).flat_map(|block| &block[..stride]).cloned().collect();
                 inputs.remove(axis);
             } else {
                 stride = block;

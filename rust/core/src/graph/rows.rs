@@ -18,6 +18,8 @@ pub struct Rows {
     at_point: Option<Vec<Wide>>,
     values: OnceLock<Vec<Value>>,
     floats: OnceLock<Vec<f64>>,
+    /// For each row, its state if it is certain. Empty if no entry is 0.
+    certain: OnceLock<Vec<Option<u32>>>,
 }
 
 impl Rows {
@@ -32,6 +34,7 @@ impl Rows {
             at_point,
             values: values.into(),
             floats: OnceLock::new(),
+            certain: OnceLock::new(),
         }
     }
 
@@ -44,7 +47,14 @@ impl Rows {
                 row.iter_mut().for_each(|p| *p /= sum);
             }
         }
-        Self { states, written, at_point: None, values: OnceLock::new(), floats: floats.into() }
+        Self {
+            states,
+            written,
+            at_point: None,
+            values: OnceLock::new(),
+            floats: floats.into(),
+            certain: OnceLock::new(),
+        }
     }
 
     pub fn states(&self) -> usize {
@@ -57,6 +67,28 @@ impl Rows {
 
     pub fn is_zero(&self, entry: usize) -> bool {
         self.written.get(entry).map_or_else(|| self.values()[entry] == Value::ZERO, |&p| p == 0.0)
+    }
+
+    pub fn has_zeros(&self) -> bool {
+        !self.certain().is_empty()
+    }
+
+    /// The one state that a row allows, if there is only one.
+    pub fn certain_state(&self, row: usize) -> Option<u32> {
+        *self.certain().get(row)?
+    }
+
+    fn certain(&self) -> &[Option<u32>] {
+        self.certain.get_or_init(|| {
+            if !(0..self.count() * self.states).any(|entry| self.is_zero(entry)) {
+                return Vec::new();
+            }
+            let only_state = |row: usize| {
+                let mut allowed = (0..self.states).filter(|k| !self.is_zero(row * self.states + k));
+                allowed.next().filter(|_| allowed.next().is_none()).map(|state| state as u32)
+            };
+            (0..self.count()).map(only_state).collect()
+        })
     }
 
     pub fn is_symbolic(&self) -> bool {

@@ -3,12 +3,15 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::{Lowering, Place, Site, Term, Values};
+use super::gates::MULTIPLIED_OUT;
+use super::{Detail, Lowering, Place, Site, Term, Values};
 use crate::error::Result;
-use crate::graph::{self, Node, Noise, Rows, Scope, normalise};
+use crate::graph::{self, Node, Noise, Rows, normalise};
+use crate::syntax::{Draw, Expr, ExprId, deeper};
+use crate::value::{Function, Outcome, Value, bernoulli_row, range_of};
 
-use crate::syntax::Draw;
-use crate::value::{Outcome, Value, bernoulli_row, range_of};
+/// The values of a coin, in the order of its states.
+pub const COIN: [Value; 2] = [Value::ONE, Value::ZERO];
 
 impl Lowering<'_> {
     pub(super) fn draw(
@@ -20,13 +23,7 @@ impl Lowering<'_> {
     ) -> Result<Term> {
         let noise = Noise { variable: site.owner.expect("only equations draw"), number };
         match draw {
-            &Draw::Bernoulli(p) => {
-                let values = Values::Many([Value::ONE, Value::ZERO].into());
-                let mut p = [self.term(site, p)?];
-                self.drawn(noise, &mut p, values, place, |row| {
-                    bernoulli_row(&row[0]).map(|both| row.clone_from_slice(&both))
-                })
-            }
+            &Draw::Bernoulli(p) => self.coin(site, noise, p, place),
             Draw::Categorical(pairs) => {
                 let mut probabilities =
                     pairs.iter().map(|&(_, p)| self.term(site, p)).collect::<Result<Vec<_>>>()?;
@@ -44,31 +41,93 @@ impl Lowering<'_> {
             &Draw::Range([start, stop, step]) => {
                 let ends =
                     [self.term(site, start)?, self.term(site, stop)?, self.term(site, step)?];
-                let mut ranges = IndexSet::<_, FxBuildHasher>::default();
-                let which = self.algebra(place).combine(ends, |ends| {
-                    match ends.into_iter().find(|end| end.is_fault()) {
-                        Some(fault) => Ok(fault.clone()),
-                        None => Ok(Value::from(ranges.insert_full(range_of(ends)?).0 as i64)),
-                    }
-                })?;
-                self.choose(which, place, |lowering, which| {
-                    let (start, step, length) = ranges[which];
-                    lowering.algebra(place).spend(length)?;
-                    let rows =
-                        Rows::new(length, vec![Value::Small(1, length as i64); length]).into();
-                    let values = (0..length as i64)
-                        .map(|k| start.wrapping_add(k.wrapping_mul(step)).into())
-                        .collect();
-                    Ok(lowering.add_draw(
-                        graph::Draw { noise, inputs: Scope::new(), rows, pick: None },
-                        values,
-                    ))
-                })
+                self.uniform(noise, ends, place)
             }
         }
     }
 
-    /// A draw whose rows start as the values of `probabilities`, and are then made whole by `finish`.
+    /// `bernoulli(p)`.
+    fn coin(&mut self, site: &mut Site, noise: Noise, p: ExprId, place: Place) -> Result<Term> {
+        let p = match site.formula[p] {
+            Expr::Call(Function::Logistic, score) if self.detail == Detail::Support => {
+                self.logistic_support(site, score, site.at(p))?
+            }
+            Expr::Chain(..) | Expr::Call(Function::Exp, _) | Expr::Name(_)
+                if self.gates.is_some() =>
+            {
+                let (sum, at) = (deeper(|| self.unexpanded(site, p))?, site.at(p));
+                let sum = self.algebra(at).expand_within(sum, MULTIPLIED_OUT)?;
+                if let Some(coin) = self.gated_coin(noise, &sum, at)? {
+                    return Ok(coin);
+                }
+                self.algebra(at).expand(sum)?
+            }
+            _ => self.term(site, p)?,
+        };
+        self.drawn(noise, &mut [p], Values::Many(COIN.into()), place, |row| {
+            bernoulli_row(&row[0]).map(|both| row.clone_from_slice(&both))
+        })
+    }
+
+    /// `logistic(score)`, or if that is a large table, another probability that is never 0 or 1.
+    fn logistic_support(&mut self, site: &mut Site, score: ExprId, place: Place) -> Result<Term> {
+        let parts = deeper(|| self.parts(site, score))?;
+        let mut algebra = self.algebra(place);
+        let is_defined = parts.iter().all(|part| part.is_numeric() && !part.has_fault());
+        let score = match is_defined {
+            true => algebra.total_within(parts, MULTIPLIED_OUT)?.unwrap_or(Value::ZERO.into()),
+            false => algebra.total(parts)?,
+        };
+        algebra.combine([score], |[x]| Function::Logistic.apply(x))
+    }
+
+    /// `uniform(range(start, stop, step))`. One draw gives the number of steps, whatever the ends.
+    fn uniform(&mut self, noise: Noise, ends: [Term; 3], place: Place) -> Result<Term> {
+        let mut algebra = self.algebra(place);
+        let mut ranges = IndexSet::<_, FxBuildHasher>::default();
+        let which =
+            algebra.combine(ends, |ends| match ends.into_iter().find(|end| end.is_fault()) {
+                Some(fault) => Ok(fault.clone()),
+                None => Ok(Value::from(ranges.insert_full(range_of(ends)?).0 as i64)),
+            })?;
+        let Some(&(start, step, _)) = ranges.first() else { return Ok(which) };
+        let which = algebra.settle(&which)?;
+        // Any range will do for a fault, which takes the draw's place.
+        let range = |number: &Value| ranges[number.integer().unwrap_or(0) as usize];
+
+        let mut lengths = IndexSet::<_, FxBuildHasher>::default();
+        let row = |number| lengths.insert_full(range(number).2).0 as u32;
+        let (mut inputs, mut pick) = (which.scope.clone(), which.values.iter().map(row).collect());
+        algebra.graph.drop_idle_inputs(&mut inputs, &mut pick);
+        let longest = lengths.iter().copied().max().unwrap_or(1);
+        let cells = lengths.len().saturating_mul(longest);
+        // Half of a triangle's cells are zeros.
+        algebra.spend(longest.max(cells / 2))?;
+        let mut entries = Vec::with_capacity(cells);
+        for &length in &lengths {
+            entries.resize(entries.len() + length, Value::Small(1, length as i64));
+            entries.resize(entries.len() + longest - length, Value::ZERO);
+        }
+        let pick = Some(pick).filter(|_| !inputs.is_empty());
+        let draw = graph::Draw { noise, inputs, rows: Rows::new(longest, entries).into(), pick };
+
+        let value =
+            |start: i64, step, steps: i64| start.wrapping_add(steps.wrapping_mul(step)).into();
+        if ranges.iter().all(|range| (range.0, range.1) == (start, step)) {
+            let values = (0..longest as i64).map(|steps| value(start, step, steps)).collect();
+            let drawn = self.add_draw(draw, values);
+            return self.algebra(place).unless(&which, drawn);
+        }
+        let steps = self.add_draw(draw, (0..longest as i64).map(Value::from).collect());
+        self.algebra(place).combine([which, steps], |[number, steps]| {
+            let (start, step, length) = range(number);
+            // Steps past a range's end have probability 0, and must not add a value.
+            let steps = steps.integer().unwrap_or(0).min(length as i64 - 1);
+            Ok(if number.is_fault() { number.clone() } else { value(start, step, steps) })
+        })
+    }
+
+    /// A draw whose rows start as the values of `probabilities`, and are completed by `finish`.
     fn drawn(
         &mut self,
         noise: Noise,
@@ -97,19 +156,14 @@ impl Lowering<'_> {
             }
             outcome
         })?;
-        let draw = graph::Draw {
-            noise,
-            inputs: aligned.scope,
-            rows: Rows::new(states, entries).into(),
-            pick: None,
-        };
-        let drawn = self.add_draw(draw, values);
+        let drawn = self.fold_draw(noise, aligned.scope, entries, values);
         self.algebra(place).unless(&faults, drawn)
     }
 
     pub(super) fn add_draw(&mut self, draw: graph::Draw, values: Values) -> Term {
-        match &values[..] {
-            [only] => only.clone().into(),
+        match (&values[..], self.unit) {
+            ([only], _) => only.clone().into(),
+            (_, Some(state)) => values[state(&draw)].clone().into(),
             _ => Term::of_node(self.graph.add(Node::Draw(draw), values.len()), values),
         }
     }

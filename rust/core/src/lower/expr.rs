@@ -63,8 +63,8 @@ impl Lowering<'_> {
                 self.algebra(place).combine([argument], |[x]| function.apply(x))
             }
             Expr::Chain(..) => {
-                let parts = self.parts(site, expr)?;
-                self.algebra(place).total(parts)
+                let sum = self.unexpanded(site, expr)?;
+                self.algebra(place).expand(sum)
             }
             &Expr::Compare(comparison, a, b) => {
                 let sides = [self.parts(site, a)?, self.parts(site, b)?];
@@ -74,20 +74,7 @@ impl Lowering<'_> {
                 let item = self.term(site, *item)?;
                 self.algebra(place).combine([item], |[x]| x.is_among(set))
             }
-            Expr::Logic(all, operands) => {
-                let undecided = Value::from(*all);
-                let mut result = Term::from(undecided.clone());
-                for &operand in operands {
-                    let next = self.condition(site, operand)?;
-                    let first_decisive =
-                        |[a, b]: [&Value; 2]| Ok(if *a == undecided { b } else { a }.clone());
-                    result = self.algebra(place).combine([result, next], first_decisive)?;
-                    if !result.values.contains(&undecided) {
-                        break;
-                    }
-                }
-                Ok(result)
-            }
+            Expr::Logic(all, operands) => self.logic(site, *all, operands, place),
             Expr::Cases(arms, otherwise) => self.cases(site, arms, *otherwise, place),
             Expr::Lookup(lookup) => self.look_up(site, lookup, place),
             Expr::Draw(number, draw) => self.draw(site, *number, draw, place),
@@ -127,30 +114,6 @@ impl Lowering<'_> {
                 }
             }
             Err(Kind::NotAnEvent { value: x.into() }.into())
-        })
-    }
-
-    fn cases(
-        &mut self,
-        site: &mut Site,
-        arms: &[(ExprId, ExprId)],
-        otherwise: ExprId,
-        place: Place,
-    ) -> Result<Term> {
-        let (mut open, mut last) = (Vec::new(), otherwise);
-        for &(condition, result) in arms {
-            let condition = self.condition(site, condition)?;
-            if condition.values.iter().all(|value| *value == Value::ONE) {
-                last = result;
-                break;
-            }
-            if condition.values.iter().any(|value| *value != Value::ZERO) {
-                open.push((condition, self.term(site, result)?));
-            }
-        }
-        let last = self.term(site, last)?;
-        open.into_iter().try_rfold(last, |rest, (condition, result)| {
-            self.algebra(place).select(condition, result, rest)
         })
     }
 

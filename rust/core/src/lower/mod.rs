@@ -4,18 +4,21 @@
 //!
 //! - [`worlds`] keeps the copies of each variable, and merges those that worlds share.
 //! - [`algebra`] operates on [`Term`]s, which are tables of values over nodes.
-//! - [`Lowering`] walks over expressions, and joins the two. Its files are [`expr`],
-//!   [`arithmetic`], [`draws`] and [`tables`].
+//! - [`Lowering`] walks over expressions, and joins the two. It starts in [`expr`], and has a
+//!   file for each kind of expression. [`folding`] and [`gates`] simplify draws as they are made.
 //!
 //! An undefined result, such as a division by zero, becomes a [`Value::Fault`] and flows
 //! on like any value. It is an error only if the engines find it has positive probability.
 
 mod algebra;
 mod arithmetic;
+mod conditionals;
 mod draws;
 mod expr;
 mod families;
 mod faults;
+mod folding;
+mod gates;
 mod tables;
 mod term;
 #[cfg(test)]
@@ -25,21 +28,36 @@ mod worlds;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use algebra::{Algebra, Ledger};
 pub use expr::Site;
 use faults::{Locator, Place};
+use gates::Gates;
+use term::Unexpanded;
 pub use term::{Held, Term};
 pub use worlds::{FACTUAL, WorldId};
 use worlds::{Interventions, Worlds};
 
 use crate::error::Result;
-use crate::graph::{Graph, Node, NodeId, Rows};
+use crate::graph::{Draw, Graph, Node, NodeId, Rows};
 use crate::model::{Equation, Model};
 use crate::runtime::Monitor;
 use crate::syntax::VarId;
 use crate::value::{Value, Values};
+
+/// How much of the model the graph must keep.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Each table is one draw, with all its rows and states, as bounds and derivatives need.
+    AsWritten,
+    /// Each variable has all its states, even those of probability 0.
+    AllStates,
+    /// The same, but a probability need only be right in whether it is 0.
+    Support,
+    /// Only the answer counts, so whatever is certain or impossible is folded away.
+    Simplified,
+}
 
 /// The walk over a model's equations and a query's expressions, with the graph that it has made.
 pub struct Lowering<'a> {
@@ -51,10 +69,17 @@ pub struct Lowering<'a> {
     /// Whether every probability that is rational must be a fraction.
     pub exact: bool,
     known_rows: families::KnownRows,
+    pub detail: Detail,
+    /// For evaluating one unit: the state that each draw takes in it. All terms are then constants.
+    pub unit: Option<&'a dyn Fn(&Draw) -> usize>,
     parameters: Vec<Value>,
     switches: Vec<Term>,
     worlds: Worlds,
     ledger: Ledger,
+    /// For the draws of tables with impossible states, whether each state is possible.
+    possible: FxHashMap<NodeId, Vec<bool>>,
+    /// None unless long products may be gated.
+    gates: Option<Gates>,
 }
 
 impl<'a> Lowering<'a> {
@@ -66,10 +91,14 @@ impl<'a> Lowering<'a> {
             varied: None,
             exact: false,
             known_rows: Default::default(),
+            detail: Detail::AllStates,
+            unit: None,
             parameters,
             switches: Vec::new(),
             worlds: Worlds::new(model),
             ledger: Ledger::default(),
+            possible: FxHashMap::default(),
+            gates: None,
         }
     }
 
@@ -82,6 +111,11 @@ impl<'a> Lowering<'a> {
     /// The same values on at most one node, with a state for each distinct value.
     pub fn settle(&mut self, term: &Term) -> Result<Term> {
         self.algebra(Place::QUERY).settle(term)
+    }
+
+    /// Refuses to combine terms into a table of over this many cells.
+    pub fn limit_tables(&mut self, cells: usize) {
+        self.ledger.largest = cells;
     }
 
     /// Adds the next switch.
@@ -147,9 +181,9 @@ impl<'a> Lowering<'a> {
     pub fn variable(&mut self, var: VarId, world: WorldId) -> Result<Term> {
         match self.hold(var, world)? {
             Held::Whole(term) => Ok(term),
-            Held::Parts(parts) => {
+            Held::Unlisted(sum) => {
                 let mut algebra = self.algebra(Place::variable(var, world));
-                let total = algebra.total(parts.to_vec())?;
+                let total = algebra.expand(Unexpanded::clone(&sum))?;
                 algebra.settle(&total)
             }
         }

@@ -69,9 +69,9 @@ impl Lowering<'_> {
         if !(as_listed && draw.inputs.len() == parents.len() && table.cells.is_none()) {
             faults = self.pick_rows(&mut draw, table, &parents, place)?;
         }
-        let drawn = self.add_draw(draw, table.states.clone());
+        let drawn = self.fold_table(draw, &table.states);
         let drawn = self.algebra(place).unless(&faults, drawn)?;
-        if drawn.values.is(&table.states) { Ok(drawn) } else { self.settle(&drawn) }
+        if faults.has_fault() { self.settle(&drawn) } else { Ok(drawn) }
     }
 
     /// Finds the row for each setting of the parents, and gives the faults of those with none.

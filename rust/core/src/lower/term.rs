@@ -1,5 +1,6 @@
 //! Terms: an expression's value for each setting of a few nodes.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use crate::graph::{NodeId, Scope, UNIT};
@@ -37,6 +38,16 @@ impl Term {
         self.values.iter().any(Value::is_fault)
     }
 
+    /// Whether it is never a string.
+    pub(super) fn is_numeric(&self) -> bool {
+        self.values.iter().all(|value| value.text().is_none())
+    }
+
+    /// An order of terms that follows the graph, and not the text: by their latest nodes.
+    pub(super) fn graph_order(&self, other: &Self) -> Ordering {
+        self.scope.iter().rev().cmp(other.scope.iter().rev())
+    }
+
     pub(super) fn is_rational(&self) -> bool {
         self.values.iter().all(Value::is_rational)
     }
@@ -51,11 +62,54 @@ pub(super) fn union<'t>(terms: impl IntoIterator<Item = &'t Term>) -> Scope {
     scope
 }
 
+/// The product of some factors and of `exp` of a sum. None of them is a string.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Product {
+    pub factors: Vec<Term>,
+    /// The parts of the sum.
+    pub exponent: Vec<Term>,
+}
+
+/// A sum of terms and products that has not been made one table.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Unexpanded {
+    pub parts: Vec<Term>,
+    pub products: Vec<Product>,
+}
+
+impl From<Term> for Unexpanded {
+    fn from(term: Term) -> Self {
+        Self { parts: vec![term], products: Vec::new() }
+    }
+}
+
+impl From<Product> for Unexpanded {
+    fn from(product: Product) -> Self {
+        Self { parts: Vec::new(), products: vec![product] }
+    }
+}
+
+impl Unexpanded {
+    /// Whether it is a constant number.
+    pub fn is_scalar(&self) -> bool {
+        let is_scalar = |part: &Term| part.constant().is_some() && part.is_numeric();
+        self.products.is_empty() && self.parts.iter().all(is_scalar)
+    }
+
+    /// The product that it is, or else itself.
+    pub fn into_product(mut self) -> Result<Product, Self> {
+        match (self.parts.len(), self.products.len()) {
+            (0, 1) => Ok(self.products.remove(0)),
+            _ => Err(self),
+        }
+    }
+}
+
 /// The form in which a world holds a variable.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Held {
     /// A term on at most one node.
     Whole(Term),
-    /// The parts of a sum with too many values to list.
-    Parts(Arc<[Term]>),
+    /// A sum or a product with too many values to list.
+    Unlisted(Arc<Unexpanded>),
 }

@@ -21,7 +21,7 @@ pub(crate) use request::Request;
 use crate::context::Context;
 use crate::error::{Class, Error, Kind, Result};
 use crate::job::{Cost, Job, Tally};
-use crate::lower::{FACTUAL, Lowering};
+use crate::lower::{Detail, FACTUAL, Lowering};
 use crate::model::Model;
 use crate::options::{Coupling, Couplings, Method, Options};
 use crate::planner::Plan;
@@ -144,6 +144,7 @@ impl Question {
         context: Context<'a>,
     ) -> Result<(Lowering<'a>, Request)> {
         let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
+        lowering.detail = Detail::AsWritten;
         let request = self.request(&mut lowering, false)?;
         Ok((lowering, request))
     }
@@ -160,6 +161,11 @@ impl Question {
         let mut lowering = Lowering::new(model, parameters.to_vec(), context.monitor);
         lowering.exact = context.options.exact;
         lowering.varied = by_entries.then(Default::default);
+        lowering.detail = match self.form {
+            _ if by_entries => Detail::AsWritten,
+            Form::Joint(_) | Form::Marginals(_) => Detail::AllStates,
+            Form::Mean { .. } | Form::Nested { .. } => Detail::Simplified,
+        };
         let mut request = self.request(&mut lowering, true)?;
         let numbers = |tallies: &[Tally<Residue>]| {
             let Reading { mut numbers, faults, .. } = self.reading(&request, &lowering, tallies)?;

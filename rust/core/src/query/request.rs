@@ -15,6 +15,23 @@ use crate::wide::Wide;
 impl Question {
     /// Lowers the question. With `centres`, a mean's terms may be [centred](centring).
     pub(super) fn request(&self, lowering: &mut Lowering, centres: bool) -> Result<Request> {
+        lowering.allow_gates();
+        loop {
+            let request = self.request_once(lowering, centres)?;
+            let clashes = lowering.clashes(request.job(lowering))?;
+            if !clashes.is_empty() {
+                lowering.restart(clashes);
+                continue;
+            }
+            if lowering.graph.has_long_sum() {
+                let nodes = request.job(lowering).nodes();
+                lowering.graph.order_sums(&nodes);
+            }
+            return Ok(request);
+        }
+    }
+
+    fn request_once(&self, lowering: &mut Lowering, centres: bool) -> Result<Request> {
         let mut request = Request::default();
         if let Some(given) = &self.given {
             request.observe(lowering, given)?;

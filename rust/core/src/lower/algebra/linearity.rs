@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Algebra, Term};
 use crate::error::Result;
-use crate::lower::Held;
+use crate::lower::term::{Held, Unexpanded};
 use crate::value::{Operator, Value, Values};
 
 /// A node's values as a variable, and the parts that add up to them.
@@ -23,7 +23,8 @@ impl Algebra<'_> {
         }
         let (is_long, nodes_before) = (!self.is_small(&parts), self.graph.len());
         let Some(total) = self.total_within(parts.clone(), most)? else {
-            return Ok(Held::Parts(self.unfolded(parts)?.into()));
+            let parts = self.unfolded(parts)?;
+            return Ok(Held::Unlisted(Unexpanded { parts, products: Vec::new() }.into()));
         };
         let total = self.settle(&total)?;
         // Only a new node is sure not to be among its own parts.

@@ -6,6 +6,7 @@
 
 mod choice;
 mod linearity;
+mod products;
 mod sums;
 
 use indexmap::IndexSet;
@@ -14,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::faults::{FaultLog, Locator};
 use super::term::{Term, union};
-use crate::error::{Kind, Magnitude, Result};
+use crate::error::{Error, Kind, Magnitude, Result};
 use crate::graph::{Graph, Node, NodeId, Scope};
 use crate::runtime::Monitor;
 use crate::value::{Outcome, Value, Values};
@@ -33,7 +34,7 @@ const CELLS_BETWEEN_CHECKS: usize = 32;
 pub struct Ledger {
     /// The table entries computed so far.
     spent: usize,
-    /// The most entries that one table may have.
+    /// The most cells of a table that is larger than its operands.
     pub largest: usize,
     /// The nodes that are long sums.
     sums: FxHashMap<NodeId, linearity::Summed>,
@@ -78,11 +79,9 @@ impl Algebra<'_> {
     pub fn spend(&mut self, cells: usize) -> Result<()> {
         let before = self.ledger.spent;
         self.ledger.spent = before.saturating_add(cells);
-        for (size, limit) in [(cells, self.ledger.largest), (self.ledger.spent, limits::ALL_TABLES)]
-        {
+        for (size, limit) in [(cells, limits::TABLE), (self.ledger.spent, limits::ALL_TABLES)] {
             if size > limit {
-                let entries = Magnitude((size as f64).log2());
-                return Err(self.locator.locate(Kind::TablesTooLarge { entries, limit }));
+                return Err(self.too_large(size, limit));
             }
         }
         // Small tables are checked once in 2^12 entries.
@@ -91,6 +90,11 @@ impl Algebra<'_> {
             self.reserve(2 * cells * size_of::<Value>())?;
         }
         Ok(())
+    }
+
+    fn too_large(&self, entries: usize, limit: usize) -> Error {
+        let entries = Magnitude((entries as f64).log2());
+        self.locator.locate(Kind::TablesTooLarge { entries, limit })
     }
 
     /// Refuses unless `bytes` more fit in memory and the caller still wants the answer.
@@ -110,6 +114,9 @@ impl Algebra<'_> {
     pub fn align<'t>(&mut self, terms: &'t [Term]) -> Result<Aligned<'t>> {
         let scope = union(terms);
         let cells = self.graph.cells(&scope);
+        if cells > self.ledger.largest && terms.iter().all(|term| term.values.len() < cells) {
+            return Err(self.too_large(cells, self.ledger.largest));
+        }
         self.spend(cells)?;
         let mut own = SmallVec::new();
         for term in terms {

@@ -61,7 +61,7 @@ impl WholeSum {
 impl Algebra<'_> {
     /// The term added to 0 or subtracted from it, in which a string is a fault.
     pub fn signed(&mut self, term: Term, sign: Operator) -> Result<Term> {
-        if sign == Operator::Add && term.values.iter().all(|value| value.text().is_none()) {
+        if sign == Operator::Add && term.is_numeric() {
             return Ok(term);
         }
         self.combine([term], |[x]| sign.apply(&Value::ZERO, x))
@@ -86,8 +86,7 @@ impl Algebra<'_> {
         if operands.len() <= 1 {
             return Ok(operands);
         }
-        // By the latest node first, as a node is later than all that it reads.
-        operands.sort_by(|a, b| a.scope.iter().rev().cmp(b.scope.iter().rev()));
+        operands.sort_by(Term::graph_order);
         let mut merged: Vec<Term> = Vec::with_capacity(operands.len());
         for operand in operands {
             let joined = match merged.pop_if(|last| last.scope == operand.scope) {
@@ -114,8 +113,9 @@ impl Algebra<'_> {
 
     /// The sum of parts, as one term.
     pub fn total(&mut self, parts: Vec<Term>) -> Result<Term> {
-        self.total_within(parts, self.ledger.largest)?
-            .ok_or_else(|| self.locator.locate(Kind::SumTooLarge))
+        let largest =
+            parts.iter().map(|part| part.values.len()).fold(self.ledger.largest, usize::max);
+        self.total_within(parts, largest)?.ok_or_else(|| self.locator.locate(Kind::SumTooLarge))
     }
 
     /// The sum of parts, unless it has more than `most` values.

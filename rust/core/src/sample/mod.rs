@@ -1,15 +1,19 @@
 //! Seeded samples of any expressions, counterfactual ones too.
 
+mod units;
+
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use rayon::prelude::*;
 
 use crate::context::Context;
-use crate::error::{Error, Kind, Result};
-use crate::graph::{Draw, Graph, Node, NodeId};
+use crate::error::{Class, Error, Kind, Result};
+use crate::graph::{Draw, Graph, Node, NodeId, Noise};
+use crate::limits;
 use crate::lower::{FACTUAL, Lowering, Site, Term};
 use crate::model::Model;
 use crate::query::{Column, coupling};
+use crate::syntax::Formula;
 use crate::value::Value;
 
 /// Rows drawn at a time. Each block has its own stream for each noise, so a row depends
@@ -18,6 +22,12 @@ const BLOCK: usize = 1024;
 
 /// Seconds for one node in one row.
 const CELL: f64 = 2e-9;
+
+/// One unit, sampled alone, costs about as much as this many cells of a table.
+const CELLS_A_UNIT: usize = 64;
+
+/// A table of this many cells is always worth making.
+const FEW_CELLS: usize = 1 << 17;
 
 /// The value of each expression in each of `rows` independent units.
 pub fn sample(
@@ -33,12 +43,17 @@ pub fn sample(
     }
     let formulas =
         texts.iter().map(|text| model.parse_query(text, &[])).collect::<Result<Vec<_>>>()?;
-    let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
-    let term = |formula: &crate::syntax::Formula| {
-        let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
-        lowering.settle(&term)
+    // Tables are worth making only if they cost less than the units would, one by one.
+    let worthwhile = rows.saturating_mul(CELLS_A_UNIT).clamp(FEW_CELLS, limits::TABLE);
+    let (lowering, mut terms) = match lower(model, &formulas, worthwhile, context) {
+        Err(error) if error.class() == Class::TooLarge => {
+            match units::sample(model, &formulas, rows, seed, context)? {
+                Some(columns) => return Ok(columns),
+                None => lower(model, &formulas, limits::TABLE, context)?,
+            }
+        }
+        lowered => lowered?,
     };
-    let mut terms = formulas.iter().map(term).collect::<Result<Vec<Term>>>()?;
     let roots = terms.iter().map(Term::node).collect();
     let (graph, roots) = coupling::for_sampling(model, lowering.graph, roots, context)?;
     let nodes = graph.ancestors(roots.iter().copied());
@@ -96,7 +111,39 @@ pub fn sample(
     terms.iter().zip(columns).map(column).collect()
 }
 
-/// Each row's cuts, on a scale of 2⁶³.
+/// Each formula on one node, unless that needs a table of over `largest` cells.
+fn lower<'a>(
+    model: &'a Model,
+    formulas: &[Formula],
+    largest: usize,
+    context: Context<'a>,
+) -> Result<(Lowering<'a>, Vec<Term>)> {
+    let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
+    lowering.limit_tables(largest);
+    let term = |formula: &Formula| {
+        let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
+        lowering.settle(&term)
+    };
+    let terms = formulas.iter().map(term).collect::<Result<_>>()?;
+    Ok((lowering, terms))
+}
+
+/// The stream of one noise in one block of rows.
+fn stream(seed: u64, block: usize, noise: Noise) -> Xoshiro256PlusPlus {
+    let mix = |mut stream: Xoshiro256PlusPlus, part: usize| {
+        Xoshiro256PlusPlus::seed_from_u64(stream.next_u64() ^ part as u64)
+    };
+    let key = [block, noise.variable.index(), noise.number];
+    key.into_iter().fold(Xoshiro256PlusPlus::seed_from_u64(seed), mix)
+}
+
+/// A uniform noise, on a scale of 2⁶³.
+#[inline(always)]
+fn next_noise(stream: &mut Xoshiro256PlusPlus) -> u64 {
+    stream.next_u64() >> 1
+}
+
+/// Each setting's cuts, on a scale of 2⁶³.
 fn cuts(draw: &Draw) -> Vec<u64> {
     let (floats, states) = (draw.rows.floats(), draw.rows.states());
     let mut cuts = Vec::with_capacity(draw.settings() * (states - 1));
@@ -104,11 +151,10 @@ fn cuts(draw: &Draw) -> Vec<u64> {
         let row = &floats[draw.row(setting) * states..][..states];
         // Dividing by the row's own sum leaves a last state of probability 0 no room at all.
         let (total, mut below) = (row.iter().sum::<f64>(), 0.0);
-        cuts.extend(
-            row[..states - 1]
-                .iter()
-                .map(|p| (below += p, (below / total * (1u64 << 63) as f64) as u64).1),
-        );
+        for p in &row[..states - 1] {
+            below += p;
+            cuts.push((below / total * (1u64 << 63) as f64) as u64);
+        }
     }
     cuts
 }
@@ -123,14 +169,6 @@ struct Sampler<'a> {
 impl Sampler<'_> {
     fn place(&self, node: NodeId) -> usize {
         self.nodes.partition_point(|&other| other < node)
-    }
-
-    fn stream(&self, block: usize, draw: &Draw) -> Xoshiro256PlusPlus {
-        let key = [block, draw.noise.variable.index(), draw.noise.number];
-        let mix = |mut stream: Xoshiro256PlusPlus, part: usize| {
-            Xoshiro256PlusPlus::seed_from_u64(stream.next_u64() ^ part as u64)
-        };
-        key.into_iter().fold(Xoshiro256PlusPlus::seed_from_u64(self.seed), mix)
     }
 
     #[inline(always)]
@@ -162,13 +200,14 @@ impl Sampler<'_> {
                     own.iter_mut().for_each(|setting| *setting = table[*setting as usize])
                 }
                 Node::Draw(draw) => {
-                    let (mut stream, cuts) = (self.stream(block, draw), &self.cuts[place]);
+                    let (mut stream, cuts) =
+                        (stream(self.seed, block, draw.noise), &self.cuts[place]);
                     match draw.rows.states() - 1 {
                         1 => draw_among::<1>(own, cuts, &mut stream),
                         2 => draw_among::<2>(own, cuts, &mut stream),
                         3 => draw_among::<3>(own, cuts, &mut stream),
                         width => own.iter_mut().for_each(|setting| {
-                            let noise = stream.next_u64() >> 1;
+                            let noise = next_noise(&mut stream);
                             *setting = cuts[*setting as usize * width..][..width]
                                 .partition_point(|&cut| cut <= noise)
                                 as u32;
@@ -190,7 +229,7 @@ fn draw_among<const WIDTH: usize>(
 ) {
     let rows = cuts.as_chunks::<WIDTH>().0;
     for setting in settings {
-        let noise = stream.next_u64() >> 1;
+        let noise = next_noise(stream);
         *setting = rows[*setting as usize].iter().map(|&cut| u32::from(cut <= noise)).sum();
     }
 }
