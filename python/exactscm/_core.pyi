@@ -36,7 +36,8 @@ _Table: TypeAlias = tuple[
     list[str], list[_Value], list[tuple[tuple[_Value, ...], list[_Value]]]
 ]
 """Parents, states, and rows: the parents' values, with a probability for each state.
-A probability that is a string is an expression over the parameters."""
+A probability that is a string is an expression over the parameters. A
+`values.SparseRow` may stand for a list of probabilities."""
 
 _Results: TypeAlias = tuple[list[tuple[str, list[_Value]]], Sequence[object]]
 """A callable's inputs with their values, and its result on each combination, the last

@@ -1,14 +1,18 @@
 """A conditional probability table, as an equation."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 from exactscm.errors import ModelError
-from exactscm.values import Value, as_value, brief
+from exactscm.values import SparseRow, Value, as_value, brief
 
 if TYPE_CHECKING:
     from exactscm._core import _Table
+
+_ALWAYS_FULL = 256
+"""A row is a full list unless it leaves out more states than this."""
 
 
 class Table:
@@ -49,7 +53,8 @@ class Table:
             )
         read = [(_setting(key, names), _row(key, row)) for key, row in rows.items()]
         states = list(dict.fromkeys(state for _, row in read for state in row))
-        full = [(key, [row.get(state, 0) for state in states]) for key, row in read]
+        places = {state: place for place, state in enumerate(states)}
+        full: Any = [(key, _in_order(row, places)) for key, row in read]
         self._definition, self._ordered = (names, states, full), ordered
 
     @classmethod
@@ -80,12 +85,14 @@ class Table:
     @property
     def rows(self) -> Mapping[tuple[Value, ...], Mapping[Value, Value]]:
         _, states, rows = self._definition
-        return MappingProxyType(
-            {
-                key: MappingProxyType(dict(zip(states, p, strict=True)))
-                for key, p in rows
-            }
-        )
+        zeros: dict[Value, Value] = dict.fromkeys(states, 0)
+
+        def by_state(row: list[Value] | SparseRow) -> Mapping[Value, Value]:
+            if isinstance(row, SparseRow):
+                return ChainMap({states[k]: p for k, p in row.named.items()}, zeros)
+            return dict(zip(states, row, strict=True))
+
+        return MappingProxyType({key: MappingProxyType(by_state(p)) for key, p in rows})
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Table):
@@ -135,6 +142,14 @@ def _row(key: object, row: object) -> dict[Value, Value]:
             f"not {brief(row)}"
         )
     return {_value(state, key): _value(p, key) for state, p in row.items()}
+
+
+def _in_order(
+    row: dict[Value, Value], places: dict[Value, int]
+) -> list[Value] | SparseRow:
+    if len(places) - len(row) <= _ALWAYS_FULL:
+        return [row.get(state, 0) for state in places]
+    return SparseRow(len(places), {places[state]: p for state, p in row.items()})
 
 
 def _value(given: object, key: object) -> Value:

@@ -1,7 +1,7 @@
 """The values that variables take, and how messages spell them."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from itertools import islice
@@ -13,6 +13,38 @@ Number = float | Fraction
 
 MAX_EXPONENT = 10_000
 """The largest power of ten in a decimal, whose digits are all kept."""
+
+
+class SparseRow:
+    """A long row of probabilities that stores only some. The others are 0.
+
+    It can be read and assigned to as the full list can.
+    """
+
+    __slots__ = ("length", "named")
+
+    def __init__(self, length: int, named: dict[int, Value]) -> None:
+        self.length, self.named = length, named
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Value]:
+        return (self.named.get(place, 0) for place in range(self.length))
+
+    def __getitem__(self, place: int) -> Value:
+        return self.named.get(range(self.length)[place], 0)
+
+    def __setitem__(self, place: int, p: Value) -> None:
+        self.named[range(self.length)[place]] = p
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, SparseRow):
+            return list(self) == other
+        places = self.named.keys() | other.named.keys()
+        return len(self) == len(other) and all(self[k] == other[k] for k in places)
+
+    __hash__ = None  # type: ignore[assignment]
 
 
 def as_value(given: object) -> Value | None:

@@ -225,6 +225,8 @@ def _in_numbers(model: SCM, entry: Entry) -> SCM:
     row = next(row for each, row in definition[2] if each == key)
     if not any(isinstance(p, str) for p in row):
         return model
-    row[:] = [model.mean(p) if isinstance(p, str) else p for p in row]
+    for place, p in enumerate(row):
+        if isinstance(p, str):
+            row[place] = model.mean(p)
     table = Table.from_definition(definition, model.core.is_ordered(entry.variable))
     return model.changed({entry.variable: table})

@@ -11,7 +11,7 @@ from exactscm.base.structure import Structure
 from exactscm.errors import Error, ModelError
 from exactscm.files.disk import read_bytes
 from exactscm.table import Table
-from exactscm.values import Value, as_value, brief, suggestion
+from exactscm.values import SparseRow, Value, as_value, brief, suggestion
 
 M = TypeVar("M", bound=Structure)
 
@@ -104,9 +104,15 @@ def _table(name: str, given: dict[str, Any]) -> Table:
     if not all(isinstance(parent, str) for parent in parents):
         raise ModelError(f"{name}: its parents are names, not {brief(parents)}")
 
-    def row(number: int, pair: Any) -> tuple[tuple[Value, ...], list[Value]]:
+    values = [_value(name, state) for state in states]
+    places = {state: place for place, state in enumerate(values)}
+
+    def row(number: int, pair: Any) -> tuple[tuple[Value, ...], Any]:
         where = f"{name}, row {number}"
         match pair:
+            case [[*setting], [[_, _], *_] as pairs] if len(setting) == len(parents):
+                key = tuple(_value(where, value) for value in setting)
+                return key, SparseRow(len(values), _named(where, pairs, places))
             case [[*setting], [*p]] if (len(setting), len(p)) == (
                 len(parents),
                 len(states),
@@ -118,11 +124,25 @@ def _table(name: str, given: dict[str, Any]) -> Table:
             f"parents and then a probability for each of the {len(states)} states"
         )
 
-    values = [_value(name, state) for state in states]
     read = [row(number, pair) for number, pair in enumerate(rows, 1)]
     if not isinstance(ordered := given.get("ordered", False), bool):
         raise ModelError(f"{name}: ordered is true or false, not {brief(ordered)}")
     return Table.from_definition((parents, values, read), ordered)
+
+
+def _named(where: str, pairs: Any, places: dict[Value, int]) -> dict[int, Value]:
+    """The probabilities in a row of `[state, probability]` pairs, by state's place."""
+    named: dict[int, Value] = {}
+    for pair in pairs:
+        is_pair = isinstance(pair, list) and len(pair) == 2
+        place = places.get(_value(where, pair[0])) if is_pair else None
+        if place is None or place in named:
+            raise ModelError(
+                f"{where}: a row of pairs has one [state, probability] for each of "
+                f"some of the states, and {brief(pair)} does not fit"
+            )
+        named[place] = _number(where, pair[1])
+    return named
 
 
 def _value(where: str, given: Any) -> Value:

@@ -10,7 +10,7 @@ import tomli_w
 from exactscm.base.structure import Structure
 from exactscm.files.toml_reader import FORMAT, SECTIONS
 from exactscm.table import Table
-from exactscm.values import Value, fraction_text
+from exactscm.values import SparseRow, Value, fraction_text
 
 
 def dumps(model: Structure) -> str:
@@ -35,13 +35,17 @@ def _entry(name: str, content: Any) -> str:
         f"{key}.states = {_list(map(_value, states))}",
         *([f"{key}.ordered = true"] if content.ordered else []),
         f"{key}.rows = [",
-        *(
-            f"  [{_list(map(_value, k))}, {_list(map(_probability, p))}],"
-            for k, p in rows
-        ),
+        *(f"  [{_list(map(_value, k))}, {_row(p, states)}]," for k, p in rows),
         "]",
     ]
     return "\n".join(lines)
+
+
+def _row(row: list[Value] | SparseRow, states: list[Value]) -> str:
+    if isinstance(row, SparseRow):
+        pairs = row.named.items()
+        return _list(_list([_value(states[k]), _probability(p)]) for k, p in pairs)
+    return _list(map(_probability, row))
 
 
 def _list(items: Iterable[str]) -> str:

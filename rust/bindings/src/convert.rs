@@ -1,13 +1,15 @@
 //! Values and tables, between Python and the core.
 
+use std::collections::BTreeMap;
+
 use exactscm_core::{
-    self as core, Class, Error, IBig, Kind, Literal, Numbers, Probability, RBig, TableSpec,
+    self as core, Class, Error, IBig, Kind, Literal, Numbers, Probability, RBig, RowSpec, TableSpec,
 };
 use numpy::{IntoPyArray, PyArray1};
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
+use pyo3::types::{IntoPyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, intern};
 
 use crate::errors::{refusal, shown};
@@ -150,16 +152,38 @@ pub fn columns(py: Python<'_>, columns: Vec<core::Column>) -> PyResult<Vec<Codes
 
 type Objects<'py> = Vec<Bound<'py, PyAny>>;
 
+fn sparse_row(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    CLASS.import(py, "exactscm.values", "SparseRow")
+}
+
+/// The places of the states that a row names, unless it names them all, and its entries.
+fn row_entries<'py>(row: &Bound<'py, PyAny>) -> PyResult<(Option<Vec<u32>>, Objects<'py>)> {
+    if row.is_instance_of::<PyList>() || !row.is_instance(sparse_row(row.py())?)? {
+        return Ok((None, row.extract()?));
+    }
+    let named: BTreeMap<u32, Bound<PyAny>> = row.getattr("named")?.extract()?;
+    let (states, entries) = named.into_iter().unzip();
+    Ok((Some(states), entries))
+}
+
 pub fn table_from(table: &Bound<PyAny>) -> core::Result<TableSpec> {
-    let (parents, states, rows, ordered): (Vec<String>, Objects, Vec<(Objects, Objects)>, bool) =
-        table.extract().map_err(|_| Kind::NotAnEquation { shown: shown(table) })?;
+    let (parents, states, rows, ordered): (
+        Vec<String>,
+        Objects,
+        Vec<(Objects, Bound<PyAny>)>,
+        bool,
+    ) = table.extract().map_err(|_| Kind::NotAnEquation { shown: shown(table) })?;
     let values = |objects: &Objects| objects.iter().map(value_of).collect::<Result<Vec<_>, _>>();
     let probability = |value| match value {
         core::Value::Text(text) => Probability::Text(text[..].into()),
         number => Probability::Number(number),
     };
-    let row = |(key, row): &(Objects, Objects)| {
-        Ok((values(key)?, values(row)?.into_iter().map(probability).collect()))
+    let row = |(key, row): &(Objects, Bound<PyAny>)| {
+        let (states, entries) =
+            row_entries(row).map_err(|_| Kind::NotAnEquation { shown: shown(row) })?;
+        let entries = values(&entries)?.into_iter().map(probability).collect();
+        Ok(RowSpec { key: values(key)?, states, entries })
     };
     Ok(TableSpec {
         parents,
@@ -174,8 +198,16 @@ pub fn table_into(py: Python<'_>, table: TableSpec) -> PyResult<Bound<'_, PyAny>
         Probability::Number(number) => Value(number),
         Probability::Text(text) => Value(core::Value::Text(text.into())),
     };
-    let row = |(key, row): (_, Vec<_>)| {
-        Ok((PyTuple::new(py, values(key))?, row.into_iter().map(entry).collect::<Vec<_>>()))
+    let row = |RowSpec { key, states, entries }| {
+        let entries = entries.into_iter().map(entry);
+        let row = match states {
+            None => entries.collect::<Vec<_>>().into_bound_py_any(py)?,
+            Some(states) => {
+                let named = states.into_iter().zip(entries).into_py_dict(py)?;
+                sparse_row(py)?.call1((table.states.len(), named))?
+            }
+        };
+        Ok((PyTuple::new(py, values(key))?, row))
     };
     let rows = table.rows.into_iter().map(row).collect::<PyResult<Vec<_>>>()?;
     (table.parents, values(table.states), rows).into_bound_py_any(py)

@@ -63,7 +63,7 @@ pub use gradient::Gradient;
 pub use interpret::{evaluate, interpret};
 pub use job::Cost;
 pub use literal::Literal;
-pub use model::{Definition, Model, Probability, Switch, TableSpec, Tabulator};
+pub use model::{Definition, Model, Probability, RowSpec, Switch, TableSpec, Tabulator};
 pub use options::{Coupling, Couplings, Method, Options};
 pub use query::{Answer, Column, Numbers, Question, Roles};
 pub use runtime::{Counting, Monitor, Observer, default_memory};

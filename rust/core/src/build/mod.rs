@@ -36,7 +36,7 @@ impl Model {
             monitor.tick(var)?;
             let var = VarId::new(var);
             let (parents, tabulator) = model
-                .define(var, definition)
+                .define(var, definition, monitor)
                 .map_err(|e| model.within(var, e.blaming(Class::Model)))?;
             model.variables[var].parents = parents;
             functions.extend(tabulator.map(|tabulator| (var, tabulator)));
@@ -62,7 +62,7 @@ impl Model {
                 monitor.reserve(settings.min(1e6) * BYTES_A_SETTING, "a callable's table")?;
                 let results = tabulator(domains)?;
                 model
-                    .define(var, Definition::Results(results))
+                    .define(var, Definition::Results(results), monitor)
                     .map_err(|error| model.within(var, error.blaming(Class::Model)))?;
             }
             let words = model
@@ -127,6 +127,7 @@ impl Model {
         &self,
         var: VarId,
         definition: Definition<'a>,
+        monitor: &Monitor,
     ) -> Result<(Vec<VarId>, Option<Tabulator<'a>>)> {
         let resolve = |name: &str, only_parameters: Option<&'static str>| match (
             self.resolve(name)?,
@@ -165,7 +166,7 @@ impl Model {
             Definition::Table(spec) => {
                 let parents = inputs(&spec.parents)?;
                 let mut resolve = |name: &str, _| resolve(name, Some("a table's entry"));
-                (parents, Equation::Table(Table::new(spec, &mut resolve)?))
+                (parents, Equation::Table(Table::new(spec, &mut resolve, monitor)?))
             }
             Definition::Text(text) => {
                 let formula =

@@ -36,7 +36,11 @@ impl Model {
         for ((var, node), own) in model.variables.keys().zip(nodes).zip(&states) {
             if let Some(draws) = &node.noisy_max {
                 let parents = node.parents.iter().map(|&p| (model.name(VarId::new(p)), &states[p]));
-                model.define(var, Definition::Text(noisy_max(draws, parents, own)))?;
+                model.define(
+                    var,
+                    Definition::Text(noisy_max(draws, parents, own)),
+                    &Monitor::silent(),
+                )?;
             }
             let variable = &mut model.variables[var];
             variable.equation.get_or_init(|| {
@@ -45,6 +49,7 @@ impl Model {
                     levels: node.parents.iter().map(|&parent| states[parent].clone()).collect(),
                     ordered: false,
                     cells: None,
+                    entry_states: None,
                     rows: Rows::from_written(own.len(), node.table).into(),
                     formulas: Vec::new(),
                 })
@@ -91,7 +96,7 @@ impl Model {
             {
                 return Err(missing());
             }
-            let rows = lowering.table_rows(var, table)?;
+            let rows = lowering.full_rows(var, table)?;
             let mut numbers = Vec::new();
             for cell in grid::offsets(axes.into_iter().map(Vec::into_iter)) {
                 let start = table.row(cell).ok_or_else(missing)? * rows.states();

@@ -93,7 +93,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn table(&mut self, var: VarId, table: &Table, parents: &[Rc<Term>]) -> Result<Rc<Term>> {
-        let width = table.states.len();
+        let width = table.rows.states();
         self.network.spend(2 * width * table.rows.count())?;
         let mut entries = table.rows.values().to_vec();
         for (entry, formula) in &table.formulas {
@@ -108,7 +108,14 @@ impl<'a> Interpreter<'a> {
         };
         // A report that names no coupling is the same under all of them.
         let coupling = self.couplings.of(self.model.name(var)).unwrap_or(Coupling::Monotone);
-        let state = self.draws.read(&mut self.network, (var, 0), coupling, vec![row], read)?;
+        let rows = vec![row.clone()];
+        let state = self.draws.read(&mut self.network, (var, 0), coupling, rows, read)?;
+        if table.entry_states.is_some() {
+            return self.apply(&[row, state], |[row, slot]| {
+                let entry = row.integer()? as usize * width + slot.integer()? as usize;
+                Some(table.states[table.state_of(entry)].clone())
+            });
+        }
         self.apply(&[state], |state| Some(table.states[state[0].integer()? as usize].clone()))
     }
 

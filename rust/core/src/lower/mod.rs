@@ -42,6 +42,7 @@ use worlds::{Interventions, Worlds};
 use crate::error::Result;
 use crate::graph::{Draw, Graph, Node, NodeId, Rows};
 use crate::model::{Equation, Model};
+use crate::options::Couplings;
 use crate::runtime::Monitor;
 use crate::syntax::VarId;
 use crate::value::{Value, Values};
@@ -70,6 +71,8 @@ pub struct Lowering<'a> {
     pub exact: bool,
     known_rows: families::KnownRows,
     pub detail: Detail,
+    /// The couplings that the query names.
+    pub couplings: Option<&'a Couplings>,
     /// For evaluating one unit: the state that each draw takes in it. All terms are then constants.
     pub unit: Option<&'a dyn Fn(&Draw) -> usize>,
     parameters: Vec<Value>,
@@ -93,6 +96,7 @@ impl<'a> Lowering<'a> {
             known_rows: Default::default(),
             detail: Detail::AllStates,
             unit: None,
+            couplings: None,
             parameters,
             switches: Vec::new(),
             worlds: Worlds::new(model),

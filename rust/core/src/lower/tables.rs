@@ -5,24 +5,41 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{FACTUAL, Lowering, Place, Site, Term, Values, WorldId};
+use super::{Detail, FACTUAL, Lowering, Place, Site, Term, Values, WorldId};
 use crate::error::{Error, Kind, Result, Within, listing};
-use crate::graph::{Draw, Noise, Rows, Scope, normalise};
+use crate::graph::{Draw, Node, Noise, Rows, Scope, normalise};
 use crate::grid;
 use crate::literal::Literal;
 use crate::model::Table;
+use crate::options::Coupling;
 use crate::syntax::VarId;
 use crate::value::{Value, symbolic};
 
 impl Lowering<'_> {
-    /// A table's rows at the current parameter values.
-    pub fn table_rows(&mut self, var: VarId, table: &Table) -> Result<Arc<Rows>> {
+    /// A table's rows at the current parameter values, with an entry for every state.
+    pub fn full_rows(&mut self, var: VarId, table: &Table) -> Result<Arc<Rows>> {
+        let (rows, states) = (self.stored_rows(var, table)?, table.states.len());
+        if table.entry_states.is_none() {
+            return Ok(rows);
+        }
+        let count = rows.count() * states;
+        self.algebra(Place::variable(var, FACTUAL)).reserve(2 * count * size_of::<Value>())?;
+        let mut values = vec![Value::ZERO; count];
+        for (entry, p) in rows.values().iter().enumerate().filter(|(_, p)| **p != Value::ZERO) {
+            values[entry / rows.states() * states + table.state_of(entry)] = p.clone();
+        }
+        Ok(Rows::new(states, values).into())
+    }
+
+    /// The same, with only the entries that the table stores.
+    fn stored_rows(&mut self, var: VarId, table: &Table) -> Result<Arc<Rows>> {
         if table.formulas.is_empty() {
             return Ok(table.rows.clone());
         }
-        let (mut values, states) = (table.rows.values().to_vec(), table.states.len());
+        let (mut values, states) = (table.rows.values().to_vec(), table.rows.states());
         for formulas in table.formulas.chunk_by(|a, b| a.0 / states == b.0 / states) {
             let row = formulas[0].0 / states;
+            self.monitor.tick(row)?;
             let refuse = |why: Error| {
                 self.model.within(var, why.at(Within::Row(table.key(row).iter().collect())))
             };
@@ -53,7 +70,14 @@ impl Lowering<'_> {
                 inputs.push(node);
             }
         }
-        let (noise, mut rows) = (Noise { variable: var, number: 0 }, self.table_rows(var, table)?);
+        let noise = Noise { variable: var, number: 0 };
+        // Gumbel noise belongs to a state, which a place among a row's entries does not tell.
+        let coupling = || self.couplings?.of(self.model.name(var));
+        let is_sparse = table.entry_states.is_some()
+            && self.detail != Detail::AsWritten
+            && coupling() != Some(Coupling::Gumbel);
+        let mut rows =
+            if is_sparse { self.stored_rows(var, table)? } else { self.full_rows(var, table)? };
         if let Some(varied) = &mut self.varied {
             let leaves =
                 rows.values().iter().map(|p| Value::Symbolic(symbolic::leaf(p.concrete())));
@@ -69,9 +93,30 @@ impl Lowering<'_> {
         if !(as_listed && draw.inputs.len() == parents.len() && table.cells.is_none()) {
             faults = self.pick_rows(&mut draw, table, &parents, place)?;
         }
-        let drawn = self.fold_table(draw, &table.states);
+        let drawn = match is_sparse {
+            true => self.sparse_draw(draw, table, place)?,
+            false => self.fold_table(draw, &table.states),
+        };
         let drawn = self.algebra(place).unless(&faults, drawn)?;
         if faults.has_fault() { self.settle(&drawn) } else { Ok(drawn) }
+    }
+
+    /// A sparse table as two nodes. A draw picks one of its row's stored entries, and a map gives
+    /// that entry's state. The entries are in the order of the states, so the cuts are the same.
+    fn sparse_draw(&mut self, draw: Draw, table: &Table, place: Place) -> Result<Term> {
+        let width = draw.rows.states();
+        let entries = |setting| draw.row(setting) * width..(draw.row(setting) + 1) * width;
+        self.algebra(place)
+            .reserve(draw.settings().saturating_mul(2 * width * size_of::<u32>()))?;
+        let states =
+            (0..draw.settings()).flat_map(entries).map(|entry| table.state_of(entry) as u32);
+        let (states, mut inputs): (Arc<[u32]>, _) = (states.collect(), draw.inputs.clone());
+        if let Some(slot) = self.unit {
+            return Ok(table.states[states[slot(&draw)] as usize].clone().into());
+        }
+        inputs.push(self.graph.add(Node::Draw(draw), width));
+        let node = self.graph.add(Node::Map { inputs, table: states }, table.states.len());
+        Ok(Term::of_node(node, table.states.clone()))
     }
 
     /// Finds the row for each setting of the parents, and gives the faults of those with none.
@@ -124,7 +169,7 @@ impl Lowering<'_> {
 }
 
 /// Gives, for each of `values` by its place, its place among `levels`.
-pub fn level_finder<'v>(
+fn level_finder<'v>(
     levels: &'v Values,
     values: &'v Values,
 ) -> impl Fn(usize) -> Option<usize> + 'v {

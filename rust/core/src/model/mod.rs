@@ -13,7 +13,7 @@ use typed_index_collections::{TiVec, ti_vec};
 
 pub use definition::{Definition, Tabulator};
 pub(crate) use table::Table;
-pub use table::{Probability, TableSpec};
+pub use table::{Probability, RowSpec, TableSpec};
 pub(crate) use vocabulary::Vocabulary;
 
 use crate::error::{Class, Kind, Result, listing, nearest};

@@ -2,8 +2,10 @@
 //!
 //! The check reads the text alone, so it holds in every world and at every parameter value.
 
+use std::sync::{Arc, OnceLock};
+
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Equation, Model, Switch};
 use crate::error::{Error, Kind, Result, listing};
@@ -15,6 +17,8 @@ use crate::value::{Comparison, Operator, Value};
 #[derive(Clone, Default)]
 pub struct Vocabulary {
     words: Option<Values>,
+    /// A long list of words as a set, made when it is first searched.
+    index: Arc<OnceLock<FxHashSet<Value>>>,
     numeric: bool,
 }
 
@@ -25,7 +29,11 @@ impl Vocabulary {
             true => values.iter().filter(|value| value.text().is_some()).cloned().collect(),
             false => values.clone(),
         };
-        Self { words: Some(words).filter(|words| !words.is_empty()), numeric }
+        Self {
+            words: Some(words).filter(|words| !words.is_empty()),
+            index: Arc::default(),
+            numeric,
+        }
     }
 
     pub(crate) fn of_formula(
@@ -38,7 +46,7 @@ impl Vocabulary {
             Gathered { model, formula, switches, words: IndexSet::default(), numeric: false };
         found.visit(expr);
         let words = (!found.words.is_empty()).then(|| found.words.into_iter().cloned().collect());
-        Self { words, numeric: found.numeric }
+        Self { words, index: Arc::default(), numeric: found.numeric }
     }
 
     fn words(&self) -> &[Value] {
@@ -46,7 +54,11 @@ impl Vocabulary {
     }
 
     pub(crate) fn has(&self, value: &Value) -> bool {
-        if value.text().is_some() { self.words().contains(value) } else { self.numeric }
+        match self.words() {
+            _ if value.text().is_none() => self.numeric,
+            few if few.len() <= 32 => few.contains(value),
+            many => self.index.get_or_init(|| many.iter().cloned().collect()).contains(value),
+        }
     }
 
     /// The refusal of a value that is not among these, of a variable or of an expression.

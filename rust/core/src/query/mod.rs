@@ -161,6 +161,7 @@ impl Question {
         let mut lowering = Lowering::new(model, parameters.to_vec(), context.monitor);
         lowering.exact = context.options.exact;
         lowering.varied = by_entries.then(Default::default);
+        lowering.couplings = Some(&context.options.coupling);
         lowering.detail = match self.form {
             _ if by_entries => Detail::AsWritten,
             Form::Joint(_) | Form::Marginals(_) => Detail::AllStates,

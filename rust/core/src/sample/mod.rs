@@ -119,6 +119,7 @@ fn lower<'a>(
     context: Context<'a>,
 ) -> Result<(Lowering<'a>, Vec<Term>)> {
     let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
+    lowering.couplings = Some(&context.options.coupling);
     lowering.limit_tables(largest);
     let term = |formula: &Formula| {
         let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
