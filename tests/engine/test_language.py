@@ -1,6 +1,5 @@
 """Each form of the model language, with values worked out by hand."""
 
-from contextlib import suppress
 from fractions import Fraction
 
 import exactscm as xs
@@ -217,6 +216,5 @@ def test_comparing_irrational_numbers(model, event, expected):
         "round(sqrt(12.5) * sqrt(0.5)) == 2",
     ],
 )
-def test_a_near_tie_of_irrational_numbers_is_right_or_refused(model, truth):
-    with suppress(xs.QueryError):
-        assert model.prob(truth) == 1
+def test_a_near_tie_of_irrational_numbers_is_decided(model, truth):
+    assert model.prob(truth) == 1

@@ -1,5 +1,6 @@
 """A table gives probabilities, not a mechanism: no coupling is ever picked silently."""
 
+from collections import defaultdict
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
@@ -107,10 +108,14 @@ def test_monotone_reads_states_in_order_of_first_appearance():
     assert ask('Y(X=1) == "c"', given='Y(X=0) == "a"') == Fraction(1, 2)
 
 
+# How many of each seed's three queries are free of the coupling.
+ANSWERED = defaultdict(lambda: 3, {})
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_an_answer_without_a_coupling_holds_under_every_coupling(seed):
     spec = random_model(seed, size=5, tables=0.7)
-    model = build(spec)
+    model, answered = build(spec), set()
     for k in range(3):
         text, given = query = random_query(spec, 10 * seed + k, "condition")
         print(spec, query)
@@ -121,6 +126,8 @@ def test_an_answer_without_a_coupling_holds_under_every_coupling(seed):
                 continue
             with suppress(xs.NotIdentified):
                 assert_agree(partial(model.prob, text, given=given), truth, engines())
+                answered.add(k)
+    assert len(answered) == ANSWERED[seed]
 
 
 @pytest.mark.parametrize("seed", range(20))
