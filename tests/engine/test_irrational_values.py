@@ -188,3 +188,54 @@ def test_random_numbers_keep_their_leading_digits():
 def test_a_long_chain_of_irrational_steps():
     total = " + ".join(["sqrt(2)"] * 50_000)
     assert ONE_COIN.prob(f"{total} == 50000 * sqrt(2)") == 1
+
+
+def two_worlds(first, second):
+    return xs.SCM(endogenous={"X": COIN, "Y": f"bernoulli({second} if X else {first})"})
+
+
+@pytest.mark.parametrize("method", ["enumerate", "eliminate"])
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("logistic(0.3)", "1 / (1 + exp(-0.3))"),
+        ("logistic(-2)", "1 - logistic(2)"),
+        ("sqrt(6) / 4", "sqrt(2) * sqrt(3) / 4"),
+        ("1 / 2", "sqrt(2) * sqrt(2) / 4"),
+    ],
+)
+def test_equal_cuts_tie_however_they_are_spelled(spellings, method):
+    with pytest.raises(xs.ImpossibleEvidence):
+        two_worlds(*spellings).prob(
+            "Y(X=1) == 1", given="Y(X=0) != Y(X=1)", method=method
+        )
+
+
+@pytest.mark.parametrize("method", ["enumerate", "eliminate"])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_cell_between_close_cuts_keeps_its_digits(seed, method):
+    rng = random.Random(seed)
+    t, gap = (
+        round(rng.uniform(-60, 60) ** (seed % 2 * 2 - 1), 3),
+        10.0 ** -rng.randrange(14, 40),
+    )
+    model = two_worlds(f"logistic({t})", f"logistic({t} + {gap})")
+    slope = 1 / (2 + math.exp(t) + math.exp(-t))
+    found = model.prob("Y(X=1) > Y(X=0)", method=method)
+    assert found == pytest.approx(gap * slope, rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize("method", ["enumerate", "eliminate"])
+def test_a_tiny_state_between_two_likely_ones_keeps_its_digits(method):
+    row = "0: logistic(0.3), 1: exp(-60 - X), 2: logistic(-0.3) - exp(-60 - X)"
+    model = xs.SCM(endogenous={"X": COIN, "Y": f"categorical({{{row}}})"})
+    both = model.prob("Y(X=0) == 1 and Y(X=1) == 1", method=method)
+    assert both == pytest.approx(math.exp(-61), rel=1e-11, abs=0)
+
+
+def test_equal_values_are_one_row_of_a_distribution():
+    model = xs.SCM(endogenous={name: "uniform([1, 2, 3, 6])" for name in "AB"})
+    found = model.distribution("sqrt(A) * sqrt(B)")
+    squares = model.distribution("A * B")
+    assert found.tolist() == squares.tolist()
+    assert found.index.tolist() == pytest.approx([math.sqrt(x) for x in squares.index])
