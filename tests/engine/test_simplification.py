@@ -328,3 +328,16 @@ def test_a_row_is_the_same_by_tables_and_unit_by_unit():
     equations["T"] = xs.Table(["Y"], {0: {"b": 0.3, "a": 0.7}, 1: {"a": 0.5, "c": 0.5}})
     model = xs.SCM(endogenous=equations)
     assert model.sample(40, seed=3).equals(model.sample(5000, seed=3).head(40))
+
+
+def test_a_process_has_no_states_that_its_draws_rule_out():
+    endogenous = {"S0": "uniform([7, 9])", "I0": "uniform([1, 2])"}
+    for t in (1, 2, 3):
+        endogenous[f"I{t}"] = f"uniform(range(S{t - 1} // (3 - min(I{t - 1}, 2)) + 1))"
+        endogenous[f"S{t}"] = f"S{t - 1} - I{t}"
+    agree({"endogenous": endogenous}, [("S2(I0=2) * S1", "I2 > 0")], scale=81)
+    epidemic = {"S0": "30", "I0": "1"}
+    for t in range(1, 6):
+        epidemic[f"I{t}"] = f"binomial(S{t - 1}, 1 - 0.97**I{t - 1})"
+        epidemic[f"S{t}"] = f"S{t - 1} - I{t}"
+    assert list(xs.SCM(endogenous=epidemic).states("S5")) == list(range(31))

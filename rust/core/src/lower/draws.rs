@@ -49,8 +49,10 @@ impl Lowering<'_> {
     /// `bernoulli(p)`.
     fn coin(&mut self, site: &mut Site, noise: Noise, p: ExprId, place: Place) -> Result<Term> {
         let p = match site.formula[p] {
-            Expr::Call(Function::Logistic, score) if self.detail == Detail::Support => {
-                self.logistic_support(site, score, site.at(p))?
+            Expr::Call(link @ (Function::Logistic | Function::NormalCdf), score)
+                if self.detail == Detail::Support =>
+            {
+                self.link_support(site, link, score, site.at(p))?
             }
             Expr::Chain(..) | Expr::Call(Function::Exp, _) | Expr::Name(_)
                 if self.gates.is_some() =>
@@ -69,8 +71,14 @@ impl Lowering<'_> {
         })
     }
 
-    /// `logistic(score)`, or if that is a large table, another probability that is never 0 or 1.
-    fn logistic_support(&mut self, site: &mut Site, score: ExprId, place: Place) -> Result<Term> {
+    /// `link(score)`, or if that is a large table, another probability that is never 0 or 1.
+    fn link_support(
+        &mut self,
+        site: &mut Site,
+        link: Function,
+        score: ExprId,
+        place: Place,
+    ) -> Result<Term> {
         let parts = deeper(|| self.parts(site, score))?;
         let mut algebra = self.algebra(place);
         let is_defined = parts.iter().all(|part| part.is_numeric() && !part.has_fault());
@@ -78,7 +86,7 @@ impl Lowering<'_> {
             true => algebra.total_within(parts, MULTIPLIED_OUT)?.unwrap_or(Value::ZERO.into()),
             false => algebra.total(parts)?,
         };
-        algebra.combine([score], |[x]| Function::Logistic.apply(x))
+        algebra.combine([score], |[x]| link.apply(x))
     }
 
     /// `uniform(range(start, stop, step))`. One draw gives the number of steps, whatever the ends.

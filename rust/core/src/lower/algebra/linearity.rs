@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Algebra, Term};
+use super::{Algebra, Term, union};
 use crate::error::Result;
 use crate::lower::term::{Held, Unexpanded};
 use crate::value::{Operator, Value, Values};
@@ -17,6 +17,11 @@ impl Algebra<'_> {
     /// A variable that is the sum of `parts`: a node if it has at most `most` values, and
     /// otherwise the parts.
     pub fn hold_sum(&mut self, parts: Vec<Term>, most: usize) -> Result<Held> {
+        if parts.len() <= 3 && self.has_impossible_cells(&union(&parts)) {
+            let total = self.tabulate_sum(parts)?;
+            let total = self.on_support(total)?;
+            return self.settle(&total).map(Held::Whole);
+        }
         if parts.len() == 1 || parts.iter().any(Term::has_fault) {
             let total = self.total(parts)?;
             return self.settle(&total).map(Held::Whole);

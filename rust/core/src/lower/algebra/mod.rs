@@ -8,6 +8,7 @@ mod choice;
 mod linearity;
 mod products;
 mod sums;
+mod support;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};

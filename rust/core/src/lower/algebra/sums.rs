@@ -148,7 +148,7 @@ impl Algebra<'_> {
     }
 
     /// A small sum as one table, with no node for any of its parts.
-    fn tabulate_sum(&mut self, parts: Vec<Term>) -> Result<Term> {
+    pub(super) fn tabulate_sum(&mut self, parts: Vec<Term>) -> Result<Term> {
         let mut parts = parts.into_iter();
         let first = parts.next().unwrap_or(Value::ZERO.into());
         parts.try_fold(first, |sum, part| {
