@@ -89,26 +89,25 @@ def test_draws_of_equations_lose_their_impossible_states():
     agree({"endogenous": endogenous}, queries, engines(), scale=25)
 
 
-# Three causes of 11 values each make a product too long to multiply out.
-CAUSES = {name: "uniform(range(11))" for name in "AB"} | {
-    "C": "uniform(range(X, X + 11))"
+# Four causes of 6 values each make a product too long to multiply out.
+CAUSES = {name: "uniform(range(6))" for name in "ABC"} | {
+    "D": "uniform(range(X, X + 6))"
 }
-SURVIVAL = "(1 - 0.0101*A) * (1 - 0.0523*B) * (1 - 0.0677*C)"
+SURVIVAL = "(1 - 0.0101*A) * (1 - 0.0523*B) * (1 - 0.0677*C) * (1 - 0.1301*D)"
 
 
 @pytest.mark.parametrize(
-    ("equation", "query"),
+    ("p", "query"),
     [
-        (f"bernoulli(1 - 0.9 * {SURVIVAL})", ("Y(X=1)", "Y == 0")),
-        (f"bernoulli(0.1*X + 0.8 * {SURVIVAL})", ("Y(X=1) != Y(X=0)", None)),
-        (f"bernoulli({SURVIVAL})", ("Y(A=B, B=A, X=0) * Y(X=0)", None)),
-        ("bernoulli(0.01 * 1.1**A * 1.13**B * 1.17**C)", ("Y(X=1, A=10*Y(X=0))", None)),
-        ("(A - 4.01) * (B - 5.3) * (1.7*C - 9) + A", ("Y(X=1) - 2*Y(X=0)", None)),
+        (f"1 - 0.9 * {SURVIVAL}", ("Y(X=1)", "Y == 0")),
+        (f"0.1*X + 0.8 * {SURVIVAL}", ("Y(X=1) != Y", None)),
+        (SURVIVAL, ("Y(A=B, B=A) * Y", None)),
+        ("0.01 * 1.1**A * 1.13**B * 1.17**C * 1.3**D", ("Y(X=1, A=5*Y)", None)),
     ],
 )
-def test_a_long_product_keeps_the_joint_distribution_of_its_copies(equation, query):
-    endogenous = {"X": "0"} | CAUSES | {"Y": equation}
-    agree({"endogenous": endogenous}, [query], [{}, {"exact": True}], scale=300)
+def test_a_long_product_keeps_the_joint_distribution_of_its_copies(p, query):
+    endogenous = {"X": "0"} | CAUSES | {"Y": f"bernoulli({p})"}
+    agree({"endogenous": endogenous}, [query], [{}, {"exact": True}])
 
 
 def causes(count, seed=0):
@@ -138,6 +137,17 @@ def test_a_noisy_or_of_many_causes(seed, is_named):
     others = safe[1] / (1 - weights[7] * Fraction(3, 4))
     necessity = model.prob("Y(A7=0) == 0", given="X and A7 and Y", exact=True)
     assert necessity == others * weights[7] / (1 - others * (1 - weights[7]))
+
+
+def test_the_mean_of_a_long_product_of_either_sign():
+    equations, weights = causes(30)
+    text = " * ".join(f"({float(q)} - 3*A{i})" for i, q in enumerate(weights))
+    model = xs.SCM(endogenous={"X": "bernoulli(0.5)", "Y": f"A0 + {text}"} | equations)
+    low, high = (
+        p + math.prod(q - 3 * p for q in weights) for p in map(Fraction, (0.25, 0.75))
+    )
+    assert model.mean("Y(X=1) - 2*Y(X=0)", exact=True) == high - 2 * low
+    assert model.mean("Y", given="X == 1") == pytest.approx(high, rel=1e-12)
 
 
 def test_products_of_exponentials_and_in_sweeps():

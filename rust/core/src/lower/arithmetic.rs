@@ -1,9 +1,9 @@
 //! Chains of operators. Sums are passed on in parts and products in factors, and are made one
 //! table only where they must be.
 
-use super::algebra::TABULATED;
+use super::algebra::{Cells, TABULATED};
 use super::conditionals::REORDERED;
-use super::gates::MULTIPLIED_OUT;
+use super::gates::IN_A_MEAN;
 use super::term::Unexpanded;
 use super::{Detail, Held, Lowering, Site, Term};
 use crate::error::Result;
@@ -17,7 +17,7 @@ impl Lowering<'_> {
         let (sum, place) = (self.unexpanded(site, expr)?, site.at(expr));
         let may_gate = self.detail == Detail::Simplified && self.gates.is_some();
         let mut algebra = self.algebra(place);
-        let sum = algebra.expand_within(sum, if may_gate { MULTIPLIED_OUT } else { usize::MAX })?;
+        let sum = algebra.expand_within(sum, if may_gate { IN_A_MEAN } else { Cells::ANY })?;
         let parts = sum.parts.into_iter().map(|part| algebra.signed(part, Operator::Add));
         let mut parts: Vec<_> = parts.collect::<Result<_>>()?;
         for product in sum.products {
@@ -37,10 +37,8 @@ impl Lowering<'_> {
         let is_hopeless = (self.detail != Detail::Support && site.owner.is_some_and(has_failed))
             || (sum.parts.len() > 8 && site.formula.variables().any(is_unlisted));
         let most = if is_hopeless { TABULATED } else { limits::LISTED };
-        let is_short = sum.products.iter().all(|p| p.factors.len() <= 4 && p.exponent.is_empty());
         let mut algebra = self.algebra(site.at(root));
-        let cells = if is_short && !is_hopeless { limits::TABLE } else { most };
-        let mut sum = algebra.expand_within(sum, cells)?;
+        let mut sum = algebra.expand_within(sum, Cells { short: limits::TABLE, long: most })?;
         if sum.products.is_empty() {
             return algebra.hold_sum(sum.parts, most);
         }

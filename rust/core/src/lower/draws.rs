@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::gates::MULTIPLIED_OUT;
+use super::gates::IN_A_COIN;
 use super::{Detail, Lowering, Place, Site, Term, Values};
 use crate::error::Result;
 use crate::graph::{self, Node, Noise, Rows, normalise};
@@ -58,7 +58,7 @@ impl Lowering<'_> {
                 if self.gates.is_some() =>
             {
                 let (sum, at) = (deeper(|| self.unexpanded(site, p))?, site.at(p));
-                let sum = self.algebra(at).expand_within(sum, MULTIPLIED_OUT)?;
+                let sum = self.algebra(at).expand_within(sum, IN_A_COIN)?;
                 if let Some(coin) = self.gated_coin(noise, &sum, at)? {
                     return Ok(coin);
                 }
@@ -83,7 +83,7 @@ impl Lowering<'_> {
         let mut algebra = self.algebra(place);
         let is_defined = parts.iter().all(|part| part.is_numeric() && !part.has_fault());
         let score = match is_defined {
-            true => algebra.total_within(parts, MULTIPLIED_OUT)?.unwrap_or(Value::ZERO.into()),
+            true => algebra.total_within(parts, IN_A_COIN.long)?.unwrap_or(Value::ZERO.into()),
             false => algebra.total(parts)?,
         };
         algebra.combine([score], |[x]| link.apply(x))

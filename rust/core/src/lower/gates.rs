@@ -16,16 +16,21 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::algebra::Cells;
 use super::draws::COIN;
 use super::term::{Product, Unexpanded};
 use super::{Lowering, Place, Term, Worlds};
 use crate::error::Result;
 use crate::graph::{Draw, NodeId, Noise, Rows, noise};
 use crate::job::Job;
+use crate::limits;
 use crate::value::{Comparison, Function, Operator, Outcome, Value, bernoulli_row};
 
-/// A product that needs no table of more cells than this is multiplied out.
-pub const MULTIPLIED_OUT: usize = 1024;
+/// The products in a probability that are multiplied out, and not gated.
+pub const IN_A_COIN: Cells = Cells { short: 1 << 16, long: 1 << 10 };
+
+/// The same in a mean. There a gate is noise that the enumerator would otherwise not have to visit.
+pub const IN_A_MEAN: Cells = Cells { short: limits::TABLE, long: 1 << 14 };
 
 /// A draw's noise is numbered by its place in the text, so the gates' numbers count down.
 const FIRST_GATE: usize = usize::MAX;

@@ -5,6 +5,20 @@ use crate::error::Result;
 use crate::lower::term::{Product, Unexpanded};
 use crate::value::{Function, Operator, Value};
 
+/// A short product has at most this many factors that are not constants.
+const SHORT: usize = 3;
+
+/// The most cells of a table in which a short product is multiplied out, and a long one.
+#[derive(Clone, Copy)]
+pub struct Cells {
+    pub short: usize,
+    pub long: usize,
+}
+
+impl Cells {
+    pub const ANY: Self = Self { short: usize::MAX, long: usize::MAX };
+}
+
 impl Algebra<'_> {
     /// `operator` on two sums. A constant factor is distributed, and any other is only listed.
     pub fn operate(
@@ -96,15 +110,20 @@ impl Algebra<'_> {
 
     /// The parts of a sum, with each product as one part.
     pub fn expand_products(&mut self, sum: Unexpanded) -> Result<Vec<Term>> {
-        Ok(self.expand_within(sum, usize::MAX)?.parts)
+        Ok(self.expand_within(sum, Cells::ANY)?.parts)
     }
 
-    /// The same sum, with only those products left in factors that would need a table of over
-    /// `most` cells. One with a fault is always expanded.
-    pub fn expand_within(&mut self, mut sum: Unexpanded, most: usize) -> Result<Unexpanded> {
+    /// The same sum, with only those products left in factors that would need a larger
+    /// table than `most` allows. One with a fault is always expanded.
+    pub fn expand_within(&mut self, mut sum: Unexpanded, most: Cells) -> Result<Unexpanded> {
         for product in std::mem::take(&mut sum.products) {
-            let is_defined = !product.factors.iter().chain(&product.exponent).any(Term::has_fault);
-            match self.multiply_out(&product, if is_defined { most } else { usize::MAX })? {
+            let terms = || product.factors.iter().chain(&product.exponent);
+            let most = match terms().filter(|term| term.constant().is_none()).count() {
+                _ if terms().any(Term::has_fault) => usize::MAX,
+                ..=SHORT => most.short,
+                _ => most.long,
+            };
+            match self.multiply_out(&product, most)? {
                 Some(term) => sum.parts.push(term),
                 None => sum.products.push(product),
             }
