@@ -131,7 +131,7 @@ def test_a_noisy_or_of_many_causes(seed, is_named):
         math.prod(1 - q * p for q in weights) for p in (Fraction(1, 4), Fraction(3, 4))
     ]
     report = xs.explain(model, x="X", x0=0, x1=1, y="Y", exact=True)
-    assert report["TV(x0,x1)"] == safe[0] - safe[1]
+    assert report["ETT(x0,x1)"] == safe[0] - safe[1]
     assert model.mean("Y(X=1) - Y(X=0)", exact=True) == safe[0] - safe[1]
     # Removing one cause saves the units whose noise lies between the two risks.
     others = safe[1] / (1 - weights[7] * Fraction(3, 4))
