@@ -233,7 +233,7 @@ class Expansion:
     """A mean as a ratio of two sums over monomials, each of one event a block."""
 
     @property
-    def crossed(self) -> list[tuple[int, list[float]]]:
+    def crossed(self) -> list[tuple[int, list[float] | list[Fraction]]]:
         """The tables read in several worlds, with their rows. Each is a block."""
     @property
     def events(self) -> list[list[_Event]]:
@@ -242,11 +242,15 @@ class Expansion:
     def monomials(self) -> NDArray[np.uint32]:
         """For each monomial, the place of its event in each block. Flat."""
     @property
-    def coefficients(self) -> NDArray[np.float64]:
-        """For each monomial, its coefficients above and below the line. Flat."""
+    def coefficients(self) -> list[float] | list[Fraction]:
+        """For each monomial: the numerator's, the denominator's, and the first as it
+        would be if nothing cancelled. Flat."""
     @property
-    def range(self) -> tuple[float, float]:
-        """Values that the mean cannot pass, whatever the probabilities."""
+    def range(self) -> list[float] | list[Fraction]:
+        """Two values that the ratio cannot pass, whatever the probabilities."""
+    @property
+    def offset(self) -> Fraction:
+        """The mean is the ratio plus this."""
 
 def expand(
     model: Model,
@@ -254,10 +258,12 @@ def expand(
     given: str | None,
     blocks: Sequence[Sequence[int]],
     violation: bool,
+    exact: bool,
 ) -> Expansion:
     """A mean, with the tables in `blocks` left free, and those that it crosses.
 
     With `violation`, the expression is an event, and the mean is that of its failing.
+    With `exact`, the numbers are fractions where they are rational and that is quick.
     """
 
 @final

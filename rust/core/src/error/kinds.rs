@@ -214,7 +214,7 @@ kinds! {
         InfiniteDerivative => "a derivative is infinite at these values, as that of sqrt is at 0";
 
         // Bounds
-        BoundsOverflow => "the query's values are too large for a float";
+        BoundsOverflow => "the query's values or probabilities are too large or too small for a float";
     }
 
     ImpossibleEvidence {
