@@ -100,6 +100,8 @@ def test_a_distribution_maps_values_to_arrays(network):
     m = network.vary("p", "W", "yes", given={"X": "m"})
     law = m.distribution("Y", given='X == "m"', over={"p": [0, 1]})
     assert list(law) == ["low", "mid", "high"]
+    assert ["'high'", "0.2", "0.75"] in [row.split() for row in str(law).splitlines()]
+    assert json.loads(law.to_json())["probabilities"][0] == [0.5, 0]
     assert_allclose(list(law.values()), [[0.5, 0], [0.3, 0.25], [0.2, 0.75]])
     assert list(law.to_frame()) == ["p", "low", "mid", "high"]
     assert float(law.to_xarray().sel(value="high", p=1)) == pytest.approx(0.75)

@@ -112,7 +112,7 @@ class Sensitivity(Result, Mapping[str, float]):
         self, top: int = SHOWN, step: float = 0.1, ax: "Axes | None" = None
     ) -> "Figure":
         """Draw `swings` as a tornado."""
-        from exactscm.sweep.charts import tornado
+        from exactscm.explanation.tornado import tornado
 
         swings = self.swings(top, step)
         is_entry = self._derivatives[swings.index[0]].entry is not None

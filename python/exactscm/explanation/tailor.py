@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 import numpy as np
 
 from exactscm.arguments import checked_count, text
+from exactscm.arrays import Floats
 from exactscm.base.options import Options
 from exactscm.errors import QueryError, TooLarge
 from exactscm.explanation.roles import resolve_roles
@@ -22,7 +23,7 @@ from exactscm.render.numbers import NOISE
 from exactscm.render.result import Result
 from exactscm.render.summary import Summary
 from exactscm.sweep.points import Points, check_names, check_room, read_points
-from exactscm.sweep.run import Ask, Floats, sweep
+from exactscm.sweep.run import Ask, sweep
 from exactscm.values import Value, brief
 
 if TYPE_CHECKING:

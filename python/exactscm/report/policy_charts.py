@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from exactscm.errors import QueryError
 from exactscm.measures import PARTS, Interval
@@ -43,7 +45,7 @@ def draw_policies(
         ax.margins(y=0.12)
     elif is_map:
         masks = {f"without {name}": (best == name, COLOURS[name]) for name in policies}
-        charts.regions(ax, points, masks)
+        _regions(ax, points, masks)
     else:
         charts.lines(ax, points, left)
     heading = "The disparity that each policy leaves"
@@ -138,7 +140,7 @@ def _swept(points: Points, de: Any, r: Any, narrow: Any, ax: Axes | None) -> Fig
             "reverse discrimination": (de * r > 0, NOW),
             "narrowly tailored": (narrow, COLOURS["spurious"]),
         }
-        charts.regions(ax, points, masks)
+        _regions(ax, points, masks)
     else:
         marks = _terms(ax, points, de, r)
         x, where = charts.along(ax, points, narrow)
@@ -159,3 +161,14 @@ def _terms(ax: Axes, points: Points, de: Any, r: Any) -> dict[str, Any]:
         "residual disparity R": ax.plot(x, r, "--", color=COLOURS["indirect"])[0],
         "|TV|": ax.plot(x, abs(r - de), color=DARK)[0],
     }
+
+
+def _regions(ax: Axes, points: Points, masks: Mapping[str, tuple[Any, str]]) -> None:
+    """Colour the points where each mask holds, over two parameters."""
+    codes = np.full(points.shape, np.nan)
+    for code, (mask, _) in enumerate(masks.values()):
+        codes[np.asarray(mask)] = code
+    colours = [colour for _, colour in masks.values()]
+    scale = Normalize(-0.5, len(masks) - 0.5)
+    charts.paint(ax, points, codes, cmap=ListedColormap(colours), norm=scale)
+    charts.legend(ax, [Patch(color=colour) for colour in colours], list(masks))

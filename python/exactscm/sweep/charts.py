@@ -1,23 +1,19 @@
-"""Pictures of arrays over one or two parameters, and the tornado."""
+"""Pictures of arrays over one or two parameters."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from exactscm.errors import QueryError
 from exactscm.render.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
 from exactscm.render.numbers import NOISE
 from exactscm.sweep.points import Points
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST = 40
 """The most lines or heat maps in one picture."""
@@ -133,17 +129,6 @@ def _flat(low: float, high: float) -> tuple[float, ...]:
     return low - abs(high) / 20, high + abs(high) / 20
 
 
-def regions(ax: Axes, points: Points, masks: Mapping[str, tuple[Any, str]]) -> None:
-    """Colour the points where each mask holds, over two parameters."""
-    codes = np.full(points.shape, np.nan)
-    for code, (mask, _) in enumerate(masks.values()):
-        codes[np.asarray(mask)] = code
-    colours = [colour for _, colour in masks.values()]
-    scale = Normalize(-0.5, len(masks) - 0.5)
-    paint(ax, points, codes, cmap=ListedColormap(colours), norm=scale)
-    legend(ax, [Patch(color=colour) for colour in colours], list(masks))
-
-
 def paint(ax: Axes, points: Points, values: Any, **style: Any) -> Any:
     """Cells for a grid and dots for rows, with the first parameter across."""
     names = moving(points)
@@ -181,38 +166,3 @@ def legend(ax: Axes, marks: Sequence[Any], names: list[str]) -> None:
 def finish(ax: Axes, title: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_title(wrapped(title, 60), fontsize=11, **PLAIN)
-
-
-def tornado(swings: "pd.DataFrame", key: str, step: str, ax: Axes | None) -> Figure:
-    """The changes in a measure, with the widest swing on top."""
-    changes = swings.to_numpy(dtype=float)
-    spans = np.fmax.reduce(changes, 1, initial=0) - np.fmin.reduce(
-        changes, 1, initial=0
-    )
-    order = np.argsort(-spans, kind="stable")
-    labels = [wrapped(label, 46) for label in swings.index[order]]
-    if ax is None:
-        tall = 0.16 + 0.15 * max(label.count("\n") + 1 for label in labels)
-        width = 5.4 + 0.075 * min(max(map(len, labels)), 46)
-        ax = new_figure(width, 1.9 + tall * len(labels)).add_subplot()
-    figure, places = figure_of(ax), np.arange(len(labels))
-    # Where both changes have one sign, the shorter bar must not be hidden.
-    apart = np.where(changes[order].prod(axis=1) > 0, 0.18, 0)
-    bars = []
-    for side, shift, colour in [(0, -1, _PALETTE[0]), (1, 1, _PALETTE[1])]:
-        lengths = changes[order, side]
-        middles = places + shift * apart
-        bars.append(ax.barh(middles, lengths, 0.72 - 2 * apart, color=colour))
-        for place in places[np.isnan(lengths)]:
-            note = f"undefined {('below', 'above')[side]}"
-            where = {"va": "center", "transform": ax.get_yaxis_transform()}
-            ax.text(0.01, place + 0.2 * shift, note, where, fontsize=7)
-    ax.set_yticks(places, labels, fontsize=9, **PLAIN)
-    ax.set_ylim(len(labels) - 0.4, -0.6)
-    ax.axvline(0, color=DARK, linewidth=0.8)
-    ax.use_sticky_edges = False
-    ax.locator_params(axis="x", nbins=6)
-    ax.set_xlabel(f"change in {key}")
-    legend(ax, bars, [f"down by {step}", f"up by {step}"])
-    finish(ax, f"Sensitivity of {key}")
-    return figure

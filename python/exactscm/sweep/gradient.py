@@ -8,11 +8,12 @@ import numpy as np
 
 from exactscm._core import names_in
 from exactscm.arguments import names_of
+from exactscm.arrays import Floats
 from exactscm.base.model import Model
 from exactscm.base.options import convert, lasting
 from exactscm.errors import ModelError, QueryError
 from exactscm.sweep.points import check_names
-from exactscm.sweep.run import Ask, Floats
+from exactscm.sweep.run import Ask
 
 NUDGE = Fraction(1, 10**11)
 """A relative change that leaves a draw's probabilities adding up to nearly 1."""
@@ -35,12 +36,10 @@ def by_parameters(
     known = model.parameters
     names = list(known) if parameters is None else names_of("parameters", parameters)
     check_names(names, known)
-    slopes = dict(
-        zip(known, _differentiate(model, ask, False, options)[0], strict=True)
-    )
-    if names:
-        _check_smooth(model, ask, names, options)
-    return {name: slopes[name] + 0.0 for name in names}
+    derivatives, _ = _differentiate(model, ask, False, options)
+    _check_smooth(model, ask, names, options)
+    by_name = dict(zip(known, derivatives, strict=True))
+    return {name: by_name[name] + 0.0 for name in names}
 
 
 def by_entries(
@@ -91,7 +90,7 @@ def _differentiate(
 def _check_smooth(
     model: Model, ask: Ask, names: Sequence[str], options: Mapping[str, Any]
 ) -> None:
-    """Refuse parameters that move a callable's input, whose look-up shows no slope."""
+    """Refuse parameters that move a callable's input, whose look-up looks constant."""
     read, here = _read_by(model, ask), model.parameters
     behind = model.core.parameters_behind_keys(list(read))
     if not (suspects := [name for name in names if name in behind]):

@@ -144,9 +144,9 @@ def check_names(names: Sequence[object], parameters: Mapping[str, Value]) -> Non
 def check_room(points: int, outputs: int, memory: float | None = None) -> None:
     """Refuse results that would not fit in memory."""
     size = 8 * points * outputs
-    if size > 1 << 26 and size > max(_core.default_memory(), memory or 0):
+    if size > 1 << 26 and size > (memory or _core.default_memory()):
         raise TooLarge(
-            f"the results at {points:,} points need over half of the memory; "
+            f"the results at {points:,} points would not fit in the memory; "
             "sweep in parts, or fewer measures"
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from exactscm._core import names_in
 from exactscm.base.model import Model
 from exactscm.errors import UnknownKey
-from exactscm.render.terminal import printable
+from exactscm.render.result import Result
+from exactscm.render.summary import Grid, Summary
 from exactscm.sweep.array import SweepArray
 from exactscm.sweep.export import apart, to_frame, to_xarray
 from exactscm.sweep.points import Points, read_points
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+SHOWN = 40
+"""The most values that a printed distribution lists."""
 
 
 def mean(
@@ -65,7 +70,7 @@ def distribution(
     return SweptDistribution(arrays, points, expressions, title)
 
 
-class SweptDistribution(Mapping[Any, SweepArray]):
+class SweptDistribution(Result, Mapping[Any, SweepArray]):
     """For each value, or tuple of values, its probability at every point.
 
     It holds the values whose probability is positive at some point.
@@ -127,9 +132,18 @@ class SweptDistribution(Mapping[Any, SweepArray]):
         arrays = {spell(value): array for value, array in self.items()}
         return draw(self.points, arrays, self._title, ax)
 
-    def __repr__(self) -> str:
-        where = self.points.describe()
-        return printable(f"<{self._title} at {where}: {listing(self)}>")
+    def summary(self) -> Summary:
+        rows = [
+            [brief(value), *(f"{end(array):.4g}" for end in (np.nanmin, np.nanmax))]
+            for value, array in islice(self.items(), SHOWN)
+        ]
+        rows += [[f"and {len(self) - SHOWN:,} more", "", ""]] * (len(self) > SHOWN)
+        grid = Grid(["value", "least", "greatest"], rows, "<>>")
+        return Summary(self._title, [grid], [("Ranges over", self.points.describe())])
+
+    def to_dict(self) -> dict[str, Any]:
+        points = {"over": dict(self.points.columns), "grid": self.points.is_grid}
+        return points | {"values": list(self), "probabilities": list(self.values())}
 
 
 def _title(form: str, expression: str, given: str | None) -> str:

@@ -5,16 +5,15 @@ from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from exactscm import _core
+from exactscm.arrays import Floats
 from exactscm.base.model import Model
 from exactscm.base.options import convert, lasting
 from exactscm.errors import Error, ModelError, QueryError, TooLarge
 from exactscm.sweep.points import Points, check_room
 from exactscm.values import Value
 
-Floats = NDArray[np.float64]
 Contrast = tuple[int, int | None]
 
 MAX_REBUILDS = 100_000
@@ -59,7 +58,7 @@ def sweep(
 
 
 @contextmanager
-def naming(point: Mapping[str, Value]) -> Iterator[None]:
+def _naming(point: Mapping[str, Value]) -> Iterator[None]:
     """Make a refusal say at which point it arose."""
     try:
         yield
@@ -126,17 +125,14 @@ def _rebuilding(
             "floats, and write the callables that depend on them as text"
         )
 
-    # Where all are fixed, the core sweeps a spare parameter that nothing reads.
-    names = [*model.parameters, *model.exogenous, *model.endogenous]
-    spare = "_" * (1 + max(map(len, names)))
-
     def part(places: Any) -> tuple[Any, Answers]:
         point, rows = points.at(places[0]), points.rows(places).columns
         rest = {name: values for name, values in rows.items() if name not in fixed}
-        left = Points(rest or {spare: np.zeros(len(places))}, is_grid=False)
-        with naming(point):
-            there = model.changed(parameters={**point, spare: 0})
-        with naming({name: point[name] for name in fixed}):
+        # Where all are fixed, a grid of no axes is the one point that is left.
+        left = Points(rest, is_grid=not rest)
+        with _naming(point):
+            there = model.changed(parameters=point)
+        with _naming({name: point[name] for name in fixed}):
             return places, sweep(there, ask, left, options)
 
     return _joined(map(part, groups.indices.values()), ask, points, options)
@@ -150,7 +146,7 @@ def _joined(
 ) -> Answers:
     """The answers at all points, from those at some places each."""
     outputs: dict[tuple[Value, ...], Floats] = {}
-    impossible, method = [], ""
+    method = ""
     for places, part in parts:
         method = method or part.method
         for label, values in part.outputs.items():
@@ -158,11 +154,9 @@ def _joined(
                 check_room(points.size, len(outputs) + 1, options.get("memory"))
                 outputs[label] = np.zeros(points.size)
             outputs[label][places] = values
-        if ask.kind == "joint":
-            gaps = np.isnan(next(iter(part.outputs.values()), np.nan))
-            impossible += [(places, gaps)] if gaps.any() else []
-    # A value that only other parts met is as undefined at such a point as the rest.
-    for places, gaps in impossible:
+    if ask.kind == "joint":
+        # Where the evidence is impossible, so is a value that only other parts met.
+        is_possible = sum(outputs.values()) > 0
         for values in outputs.values():
-            values[places] = np.where(gaps, np.nan, values[places])
+            np.copyto(values, np.nan, where=np.logical_not(is_possible))
     return Answers(outputs, method)
