@@ -39,6 +39,19 @@ def test_a_program_that_would_be_huge_is_not_recorded(capped, text, event):
     assert float(capped(gap)) < 1e-13
 
 
+@pytest.mark.parametrize("count", [30_000, 500], ids=["recorded", "one by one"])
+def test_a_long_sweep_can_be_interrupted(count):
+    class Stop(Exception):
+        pass
+
+    def stop(share):
+        raise Stop
+
+    over = {"p": np.linspace(0.1, 0.2, count)}
+    with pytest.raises(Stop):
+        eval(LATTICE).prob("V11_11", over=over, progress=stop)
+
+
 def test_a_program_that_outgrows_the_memory_gives_way():
     chain = {f"V{i}": f"bernoulli(p + 0.5*V{i - 1})" for i in range(1, 400)}
     m, p = xs.SCM(None, {"V0": "0", **chain}, {"p": 0.1}), np.linspace(0, 0.5, 20)
