@@ -106,7 +106,7 @@ def random_draw(rng, parent):
     )
 
 
-@pytest.mark.parametrize("seed", range(1, 8))
+@pytest.mark.parametrize("seed", range(26))
 def test_draws_cut_their_noise_as_the_reference_does(seed):
     rng = random.Random(seed)
     equations = {"X": COIN, "W": random_draw(rng, "X"), "Y": random_draw(rng, "W")}

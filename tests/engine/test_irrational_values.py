@@ -234,7 +234,7 @@ def test_a_tiny_state_between_two_likely_ones_keeps_its_digits(method):
 
 
 def test_equal_values_are_one_row_of_a_distribution():
-    model = xs.SCM(endogenous={name: "uniform([1, 2, 3, 6])" for name in "AB"})
+    model = xs.SCM(endogenous=dict.fromkeys("AB", DIE))
     found = model.distribution("sqrt(A) * sqrt(B)")
     squares = model.distribution("A * B")
     assert found.tolist() == squares.tolist()

@@ -47,7 +47,9 @@ def _poisson(rate, max):
 
 def _normal(mean, sd, values):
     values = sorted(values)
-    cuts = [exact(NormalDist(mean, sd).cdf((a + b) / 2)) for a, b in pairwise(values)]
+    # Exact scores, so that cuts which tie across worlds round alike.
+    scores = [(Fraction(a + b, 2) - mean) / sd for a, b in pairwise(values)]
+    cuts = [exact(NormalDist().cdf(score)) for score in scores]
     shares = [b - a for a, b in pairwise([0, *cuts, 1])]
     return list(zip(values, shares, strict=True))
 
