@@ -1,15 +1,21 @@
 """How often the 95% intervals cover the exact values: the target is 93% to 97%."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import exactscm as xs
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
 
 from benches.harness import Bench, Disagreement
 
 ROWS = 5000
 REPEATS = 2000
 """For `--seconds 1`. A key's coverage then varies by about 0.5% by chance."""
+
+Hard = tuple[dict[str, Any], dict[str, Any], float]
+"""Columns, options of `estimate`, and the true total effect."""
 
 
 class Case(NamedTuple):
@@ -126,4 +132,89 @@ def coverage(bench: Bench) -> None:
                 raise Disagreement(f"{work} failed its cross-check\n{check}")
 
 
-GROUPS = {"intervals": coverage}
+def _coin(random: Generator, logits: Any) -> Any:
+    return random.logistic(size=np.shape(logits)) < logits
+
+
+def _codes(random: Generator) -> Hard:
+    level, code = random.normal(size=1000), random.integers(1000, size=40_000)
+    y = level[code] + random.normal(size=len(code))
+    return {"x": _coin(random, level[code]), "y": y, "z": code}, {}, 0
+
+
+def _rule(random: Generator) -> Hard:
+    z = random.normal(size=(4, ROWS))
+    met = (z > -0.6).all(0)
+    data = {
+        "x": _coin(random, 1.7 * met - 0.8),
+        "y": 1.5 * met + random.normal(size=ROWS),
+    }
+    return data | {f"z{k}": line for k, line in enumerate(z)}, {}, 0
+
+
+def _skewed(random: Generator) -> Hard:
+    z = random.normal(size=1000)
+    x = _coin(random, z / 2 - 1.5)
+    y = np.exp(x + z / 2 + random.normal(-1.25, 1.5, len(z)))
+    return {"x": x, "y": y, "z": z}, {}, np.e - 1
+
+
+def _rare(random: Generator) -> Hard:
+    z = random.normal(size=2000)
+    return {"x": _coin(random, z), "y": _coin(random, z - 4.5), "z": z}, {}, 0
+
+
+def _clustered(random: Generator) -> Hard:
+    firm, (z, luck) = np.repeat(np.arange(60), 30), random.normal(size=(2, 60))
+    x = _coin(random, 0.7 * z)[firm]
+    y = x + (z + luck)[firm] + random.normal(size=len(firm))
+    return {"x": x, "y": y, "z": z[firm], "firm": firm}, {"cluster": "firm"}, 1
+
+
+def _weighted(random: Generator) -> Hard:
+    z = random.normal(size=ROWS)
+    x = _coin(random, z / 2)
+    y = x * (1 + z) + z + random.normal(size=ROWS)
+    chance = 0.1 + 0.6 / (1 + np.exp(1 - y))
+    data = {"x": x, "y": y, "z": z, "p": (random.random(ROWS) < chance) / chance}
+    return data, {"weights": "p", "weighting": "sampling"}, 1
+
+
+def _drop_out(random: Generator) -> Hard:
+    z, noise = random.normal(size=(2, ROWS))
+    x = _coin(random, z / 2)
+    y = x + noise + z + random.normal(size=ROWS)
+    y[_coin(random, x + noise + z / 2 - 1.5)] = np.nan
+    return {"x": x, "y": y, "z": z, "w": x + noise}, {"w": "w", "missing": "drop"}, 1
+
+
+HARD = {
+    "codes": _codes,
+    "rule": _rule,
+    "skewed": _skewed,
+    "rare": _rare,
+    "clustered": _clustered,
+    "weighted": _weighted,
+    "drop-out": _drop_out,
+}
+
+
+def hard(bench: Bench) -> None:
+    """The default TE on data that mislead: at most 1 run in 10 may miss, or refuse."""
+    repeats = max(round(REPEATS / 10 * bench.seconds), 20)
+    for name in bench.cases(HARD):
+        random, missed, refused = np.random.default_rng(bench.seed), 0, 0
+        for _ in range(repeats):
+            data, options, truth = HARD[name](random)
+            z = [column for column in data if column[0] == "z"]
+            found = xs.estimate(pd.DataFrame(data), x="x", x0=0, y="y", z=z, **options)
+            if "TE" in found:
+                low, high = found.interval("TE")
+                missed += not low <= truth <= high
+            else:
+                refused += 1
+        for what, count in ("misses", missed), ("refusals", refused):
+            bench.limit(f"{name}: {what}", 100 * count / repeats, 10, "%")
+
+
+GROUPS = {"intervals": coverage, "hard": hard}

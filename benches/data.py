@@ -143,11 +143,13 @@ def robust(bench: Bench) -> None:
         )
         for label, (value, _) in theirs.answer.items():
             group, part = label.split()
-            # The peer's models are additive, and ours take the interactions they find.
+            # The two tune their models apart, and deal other folds.
             gap = 2 * ours.answer.se(part, group)
             agree(f"{name}, {label}", ours.answer.parts(group)[part], value, gap)
         work = f"dr with intervals, {name}"
-        bench.ratio(work, ours.seconds, "scikit-learn", theirs.seconds, floor=2)
+        bench.ratio(work, ours.seconds, "scikit-learn", theirs.seconds, floor=1)
+        if name == "compas":
+            bench.limit(f"{work}: time", ours.seconds, 2)
 
 
 def synthetic(n: int, seed: int) -> pd.DataFrame:
@@ -175,7 +177,9 @@ def growth(bench: Bench) -> None:
 
     small = seconds(10**5)
     note = f"15 times the {small:.2f} s of 10^5 rows"
-    bench.limit("dr, 10^6 rows", seconds(10**6), 15 * small, note=note)
+    large = seconds(10**6)
+    bench.limit("dr, 10^6 rows", large, 60)
+    bench.limit("dr, 10^6 rows: growth", large, 15 * small, note=note)
 
 
 def memory(bench: Bench) -> None:

@@ -1,20 +1,30 @@
 """The doubly robust estimator as a plain scikit-learn pipeline.
 
-It has the same formula, kinds of features, and capped and scaled weights. It does less
-than `xs.estimate`: it gives six parts and not 18 measures, shuffles the folds once and
-not three times, and neither tunes penalties nor seeks interactions.
+It has the same formula and learners: additive models on splines and one-hot labels, and
+LightGBM's trees on top, stopped early. It does less than `xs.estimate`: it gives six
+parts and not 18 measures, and neither tunes penalties nor tests overlap and residuals.
 """
 
+import lightgbm
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import (
     FunctionTransformer,
     OneHotEncoder,
     SplineTransformer,
 )
+
+_TREES = {
+    "learning_rate": 0.3,
+    "num_leaves": 20,
+    "early_stopping_round": 8,
+    "num_threads": 1,
+    "verbosity": -1,
+}
 
 
 def _features(df: pd.DataFrame, names: list[str]):
@@ -30,10 +40,22 @@ def _features(df: pd.DataFrame, names: list[str]):
 
 def _regress(features, target, rows):
     """A function that predicts, fitted on some rows."""
-    if not np.isin(target[rows], (0, 1)).all():
-        return Ridge().fit(features[rows], target[rows]).predict
-    model = LogisticRegression(max_iter=1000).fit(features[rows], target[rows])
-    return lambda new: model.predict_proba(new)[:, 1]
+    binary = np.isin(target[rows], (0, 1)).all()
+    additive = LogisticRegression(max_iter=1000) if binary else Ridge()
+    additive.fit(features[rows], target[rows])
+    linear = additive.decision_function if binary else additive.predict
+    trained, held = (
+        lightgbm.Dataset(
+            features[some], target[some], init_score=linear(features[some])
+        )
+        for some in train_test_split(rows, test_size=0.2, random_state=0)
+    )
+    settings = _TREES | {"objective": "binary" if binary else "regression"}
+    trees = lightgbm.train(settings, trained, valid_sets=[held.set_reference(trained)])
+    link = expit if binary else np.asarray
+    return lambda new: link(
+        linear(new) + trees.predict(new, raw_score=True, num_threads=1)
+    )
 
 
 def parts(

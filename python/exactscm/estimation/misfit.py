@@ -79,9 +79,13 @@ class Misfit:
             name: self._positivity.in_column(step.targets, name, step.donors).lacking
             for name in step.names
         }
-        lacking = np.any(
-            [*gaps.values(), self._positivity.in_tail(step).lacking], axis=0
-        )
+        joint = [
+            self._positivity.in_cells(step, cells.ids)
+            for cells in self._partitions(step.names)
+            if len(cells.names) > 1
+        ]
+        tail = self._positivity.in_tail(step).lacking
+        lacking = np.any([*gaps.values(), *joint, tail], axis=0)
         if not (share := float(shares @ lacking)):
             return
 

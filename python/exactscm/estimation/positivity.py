@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, expit
 
 from exactscm.arrays import Bools, Floats, Ints, total
 from exactscm.estimation.influence import Unsupported
@@ -163,8 +163,28 @@ class Positivity:
         chance = _chance(own, other, *sides)
         # A flexible score parts a few dozen targets from their donors all too easily.
         is_large = own >= min(_TARGETS_A_DONOR, sides[0].sum() / 2)
-        flags = chance < _LIKELY, (chance < _CERTAIN) & is_large
-        return Gap(*(scores >= ranked[each].min(initial=np.inf) for each in flags))
+        lacking, certain = (
+            ranked[flags].min(initial=np.inf)
+            for flags in (chance < _LIKELY, (chance < _CERTAIN) & is_large)
+        )
+        if (chance < _CERTAIN).any():
+            # A fitted score blurs the edge of a gap, which reaches to the last donors.
+            is_beyond = np.cumsum(sides[1][order]) < ENOUGH_DONORS
+            lacking = ranked[is_beyond].min(initial=lacking)
+        return Gap(scores >= lacking, scores >= certain)
+
+    def in_cells(self, step: Step, cells: Ints) -> Bools:
+        """The rows of the cells that lack donors beyond chance."""
+        sides = self._sides(step.targets, step.donors)
+        own, other = (np.bincount(cells, side).astype(np.float64) for side in sides)
+        is_gap: Bools = _chance(own, other, *sides) * len(own) < _LIKELY
+        if is_gap.any():
+            is_donor = expit(-self._propensities.log_odds(*step))
+            expected = np.bincount(cells, (sides[0] + sides[1]) * is_donor)
+            # The cells at its edge hold a few donors, but fewer than the score expects.
+            is_edge = (own >= 2 * ENOUGH_DONORS) & (own > ENOUGH_DONORS * other)
+            is_gap |= is_edge & (2 * other < expected)
+        return is_gap[cells]
 
     def _is_label(self, name: str) -> bool:
         column = self._sample.columns[name]

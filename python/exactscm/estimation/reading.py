@@ -105,17 +105,17 @@ def read_sample(
 
     roles, group = _groups(columns[roles.x], roles)
     y = evaluate(roles.y, columns[outcome])
-    low, high = float(np.nanmin(y)), float(np.nanmax(y))
+    observed = None
+    if outcome in records.gaps:
+        observed = columns[outcome].codes != MISSING
+        y[~observed] = np.nanmin(y)
+    low, high = float(y.min()), float(y.max())
     if max(-low, high) > _LARGEST_OUTCOME:
         raise DataError(
             f"y = {brief(roles.y)} goes past ±{_LARGEST_OUTCOME:g}: rescale it"
         )
     y -= low
     y /= high - low
-    observed = None
-    if outcome in records.gaps:
-        observed = columns[outcome].codes != MISSING
-        y[~observed] = 0
     sample = Sample(
         roles,
         group,
@@ -128,7 +128,7 @@ def read_sample(
         survey,
         origin=low,
         unit=high - low,
-        binary=bool(((y == 0) | (y == 1)).all()),
+        binary=all(((part == 0) | (part == 1)).all() for part in (y[:99], y)),
     )
     check_groups(sample)
     return sample, records

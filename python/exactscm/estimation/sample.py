@@ -140,7 +140,14 @@ class Sample:
             if each is not None
         ]
         ids, count = group_rows(keys, len(self.y))
-        return self.take(examples(ids, count)).recounted(total(ids, self.counts, count))
+        found = self.take(examples(ids, count)).recounted(
+            total(ids, self.counts, count)
+        )
+        z, w = (
+            [replace(c, codes=c.codes.astype(np.int32)) for c in each]
+            for each in (found.z, found.w)
+        )
+        return replace(found, z=z, w=w)
 
     def contributions(self, influence: Floats) -> tuple[Floats, Floats]:
         """An estimate's error as a sum of independent parts, and the count of each."""

@@ -39,8 +39,7 @@ def by_column(sample: Sample) -> Sample:
         lacking = np.zeros(len(sample.y), bool)
         for targets, names, donors in _steps(sample):
             for name in names:
-                gap = positivity.in_column(targets, name, donors)
-                lacking |= gap.lacking if positivity.is_label(name) else gap.certain
+                lacking |= positivity.in_column(targets, name, donors).lacking
         if not lacking.any():
             break
         sample = _without(sample, lacking)

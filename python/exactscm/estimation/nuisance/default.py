@@ -100,21 +100,19 @@ class DefaultLearner:
             # A cluster tells as much of who joins which group as one row would.
             weights = weights * (len(np.unique(clusters)) / float(weights.sum()))
 
+        residuals = np.zeros(len(rows))
+        for donors in (
+            map(sample.respondents, (0, 1)) if self._patterns(names).trees else ()
+        ):
+            means = mean_of(self._outcome(names, donors).before_trees, sample.binary)
+            residuals += (rows & sample.rows_of(donors)) * (sample.y - means)
+
         def wants_trees(gain: float, change: Floats) -> bool:
             """They make the weights wilder, so they must bear on the outcome."""
-            if gain > _LARGE_GAIN * (weights @ rows):
-                return True
-            residuals = np.zeros(len(rows))
-            for donors in map(sample.respondents, (0, 1)):
-                means = mean_of(
-                    self._outcome(names, donors).before_trees, sample.binary
-                )
-                residuals += sample.rows_of(donors) * (sample.y - means)
-            products = rows * residuals * change
-            return bool(
-                abs(sample.weights @ products)
-                > _BEARS * sample.standard_error(products)
-            )
+            products = residuals * change
+            score = abs(float(sample.weights @ products))
+            is_large = gain > _LARGE_GAIN * float(weights @ rows)
+            return is_large or score > _BEARS * sample.standard_error(products)
 
         fitted = self._fit(names, weights * rows, event.astype(np.float64), wants_trees)
         self.leans_on_trees |= fitted.linear is not fitted.before_trees
@@ -157,7 +155,10 @@ class DefaultLearner:
         logistic = is_propensity or sample.binary
         used = np.bincount(patterns.ids[rows], minlength=patterns.size) > 0
         trained, size = np.flatnonzero(used), int(used.sum())
-        places = fold[rows] * size + (np.cumsum(used) - 1)[patterns.ids[rows]]
+        places = (
+            fold[rows].astype(np.intp) * size
+            + (np.cumsum(used) - 1)[patterns.ids[rows]]
+        )
         weights, values = weights[rows], values[rows]
         held_weights, held_sums = (
             total(places, each, folds * size).reshape(folds, size)
@@ -183,12 +184,9 @@ class DefaultLearner:
         if not patterns.trees:
             return _Fitted(linear, linear, design, fit)
         start = own.times(coefficients.mean(0)[None])[0]
-        held = Held(
-            *(
-                each.reshape(-1, FEW_FOLDS, size).sum(0)
-                for each in (held_weights, held_sums)
-            )
-        )
+        held = Held(held_weights, held_sums)
+        if folds > FEW_FOLDS:
+            held = Held(*(each.reshape(-1, FEW_FOLDS, size).sum(0) for each in held))
         by_row = linear, fold % FEW_FOLDS, patterns.ids
 
         def is_wanted(trees: Boosters) -> bool:

@@ -37,7 +37,7 @@ def split(sample: Sample, seed: int) -> Folds:
         """In turn within each group, so that every fold has its share of each."""
         lacking = 0 if sample.observed is None else ~sample.observed[rows]
         order = np.lexsort([random.random(len(rows)), 2 * sample.group[rows] + lacking])
-        return np.argsort(order) % size
+        return (np.argsort(order) % size).astype(np.int8)
 
     if sample.grouped_by_cluster is not None:
         clusters, count = group_rows([sample.grouped_by_cluster], len(sample.y))
@@ -46,6 +46,8 @@ def split(sample: Sample, seed: int) -> Folds:
         np.flatnonzero(sample.counts == 1),
         np.flatnonzero(sample.counts > 1),
     )
+    if not len(several):
+        return Folds(sample, dealt(singles), size)
     held = random.multinomial(
         sample.counts[several].astype(np.int64), [1 / size] * size
     )

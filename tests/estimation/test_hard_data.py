@@ -1,0 +1,160 @@
+"""Data on which a plain estimator misleads. Each has a known truth."""
+
+import runpy
+
+import exactscm as xs
+import numpy as np
+import pandas as pd
+import pytest
+
+ROLES = {"x": "x", "x0": 0, "y": "y"}
+
+
+def coin(random, logits):
+    return random.logistic(size=np.shape(logits)) < logits
+
+
+def covers(found, key, truth, widest):
+    low, high = found.interval(key, level=0.99)
+    return low <= truth <= high and high - low < widest
+
+
+def test_the_shared_samples(shared):
+    samples = runpy.run_path(str(shared / "cases" / "samples.py"))
+    found = [samples["rates"](make, [1]) for make in samples["CASES"]]
+    assert all(answered >= must and not misled for answered, misled, must in found)
+
+
+@pytest.mark.parametrize("codes", [256, 257, 3500])
+def test_numbers_that_are_codes(codes):
+    random = np.random.default_rng(0)
+    level, code = random.uniform(-1, 1, codes), random.integers(codes, size=20 * codes)
+    y = level[code] + random.normal(size=len(code))
+    df = pd.DataFrame({"x": coin(random, level[code]), "y": y, "zip": code / 7})
+    assert covers(xs.estimate(df, **ROLES, z="zip"), "TE", 0, 0.25)
+
+
+def test_times_that_never_recur_act_through_their_calendar():
+    random = np.random.default_rng(1)
+    start = pd.Timestamp("2020-01-01", tz="America/New_York")
+    times = start + pd.to_timedelta(random.uniform(0, 2000, 3000), "D")
+    off = (times.day_of_week > 4) * 1.0 + (times.hour < 7)
+    y = off + random.normal(size=len(off))
+    df = pd.DataFrame({"x": coin(random, off - 0.5), "y": y, "at": times})
+    found = xs.estimate(df, **ROLES, z="at")
+    assert covers(found, "TE", 0, 0.3)
+    assert "at: dates" in " ".join(str(found).split())
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_trees_find_a_rule_on_three_columns(binary):
+    random = np.random.default_rng(2)
+    df = pd.DataFrame(random.normal(size=(3000, 3)), columns=list("abc"))
+    met = (df > -0.3).all(axis=1)
+    df["x"], y = coin(random, 2 * met - 0.8), 3 * met + random.normal(size=len(df))
+    df["y"] = y > 1.5 if binary else y
+    roles = ROLES | {"z": list("abc")}
+    assert covers(xs.estimate(df, **roles), "TE", 0, 0.4)
+    assert not covers(xs.estimate(df, **roles, method="linear"), "TE", 0, 9)
+
+
+def test_a_pattern_that_the_learners_miss_is_refused():
+    from sklearn.linear_model import LinearRegression, LogisticRegression
+
+    random = np.random.default_rng(3)
+    df = pd.DataFrame(random.random((4000, 3)), columns=["east", "north", "age"])
+    level = np.sin(9 * df.east) * np.sin(9 * df.north)
+    df = df.assign(x=coin(random, level), y=level + random.normal(size=len(df)))
+    learners = {"regressor": LinearRegression(), "classifier": LogisticRegression()}
+    found = xs.estimate(df, **ROLES, z=["east", "north", "age"], **learners)
+    with pytest.raises(xs.NotIdentified, match=r"To blame: 'east', 'north'\."):
+        found["TE"]
+
+
+@pytest.mark.parametrize(("share", "effect"), [(0.08, 0), (0.03, 5), (0.006, 40)])
+@pytest.mark.parametrize("form", ["labels", "numbers", "continuous"])
+def test_a_grade_that_one_group_holds_is_never_direct(form, share, effect):
+    random, n = np.random.default_rng(4), 3000
+    x = random.integers(2, size=n)
+    top = x * (random.random(n) < share)
+    grade = np.where(top, 5, random.integers(4, size=n))
+    forms = {"labels": pd.Categorical(grade), "numbers": grade}
+    grade = forms.get(form, grade + random.random(n))
+    df = pd.DataFrame(
+        {"x": x, "grade": grade, "y": effect * top + random.normal(size=n)}
+    )
+    found = xs.estimate(df, **ROLES, w="grade")
+    if effect or form == "labels":
+        with pytest.raises(xs.DataError, match=r"To blame: 'grade'\. trim=True"):
+            found.parts("x1")
+    assert covers(found, "DE(x0,x1|x0)", 0, 0.3)
+    trimmed = xs.estimate(df, **ROLES, w="grade", trim=True)
+    assert covers(trimmed, "direct", 0, 0.3)
+    assert trimmed.rows["trimmed"] >= top.sum() or (not effect and form == "numbers")
+
+
+def test_a_corner_that_one_group_holds():
+    random = np.random.default_rng(5)
+    df = pd.DataFrame(random.random((3000, 2)), columns=["a", "b"])
+    corner = (df > 0.7).all(axis=1)
+    df["x"] = corner | (random.random(len(df)) < 0.5)
+    df["y"] = 3 * corner + random.normal(size=len(df))
+    assert "DE(x1,x0|x1)" in xs.estimate(df, **ROLES, w=["a", "b"]).refused
+    assert covers(xs.estimate(df, **ROLES, w=["a", "b"], trim=True), "direct", 0, 0.6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_corner_too_small_for_the_propensity_to_find(seed):
+    random = np.random.default_rng(seed)
+    df = pd.DataFrame(random.random((3000, 2)), columns=["a", "b"])
+    corner = (df > 0.83).all(axis=1)
+    df["x"] = corner | (random.random(len(df)) < 0.5)
+    df["y"] = 3 * corner + random.normal(size=len(df))
+    assert "DE(x1,x0|x1)" in xs.estimate(df, **ROLES, w=["a", "b"]).refused
+
+
+@pytest.mark.parametrize("idle", [0, 10**4, 10**7])
+def test_donors_that_resemble_no_one_change_nothing(idle):
+    random = np.random.default_rng(6)
+    z, x = random.normal(size=600), random.integers(2, size=600)
+    df = pd.DataFrame({"x": x, "z": z, "y": x + z + random.normal(size=600), "n": 1})
+    far = pd.DataFrame({"x": 0, "z": [9, 10, 11], "y": [3, 5, 4], "n": idle})
+    roles = ROLES | {"z": "z", "weights": "n", "weighting": "counts"}
+    assert covers(xs.estimate(pd.concat([df, far]), **roles), "ETT(x1,x0)", -1, 0.6)
+
+
+def test_pay_by_occupation_on_the_titles_that_both_groups_hold(shared):
+    census = pd.read_csv(shared / "data" / "gov_census.csv.gz")
+    census["pay"] = census.groupby("occupation").salary.transform("mean")
+    random, errors = np.random.default_rng(7), []
+    roles = {"x": "sex", "x0": "male", "y": "pay", "w": "occupation"}
+    for seed in range(25):
+        df = census.sample(500, random_state=seed)
+        df["pay"] += random.normal(0, 10_000, len(df))
+        found = xs.estimate(df, **roles, trim=True)
+        errors.append(found.parts()["direct"] / found.se("direct"))
+    assert abs(np.mean(errors)) < 0.5 < np.std(errors) < 1.3
+    held = df.groupby("occupation").sex.transform("nunique") == 2
+    assert found.rows["trimmed"] == (~held).sum()
+    assert "occupation loses" in " ".join(str(found).split())
+    assert "DE(x1,x0|x1)" in xs.estimate(df, **roles).refused
+
+
+def test_groups_without_a_common_support(people, hiring):
+    with pytest.raises(xs.DataError, match="no common support"):
+        xs.estimate(people.assign(city=people.sex), **hiring, trim=True)
+
+
+@pytest.mark.parametrize("outcome", ["skewed", "rare"])
+def test_intervals_hold_on_long_tails(outcome):
+    """Student's interval misses over a tenth of these, nearly all from below."""
+    random, missed = np.random.default_rng(8), 0
+    x = np.arange(1100) < 100
+    for _ in range(150):
+        if outcome == "skewed":
+            y, truth = np.exp(random.normal(x, 1.5)), np.exp(1.125) * (np.e - 1)
+        else:
+            y, truth = random.random(len(x)) < 0.01 + 0.03 * x, 0.03
+        low, high = xs.estimate(pd.DataFrame({"x": x, "y": y}), **ROLES).interval("TV")
+        missed += not low <= truth <= high
+    assert missed <= 10
