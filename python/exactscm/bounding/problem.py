@@ -62,7 +62,7 @@ class Problem:
         )
         for var, entries in found.crossed:
             self.sizes[var] = len(self.table(var)[1])
-            self.rows[len(self.blocks)] = np.reshape(entries, (-1, self.sizes[var]))
+            self.rows[len(self.blocks)] = np.array(entries).reshape(-1, self.sizes[var])
             self.blocks.append(Block([var], self.names[var], [], np.zeros(0)))
         return found
 

@@ -161,7 +161,7 @@ class ExactPart:
         falling: list[int] = rows[steps[rows] > 0].tolist()
         values = self._table[:, -1]
         return min(
-            falling, key=lambda r: (Fraction(values[r], steps[r]), self._basis[r])
+            falling, key=lambda r: (Fraction(values[r], int(steps[r])), self._basis[r])
         )
 
     def _pivot(self, row: int, steps: Numbers) -> None:
