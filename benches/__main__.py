@@ -25,42 +25,51 @@ TABLES = [
     "growth",
 ]
 
+SEEDS = 5
+
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benches", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="TABLE[.GROUP]", help=f"of {', '.join(TABLES)}")
     add("--seed", type=int, default=random.randrange(10**6), help="default: fresh")
-    add("--seconds", type=float, default=1.0, help="time to spend on a row")
+    add("--seeds", type=int, help=f"how many, from --seed on; usually {SEEDS}")
+    add("--seconds", type=float, default=0.3, help="time for a row on each seed")
     add("--only", default="", help="cases, such as networks, with commas between")
     add("--list", action="store_true", help="list the groups, and run nothing")
     found = parser.parse_args()
+    if found.seeds is not None and found.seeds < 1:
+        parser.error("--seeds must be at least 1")
     for name in found.names:
         if name.partition(".")[0] not in TABLES:
             parser.error(f"no table is named {name}: choose from {', '.join(TABLES)}")
     return found
 
 
-def run(bench: Bench, name: str, listing: bool) -> bool:
+def run(bench: Bench, name: str, found: argparse.Namespace) -> bool:
     """Run a table or one of its groups, and say whether all the answers agreed."""
     table, _, chosen = name.partition(".")
     module = importlib.import_module(f"benches.{table}")
     if chosen and chosen not in module.GROUPS:
         sys.exit(f"{table} has the groups {', '.join(module.GROUPS)}")
     groups = [chosen] if chosen else list(module.GROUPS)
-    if listing:
+    if found.list:
         print(*(f"{table}.{group}" for group in groups))
         return True
     heading(str(module.__doc__).splitlines()[0], getattr(module, "HEADINGS", None))
     agreed = True
     for group in groups:
+        seeds = found.seeds or getattr(module, "SEEDS", {}).get(group, SEEDS)
         try:
-            module.GROUPS[group](bench)
+            for seed in range(found.seed, found.seed + seeds):
+                bench.seed = seed
+                module.GROUPS[group](bench)
         except (Skip, ModuleNotFoundError) as reason:
             print(f"{table}.{group} is skipped: {reason}")
         except Disagreement as error:
-            print(f"WRONG: {error}")
+            print(f"WRONG on seed {bench.seed}: {error}")
             agreed = False
+        bench.report()
     return agreed
 
 
@@ -68,9 +77,9 @@ def main() -> None:
     found = arguments()
     bench = Bench(found.seed, found.seconds, found.only.replace(",", " ").split())
     print(f"--seed {bench.seed}, on {os.cpu_count()} cores")
-    agreed = [run(bench, name, found.list) for name in found.names or TABLES]
+    agreed = [run(bench, name, found) for name in found.names or TABLES]
     if bench.missed:
-        print("\nShort of the floor:", *bench.missed, sep="\n  ")
+        print("\nShort of the floor:", *dict.fromkeys(bench.missed), sep="\n  ")
     sys.exit(0 if all(agreed) else 1)
 
 

@@ -85,3 +85,5 @@ def coverage(bench: Bench) -> None:
 
 
 GROUPS = {"ends": coverage}
+
+SEEDS = {"ends": 1}

@@ -218,3 +218,5 @@ def hard(bench: Bench) -> None:
 
 
 GROUPS = {"intervals": coverage, "hard": hard}
+
+SEEDS = {"intervals": 1}

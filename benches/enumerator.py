@@ -1,13 +1,14 @@
 """Enumeration, beside kernels compiled for one model, ProbLog and pyAgrum."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import exactscm as xs
 
-from benches.harness import Bench, Side, agree, once
+from benches.harness import Bench, Side, Skip, agree, duration, isolated, once
 from benches.peers import compiled, kernels, networks, workloads
 from benches.peers.measures import Report
 from benches.peers.workloads import Spec
@@ -40,26 +41,25 @@ def _rate(spec: Spec, seconds: float) -> str:
     return f"{math.prod(map(len, rows)) / seconds:.2e} configurations/s"
 
 
-def against_kernel(name: str, aim: float, bench: Bench) -> None:
+def against_kernel(name: str, floor: float, aim: float, bench: Bench) -> None:
     label, spec, build = large(name, bench.seed)
     # numba's first compilation also loads numba: keep that out of its time.
     import numba
 
     numba.njit(lambda: 0)()
     compiling, kernel = once(build)
-    ours, whole, theirs = bench.time(
-        explain(spec, method="enumerate"), from_text(spec, method="enumerate"), kernel
-    )
+    ours, whole, theirs = bench.time(explain(spec), from_text(spec), kernel)
     agree(label, ours.answer, theirs.answer)
     agree(label, whole.answer, theirs.answer)
     bench.ratio(
-        f"{label}, enumerated",
+        f"{label}, default options",
         ours.seconds,
         "numba, compiled",
         theirs.seconds,
-        floor=1,
+        floor=floor,
         aim=aim,
         note=_rate(spec, ours.seconds),
+        by_worst=True,
     )
     bench.ratio(
         f"{label}, from text to report",
@@ -69,6 +69,37 @@ def against_kernel(name: str, aim: float, bench: Bench) -> None:
         floor=10,
         aim=30,
     )
+
+
+def _both_on_avx2(seed: int, seconds: float) -> tuple[float, float]:
+    label, spec, build = large("dense", seed)
+    ours, theirs = Bench(seed, seconds).time(explain(spec, backend="avx2"), build())
+    agree(label, ours.answer, theirs.answer)
+    return ours.seconds, theirs.seconds
+
+
+def avx2(bench: Bench) -> None:
+    if "avx2" not in xs._core.backends():
+        raise Skip("this processor has no AVX2")
+    from llvmlite.binding import get_host_cpu_features
+
+    # numba compiles for this processor as it is, less every part of AVX-512.
+    features = ",".join(
+        f"+{name}" if has and not re.match("avx512|avx10|evex", name) else f"-{name}"
+        for name, has in get_host_cpu_features().items()
+    )
+    race = partial(_both_on_avx2, bench.seed, bench.seconds)
+    ours, theirs = isolated({"NUMBA_CPU_FEATURES": features}, race)
+    work, peer = "dense(30), both sides on AVX2", "numba, compiled"
+    bench.ratio(work, ours, peer, theirs, floor=1.5, aim=3, by_worst=True)
+
+
+def exact(bench: Bench) -> None:
+    label, spec, _ = large("dense", bench.seed)
+    fractions, floats = bench.time(explain(spec, exact=True), explain(spec))
+    agree(label, fractions.answer, floats.answer)
+    work, note = f"{label}, exact, over our floats", duration(fractions.seconds)
+    bench.limit(work, fractions.seconds / floats.seconds, 5, "×", note, aim=2)
 
 
 def mixed(bench: Bench) -> None:
@@ -104,10 +135,14 @@ def backends(bench: Bench) -> None:
 
 
 GROUPS = {
-    "dense": partial(against_kernel, "dense", 2),
-    "threshold": partial(against_kernel, "threshold", 3),
+    "dense": partial(against_kernel, "dense", 2, 4),
+    "avx2": avx2,
+    "exact": exact,
+    "threshold": partial(against_kernel, "threshold", 1, 3),
     "mixed": mixed,
     "paper": paper,
     "threads": threads,
     "backends": backends,
 }
+
+SEEDS = {"dense": 10, "avx2": 10}

@@ -1,17 +1,23 @@
 """Time the product beside a peer, check that they agree, and print the ratio.
 
 A benchmark module has a docstring and `GROUPS`, a dict from a name to a function
-that takes a `Bench`. A group can be run alone, and prints one or more rows.
+that takes a `Bench`. A group is run once for each seed, and rows with the same label
+are merged: each figure is the median over the seeds, with the worst beside it. A
+module's `SEEDS`, a dict from a group's name to a count, overrides the usual five.
 """
 
 import gc
 import math
+import multiprocessing
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
@@ -69,6 +75,13 @@ def once(side: Side | Callable[[], Any]) -> Timing:
         gc.enable()
 
 
+def isolated(environment: Mapping[str, str], call: Callable[[], Any]) -> Any:
+    """Make a call in a new process, for settings that are read only at the start."""
+    context = multiprocessing.get_context("spawn")
+    with patch.dict(os.environ, environment), ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(call).result()
+
+
 def agree(label: str, ours: Any, theirs: Any, tolerance: float = 1e-10) -> None:
     """Compare numbers, arrays, or mappings of them (on the keys of `theirs`)."""
     if isinstance(theirs, Mapping):
@@ -91,20 +104,34 @@ def duration(seconds: float) -> str:
     return f"{seconds / 1e-6:.3g} us"
 
 
-def _times(ratio: float | None) -> str:
-    if ratio is None:
-        return ""
+def _times(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
+
+
+class Row(NamedTuple):
+    """One seed's result. Among its `cells`, a float is a time, and the rest is text."""
+
+    cells: tuple[float | str, float | str, float | str]
+    figure: float
+    show: Callable[[float], str] = _times
+    floor: float | None = None
+    """What the figure must reach, or stay within if less is better."""
+    aim: float | None = None
+    note: str = ""
+    less_is_better: bool = False
+    by_worst: bool = False
+    """Whether the worst seed is judged, and not the median."""
 
 
 @dataclass
 class Bench:
-    """One run: its seed, its time for each row, and the rows that missed a floor."""
+    """One run: its current seed, its time for each row, and its rows so far."""
 
     seed: int
     seconds: float = 1.0
     only: Sequence[str] = ()
     missed: list[str] = field(default_factory=list)
+    rows: dict[str, list[Row]] = field(default_factory=dict)
 
     def cases(self, names: Iterable[str]) -> list[str]:
         """Those of a group's cases that `--only` leaves."""
@@ -146,7 +173,7 @@ class Bench:
         tolerance: float = 1e-10,
         share: float = 1.0,
     ) -> float:
-        """Time two sides, check their answers, print a row and return its ratio."""
+        """Time two sides, check their answers, add a row and return its ratio."""
         a, b = self.time(ours, theirs, share=share)
         agree(work, a.answer, b.answer, tolerance)
         return self.ratio(work, a.seconds, peer, b.seconds, floor=floor, aim=aim)
@@ -161,11 +188,12 @@ class Bench:
         floor: float | None = None,
         aim: float | None = None,
         note: str = "",
+        by_worst: bool = False,
     ) -> float:
-        """Print a row for two times, and return how many times faster ours is."""
-        cells = duration(ours), peer, duration(theirs)
-        self._judge(work, cells, theirs / ours, floor, aim, note)
-        return theirs / ours
+        """Add a row for two times, and return how many times faster ours is."""
+        cells, ratio = (float(ours), peer, float(theirs)), theirs / ours
+        self._add(work, Row(cells, ratio, _times, floor, aim, note, by_worst=by_worst))
+        return ratio
 
     def geometric_mean(
         self,
@@ -175,56 +203,71 @@ class Bench:
         floor: float | None = None,
         aim: float | None = None,
     ) -> None:
-        """Print a row that sums up some ratios."""
+        """Add a row that sums up some ratios."""
         if ratios:
             mean = statistics.geometric_mean(ratios)
             note = f"of {len(ratios)}; the least is {_times(min(ratios))}"
-            self._judge(f"{work}, geometric mean", ("", "", ""), mean, floor, aim, note)
+            row = Row(("", "", ""), mean, _times, floor, aim, note)
+            self._add(f"{work}, geometric mean", row)
 
     def limit(
-        self, work: str, value: float, most: float, unit: str = "s", note: str = ""
+        self,
+        work: str,
+        value: float,
+        most: float,
+        unit: str = "s",
+        note: str = "",
+        aim: float | None = None,
     ) -> None:
-        """Print a row for a measurement that has a ceiling and no peer."""
-        shown, ceiling = (
-            duration(v) if unit == "s" else f"{v:.0f} {unit}" for v in (value, most)
-        )
-        verdict = self._verdict(work, value <= most)
-        _line(work, shown, "at most", ceiling, "", "", "", f"{verdict} {note}")
+        """Add a row for a measurement that has a ceiling and no peer."""
+        units = {"s": duration, "×": _times}
+        show = units.get(unit, lambda number: f"{number:.0f} {unit}")
+        self._add(work, Row(("", "at most", ""), value, show, most, aim, note, True))
 
     def growth(
         self, work: str, small: float, usual: float, large: float, needs: float, at: str
     ) -> None:
-        """Print a row for one call at three sizes. Caches may double what it needs."""
-        verdict = self._verdict(work, large / usual <= 2 * needs)
-        times = duration(usual), duration(small), duration(large)
-        _line(work, *times, _times(large / usual), _times(needs), "", f"{verdict} {at}")
+        """Add a row for one call at three sizes. Caches may double what it needs."""
+        cells = usual, small, large
+        self._add(work, Row(cells, large / usual, _times, 2 * needs, None, at, True))
 
-    def _verdict(self, work: str, met: bool) -> str:
-        if not met:
-            self.missed.append(work)
-        return "ok" if met else "MISSED"
+    def _add(self, work: str, row: Row) -> None:
+        self.rows.setdefault(work, []).append(row)
 
-    def _judge(
-        self,
-        work: str,
-        cells: tuple[str, str, str],
-        ratio: float,
-        floor: float | None,
-        aim: float | None,
-        note: str,
-    ) -> None:
-        verdict = "" if floor is None else self._verdict(work, ratio >= floor)
-        if aim is not None and ratio >= aim:
-            verdict = "aim met"
-        _line(work, *cells, *map(_times, (ratio, floor, aim)), f"{verdict} {note}")
+    def report(self) -> None:
+        """Print each row so far, merged over its seeds."""
+        for work, rows in self.rows.items():
+            sign = -1 if rows[0].less_is_better else 1
+            rows.sort(key=lambda row, sign=sign: sign * row.figure)
+            worst, middle = rows[0], rows[(len(rows) - 1) // 2]
+            median = statistics.median(row.figure for row in rows)
+            judged = sign * (worst.figure if middle.by_worst else median)
+            verdict = ""
+            if middle.floor is not None:
+                verdict = "ok" if judged >= sign * middle.floor else "MISSED"
+            if middle.aim is not None and judged >= sign * middle.aim:
+                verdict = "aim met"
+            if verdict == "MISSED":
+                self.missed.append(work)
+            cells = [
+                cell
+                if isinstance(cell, str)
+                else duration(statistics.median(float(row.cells[k]) for row in rows))
+                for k, cell in enumerate(middle.cells)
+            ]
+            figures = median, worst.figure, middle.floor, middle.aim
+            cells += ["" if x is None else middle.show(x) for x in figures]
+            _line(work, *cells, f"{verdict} {middle.note}")
+        self.rows.clear()
 
 
 def heading(title: str, columns: Sequence[str] | None = None) -> None:
-    """Start a table."""
+    """Start a table. After the fourth of its six `columns` comes the worst seed's."""
+    names = columns or ("ours", "peer", "theirs", "median", "floor", "aim")
     print(f"\n{title}")
-    _line("work", *columns or ("ours", "peer", "theirs", "ratio", "floor", "aim"), "")
+    _line("work", *names[:4], "worst", *names[4:], "")
 
 
 def _line(*cells: str) -> None:
-    line = "{:44} {:>9}  {:16} {:>9} {:>8} {:>6} {:>6}  {}".format(*cells)
+    line = "{:44} {:>9}  {:16} {:>9} {:>8} {:>8} {:>7} {:>6}  {}".format(*cells)
     print(line.rstrip(), flush=True)

@@ -1,4 +1,4 @@
-"""Default options, beside the compiled kernels and the better of our own engines."""
+"""Default options, beside the better of our own engines."""
 
 from collections.abc import Callable
 from functools import partial
@@ -46,12 +46,6 @@ def against_engines(
     bench.ratio(label, auto.seconds, better, seconds, floor=1 / 1.3, note=note)
 
 
-def against_kernel(name: str, bench: Bench) -> None:
-    label, spec, build = enumerator.large(name, bench.seed)
-    ours, work = enumerator.explain(spec), f"{label}, default options"
-    bench.race(work, ours, "numba, compiled", build(), floor=1, aim=2)
-
-
 def on_equations(bench: Bench) -> None:
     specs = {
         "dense": partial(workloads.dense, 30),
@@ -71,8 +65,6 @@ def on_networks(bench: Bench) -> None:
 
 
 GROUPS = {
-    "dense": partial(against_kernel, "dense"),
-    "threshold": partial(against_kernel, "threshold"),
     "equations": on_equations,
     "networks": on_networks,
 }

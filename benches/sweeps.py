@@ -1,7 +1,13 @@
-"""All 18 measures at a million points: our planning is timed, their compiling not."""
+"""All 18 measures at many points: our planning is timed, their compiling not.
 
+A million points make 144 MB of results, and the system takes longer to supply that
+than either side takes to fill it. So both sides write into reused memory, except in the
+one row where both get fresh memory.
+"""
+
+import random
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import exactscm as xs
@@ -9,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from benches import networks
-from benches.harness import Bench, Side, agree, shared
+from benches.harness import Bench, Side, agree, isolated, shared
 from benches.peers import kernels, sweeps, workloads
-from benches.peers.measures import Sweep
+from benches.peers.measures import Allocator, Sweep
 
 SIDE = 1000
 
@@ -38,19 +44,107 @@ def _alarm() -> xs.SCM:
     return m
 
 
+def _reused() -> Allocator:
+    """A peer's results go into one array, as our allocator reuses what was freed."""
+    return cache(np.empty)
+
+
 def logistic(
-    peer: str, build: Callable[[], Sweep], floor: float, aim: float, bench: Bench
+    peer: str,
+    build: Callable[[Allocator], Sweep],
+    floor: float,
+    aim: float,
+    bench: Bench,
 ) -> None:
     over = _grid(bench.seed, -2, 2, "g0", "gx")
-    ours, theirs = _sweep(_logistic, over), partial(build(), over)
+    ours, theirs = _sweep(_logistic, over), partial(build(_reused()), over)
     bench.race("logistic, 1,000 × 1,000", ours, peer, theirs, floor=floor, aim=aim)
+
+
+def _into_fresh_memory(seed: int, seconds: float) -> tuple[float, float]:
+    over = _grid(seed, -2, 2, "g0", "gx")
+    sides = _sweep(_logistic, over), partial(kernels.logistic(), over)
+    ours, theirs = Bench(seed, seconds).time(*sides)
+    agree("logistic", ours.answer, theirs.answer)
+    return ours.seconds, theirs.seconds
+
+
+def fresh(bench: Bench) -> None:
+    race = partial(_into_fresh_memory, bench.seed, bench.seconds)
+    # Our allocator then hands freed memory straight back to the system, as numpy does.
+    ours, theirs = isolated({"MIMALLOC_PURGE_DELAY": "0"}, race)
+    work = "logistic, 1,000 × 1,000, fresh memory"
+    bench.ratio(work, ours, "numba, by hand", theirs, floor=1)
 
 
 def alarm(bench: Bench) -> None:
     over = _grid(bench.seed, 0.01, 0.99, *sweeps.ALARM_ENTRIES)
     ours = _sweep(_alarm, over, **networks.roles(sweeps.ALARM_CASE))
-    theirs = partial(sweeps.alarm(), over)
+    theirs = partial(sweeps.alarm(_reused()), over)
     bench.race("alarm, 1,000 × 1,000", ours, "JAX", theirs, floor=8, aim=20)
+
+
+def _against_loop(
+    bench: Bench,
+    work: str,
+    m: xs.SCM,
+    ask: Callable[..., Any],
+    points: pd.DataFrame,
+    floor: float = 1,
+    aim: float | None = None,
+) -> None:
+    """`ask(m, **options)` gives a list of numbers, or of arrays with `over=`."""
+    rows = points.to_dict("records")
+    bench.race(
+        work,
+        lambda: np.transpose(ask(m, over=points)),
+        "our loop",
+        lambda: [ask(m.at(**row)) for row in rows],
+        floor=floor,
+        aim=aim,
+    )
+
+
+def noise(bench: Bench) -> None:
+    spec = workloads.dense(24, bench.seed)
+    names = {u: f"p{u}" for u in spec["exogenous"]}
+    spec["exogenous"] = {u: f"bernoulli({p})" for u, p in names.items()}
+    spec["parameters"] = dict.fromkeys(names.values(), 0.5)
+    values = np.random.default_rng(bench.seed).uniform(0.2, 0.8, (1000, len(names)))
+    points = pd.DataFrame(values, columns=list(names.values()))
+
+    def ask(m: xs.SCM, **options: Any) -> list[Any]:
+        return list(xs.explain(m, **options).values())
+
+    work = "dense(24), 24 parameters at 1,000 points"
+    _against_loop(bench, work, xs.SCM(**spec), ask, points, floor=5, aim=20)
+
+
+def loops(bench: Bench) -> None:
+    """Sweeps for which no one short program holds."""
+    rng = random.Random(bench.seed)
+    coins = {f"A{i}": "bernoulli(0.4)" for i in range(21)}
+    score = " + ".join(f"{rng.uniform(-1, 1):.7f}*{name}" for name in coins)
+    lattice = {
+        f"V{i}_{j}": "bernoulli(p"
+        + f" + 0.31*V{i - 1}_{j}" * (i > 0)
+        + f" + 0.27*V{i}_{j - 1}" * (j > 0)
+        + ")"
+        for i, j in np.ndindex(12, 12)
+    }
+    cases = {
+        "lattice": (lattice, "V11_11", 30),
+        "threshold": (coins, f"{score} > p", 30),
+        "rounding": (coins, "round(1e6 * p) + A0", 10_000),
+    }
+    for name in bench.cases(cases):
+        equations, query, count = cases[name]
+        m = xs.SCM(endogenous=equations, parameters={"p": 0.1})
+        points = pd.DataFrame({"p": [rng.uniform(0.05, 0.4) for _ in range(count)]})
+        work = f"{name}, {count:,} points"
+        _against_loop(
+            bench, work, m, lambda m, q=query, **options: [m.mean(q, **options)], points
+        )
 
 
 def _scattered(bench: Bench, name: str, side: Callable[..., Side], over: Grid) -> None:
@@ -74,7 +168,10 @@ def scattered(bench: Bench) -> None:
 
 GROUPS = {
     "jax": partial(logistic, "JAX", sweeps.logistic, 8, 20),
-    "numba": partial(logistic, "numba, by hand", kernels.logistic, 1, 2),
+    "numba": partial(logistic, "numba, by hand", kernels.logistic, 2, 3),
+    "fresh": fresh,
     "alarm": alarm,
     "scattered": scattered,
+    "noise": noise,
+    "loops": loops,
 }

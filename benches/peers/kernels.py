@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from benches.peers import workloads
-from benches.peers.measures import KEYS, Report, Sweep, contrasts, report
+from benches.peers.measures import KEYS, Allocator, Report, Sweep, contrasts, report
 from benches.peers.workloads import Spec
 
 _CHUNKS = 64
@@ -179,7 +179,7 @@ def threshold(spec: Spec) -> Callable[[], Report]:
     return _enumerator(spec, inner, weights, np.empty(0), cast, 1, "out[{at}]")
 
 
-def logistic() -> Sweep:
+def logistic(allocate: Allocator = np.empty) -> Sweep:
     """The closed form of `workloads.logistic` over a grid, given as `over=` is.
 
     With X = U, W = X/2 and Z = 2U, the nested mean in group g is
@@ -233,7 +233,7 @@ def logistic() -> Sweep:
         shape = [len(at[name]) for name in over]
         strides = {name: math.prod(shape[k + 1 :]) for k, name in enumerate(over)}
         axes = (*(np.exp(-slope * at[k]) for k, slope in slopes.items()), at["pu"])
-        out = np.empty((len(KEYS), math.prod(shape)))
+        out = allocate((len(KEYS), math.prod(shape)))
         spread(axes, tuple(strides.get(name, 1) for name in defaults), out)
         return dict(zip(KEYS, out.reshape(-1, *shape), strict=True))
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from benches.peers import bif, networks, workloads
-from benches.peers.measures import KEYS, Sweep, from_joint
+from benches.peers.measures import KEYS, Allocator, Sweep, from_joint
 from benches.peers.networks import DIRECT, MEDIATED, Case
 
 _BATCH = 4096
@@ -39,6 +39,7 @@ def _sweep(
     varied: Callable[..., dict[str, Any]],
     defaults: dict[str, float],
     keep: list[str],
+    allocate: Allocator,
 ) -> Sweep:
     """Contract `factors` over a grid; `varied(**point)` gives the tables that move."""
     import jax
@@ -71,7 +72,7 @@ def _sweep(
         mesh = np.meshgrid(
             *(np.asarray(v, float) for v in over.values()), indexing="ij"
         )
-        out = np.empty((len(KEYS), mesh[0].size))
+        out = allocate((len(KEYS), mesh[0].size))
 
         def fill(start: int) -> None:
             part = out[:, start : start + _BATCH]
@@ -88,7 +89,7 @@ def _sweep(
     return run
 
 
-def logistic() -> Sweep:
+def logistic(allocate: Allocator = np.empty) -> Sweep:
     """`workloads.logistic`, as a product of one table for each variable."""
     import jax
     import jax.numpy as jnp
@@ -107,7 +108,7 @@ def logistic() -> Sweep:
         "Y": (["Z", DIRECT, "W", "Y"], np.empty((2, 2, 2, 2))),
     }
     defaults = workloads.logistic()["parameters"]
-    return _sweep(factors, varied, defaults, ["X", DIRECT, MEDIATED, "Y"])
+    return _sweep(factors, varied, defaults, ["X", DIRECT, MEDIATED, "Y"], allocate)
 
 
 def _row(network: bif.Network, entry: Entry) -> NDArray[np.float64]:
@@ -127,7 +128,9 @@ def at_entry(network: bif.Network, entry: Entry, value: float) -> bif.Network:
     return network
 
 
-def entries(network: bif.Network, case: Case, varying: dict[str, Entry]) -> Sweep:
+def entries(
+    network: bif.Network, case: Case, varying: dict[str, Entry], allocate: Allocator
+) -> Sweep:
     """Sweep one entry in each of some tables of Y and its ancestors."""
     ends, defaults = {}, {}
     for name, e in varying.items():
@@ -141,9 +144,9 @@ def entries(network: bif.Network, case: Case, varying: dict[str, Entry]) -> Swee
         return {v: lo + at[name] * (hi - lo) for v, (name, lo, hi) in ends.items()}
 
     keep = [case["x"], DIRECT, MEDIATED, case["y"]]
-    return _sweep(networks.split(network, **case), varied, defaults, keep)
+    return _sweep(networks.split(network, **case), varied, defaults, keep, allocate)
 
 
-def alarm() -> Sweep:
+def alarm(allocate: Allocator = np.empty) -> Sweep:
     """ALARM_CASE, over the parameters p and q of ALARM_ENTRIES."""
-    return entries(bif.read("alarm"), ALARM_CASE, ALARM_ENTRIES)
+    return entries(bif.read("alarm"), ALARM_CASE, ALARM_ENTRIES, allocate)
