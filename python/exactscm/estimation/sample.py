@@ -143,10 +143,7 @@ class Sample:
         found = self.take(examples(ids, count)).recounted(
             total(ids, self.counts, count)
         )
-        z, w = (
-            [replace(c, codes=c.codes.astype(np.int32)) for c in each]
-            for each in (found.z, found.w)
-        )
+        z, w = (list(map(_narrowed, each)) for each in (found.z, found.w))
         return replace(found, z=z, w=w)
 
     def contributions(self, influence: Floats) -> tuple[Floats, Floats]:
@@ -158,3 +155,9 @@ class Sample:
     def standard_error(self, influence: Floats) -> float:
         parts, counts = self.contributions(influence)
         return float(counts @ np.square(parts)) ** 0.5  # type: ignore[no-any-return]
+
+
+def _narrowed(column: Column) -> Column:
+    """With codes of at most 32 bits, as the models keep several copies of them."""
+    is_wide = column.codes.itemsize > 4
+    return replace(column, codes=column.codes.astype(np.int32)) if is_wide else column
