@@ -80,4 +80,23 @@ def observations(bench: Bench, n: int = 2000) -> None:
     _within_a_second(bench, work, run, 1 / (1 + math.exp(-log_odds)))
 
 
-GROUPS = {"chain": chain, "coins": coins, "observations": observations}
+def noisy_or(bench: Bench, n: int = 200) -> None:
+    rng = random.Random(bench.seed)
+    strengths = {f"A{i}": rng.randint(100, 2000) / 10**5 for i in range(n)}
+    safe = " * ".join(f"(1 - {q} * {a})" for a, q in strengths.items())
+    equations = dict.fromkeys(strengths, "bernoulli(0.4)")
+    equations["Y"] = f"bernoulli(1 - {safe})"
+
+    def run() -> float:
+        return xs.SCM(endogenous=equations).prob("Y == 0")
+
+    expected = math.prod(1 - 0.4 * q for q in strengths.values())
+    _within_a_second(bench, f"a noisy-OR of {n} causes", run, expected)
+
+
+GROUPS = {
+    "chain": chain,
+    "coins": coins,
+    "observations": observations,
+    "noisy_or": noisy_or,
+}
