@@ -24,7 +24,7 @@ def agree(spec, queries, ways=WAYS, scale=1, **coupling):
 
 
 def mostly_certain(seed):
-    """Tables in which most rows are certain, many are equal, and a state may never occur."""
+    """Tables with many certain or equal rows, and states that may never occur."""
     rng, tables = random.Random(seed), {}
     for name in "ABCDE":
         parents = rng.sample(list(tables), min(len(tables), 2))
@@ -72,7 +72,10 @@ def test_certainty_spreads_through_a_lattice_too_wide_to_eliminate(as_tables):
         equations |= {
             f"V{i}_{j}": cell(f"V{i - 1}_{j}", f"V{i}_{j - 1}") for j in range(1, size)
         }
-    assert xs.SCM(endogenous=equations).prob("V44_44(X=0) == 0") == 1
+    model = xs.SCM(endogenous=equations | {"Z": "bernoulli(0.5)", "Y": "Z + V44_44"})
+    assert model.prob("V44_44(X=0) == 0") == 1
+    report = xs.explain(model.replace(X="0"), x="Z", x0=0, x1=1, y="Y")
+    assert report["ETT(x0,x1)"] == 1
 
 
 def test_draws_of_equations_lose_their_impossible_states():
@@ -90,9 +93,7 @@ def test_draws_of_equations_lose_their_impossible_states():
 
 
 # Four causes of 6 values each make a product too long to multiply out.
-CAUSES = {name: "uniform(range(6))" for name in "ABC"} | {
-    "D": "uniform(range(X, X + 6))"
-}
+CAUSES = dict.fromkeys("ABC", "uniform(range(6))") | {"D": "uniform(range(X, X + 6))"}
 SURVIVAL = "(1 - 0.0101*A) * (1 - 0.0523*B) * (1 - 0.0677*C) * (1 - 0.1301*D)"
 
 
@@ -170,7 +171,8 @@ def test_products_of_exponentials_and_in_sweeps():
 
 def test_a_product_of_huge_fractions_is_answered(capped):
     model = (
-        "xs.SCM(endogenous={'Days': 'uniform(range(2000))', 'Dose': 'uniform(range(1000))',"
+        "xs.SCM(endogenous={'Days': 'uniform(range(2000))',"
+        "'Dose': 'uniform(range(1000))',"
         "'Y': 'bernoulli(0.99**Days * Dose / 1000)'})"
     )
     truth = (1 - 0.99**2000) / 20 * 0.4995

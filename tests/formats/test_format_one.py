@@ -1,6 +1,6 @@
 """Files and pickles of format 1 must always open, whole.
 
-Those in `format1/` were saved by version 0.1.0 (commit b7f119e). Never write them again.
+Those in `format1/` were saved by commit b7f119e. Never write them again.
 """
 
 import pickle

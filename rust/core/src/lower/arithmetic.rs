@@ -86,16 +86,18 @@ impl Lowering<'_> {
         Ok(sum)
     }
 
-    /// A maximum, a minimum or a bitwise operation, whatever its brackets. A long one becomes a
-    /// chain of running results that follows the graph.
+    /// A maximum, a minimum or a bitwise operation. A long one becomes a chain of running results
+    /// that follows the graph.
     fn reduce(&mut self, site: &mut Site, expr: ExprId, operator: Operator) -> Result<Term> {
         let (formula, mut operands, mut pending) = (site.formula, Vec::new(), vec![expr]);
+        // Brackets around bitwise operations are kept, as each group of three is one gate of the
+        // enumerator's. An expression that others share is lowered once, as a whole.
+        let opens_brackets = matches!(operator, Operator::Min | Operator::Max) && !formula.shares;
         while let Some(next) = pending.pop() {
             match &formula[next] {
-                // An expression that others share is lowered once, as a whole.
                 chain @ Expr::Chain(first, rest)
                     if commuting_operator(chain) == Some(operator)
-                        && (next == expr || !formula.shares) =>
+                        && (next == expr || opens_brackets) =>
                 {
                     pending.extend(rest.iter().rev().map(|link| link.1).chain([*first]));
                 }

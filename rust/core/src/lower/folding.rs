@@ -49,6 +49,7 @@ impl Lowering<'_> {
         let rows = draw.rows.clone();
         let is_noted = |input| self.possible.contains_key(input);
         if self.detail != Detail::Simplified
+            || self.defers_tables
             || !(rows.has_zeros() || draw.inputs.iter().any(is_noted))
         {
             return self.add_draw(draw, states.clone());

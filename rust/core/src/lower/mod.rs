@@ -71,6 +71,8 @@ pub struct Lowering<'a> {
     pub exact: bool,
     known_rows: families::KnownRows,
     pub detail: Detail,
+    /// Whether tables are left as they are for now, even where the rest is simplified.
+    pub defers_tables: bool,
     /// The couplings that the query names.
     pub couplings: Option<&'a Couplings>,
     /// For evaluating one unit: the state that each draw takes in it. All terms are then constants.
@@ -95,6 +97,7 @@ impl<'a> Lowering<'a> {
             exact: false,
             known_rows: Default::default(),
             detail: Detail::AllStates,
+            defers_tables: false,
             unit: None,
             couplings: None,
             parameters,

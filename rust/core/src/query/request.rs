@@ -12,14 +12,23 @@ use crate::syntax::{Expr, ExprId, Formula, Symbol, VarId};
 use crate::value::{Value, Values};
 use crate::wide::Wide;
 
+/// The most nodes with which a report leaves its tables unfolded.
+const SMALL_GRAPH: usize = 256;
+
 impl Question {
     /// Lowers the question. With `centres`, a mean's terms may be [centred](centring).
     pub(super) fn request(&self, lowering: &mut Lowering, centres: bool) -> Result<Request> {
         lowering.allow_gates();
+        // A report on a small network is quicker than folding its tables would be.
+        lowering.defers_tables = matches!(self.form, Form::Nested { .. });
         loop {
             let request = self.request_once(lowering, centres)?;
             let clashes = lowering.clashes(request.job(lowering))?;
-            if !clashes.is_empty() {
+            let must_fold = lowering.defers_tables
+                && lowering.graph.len() > SMALL_GRAPH
+                && lowering.model.variables.iter().any(|variable| variable.is_table());
+            if must_fold || !clashes.is_empty() {
+                lowering.defers_tables = false;
                 lowering.restart(clashes);
                 continue;
             }

@@ -195,11 +195,8 @@ fn power(base: &Value, exponent: &Value, symbolic: bool) -> Outcome {
         if (bits - 1).saturating_mul(times as usize) > limits::NUMBER_BITS {
             return Err(Kind::TooManyDigits.into());
         }
-        let numerator = root.numerator().pow(times as usize);
-        return Value::rational(RBig::from_parts(
-            numerator,
-            root.denominator().pow(times as usize),
-        ));
+        // A power of a fraction in lowest terms is in lowest terms, so this needs no gcd.
+        return Value::rational(root.pow(times as isize));
     }
     if base == &Value::ZERO {
         Ok(Value::ZERO)

@@ -239,7 +239,7 @@ impl Algebra<'_> {
         let mut states = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(&place, state)| states[place] = state);
         places.iter_mut().for_each(|place| *place = states[*place as usize]);
-        Ok((order.iter().map(|&place| distinct[place].clone()).collect(), places))
+        Ok((self.collect(order.len(), |state| distinct[order[state]].clone())?, places))
     }
 
     /// The distinct values in order of appearance, and the place of each value among them.
@@ -275,9 +275,10 @@ impl Algebra<'_> {
                 run.sort_by(order);
                 self.monitor.check()?;
             }
-            batch *= 4;
+            batch *= 2;
         }
         keyed.sort_by(order);
+        self.monitor.check()?;
         Ok(keyed.into_iter().map(|(_, place)| place).collect())
     }
 
