@@ -14,8 +14,8 @@ from exactscm.errors import (
     TooLarge,
 )
 from exactscm.explanation import explain
-from exactscm.model import SCM
 from exactscm.report.report import Report
+from exactscm.scm import SCM
 from exactscm.table import Table
 
 if TYPE_CHECKING:

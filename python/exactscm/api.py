@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from exactscm import files
 from exactscm.arguments import ALPHA
 from exactscm.errors import QueryError
-from exactscm.model import SCM, typed
+from exactscm.scm import SCM, typed
 from exactscm.values import Value
 
 if TYPE_CHECKING:

@@ -92,9 +92,6 @@ class Structure:
         )
         return model
 
-    _from_network = from_network
-    """The name that the pickle of a network holds."""
-
     # Parts
 
     @cached_property
@@ -224,7 +221,7 @@ class Structure:
     def __reduce__(self) -> tuple[Any, ...]:
         # A network is read again, since exact rows would round to other last bits.
         if self._source is not None:
-            return type(self)._from_network, self._source  # noqa: SLF001
+            return type(self).from_network, self._source
         return type(self), self._parts()
 
     def _parts(self) -> tuple[dict[str, Any], ...]:

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from exactscm.api import load
 from exactscm.errors import QueryError
-from exactscm.model import SCM
+from exactscm.scm import SCM
 from exactscm.values import Value, as_value, listing
 
 

@@ -28,10 +28,10 @@ from exactscm.errors import DataError, QueryError, needs_extra
 from exactscm.explanation import explain
 from exactscm.explanation.swept_charts import KINDS
 from exactscm.files.disk import format_suffix, replacing
-from exactscm.model import SCM
 from exactscm.render.numbers import to_float
 from exactscm.render.summary import Grid
 from exactscm.render.terminal import table
+from exactscm.scm import SCM
 from exactscm.sweep.export import to_frame
 from exactscm.sweep.points import WHOLE, Points, check_names, check_room
 from exactscm.values import brief

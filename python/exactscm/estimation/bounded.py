@@ -12,7 +12,6 @@ from exactscm.errors import NotIdentified, QueryError
 from exactscm.estimation.bounded_measures import Measures
 from exactscm.graphs.graph import GraphLike
 from exactscm.measures import PARTS, Group, Interval, Roles, checked_group
-from exactscm.model import SCM
 from exactscm.render.export import exact_text
 from exactscm.render.numbers import Style
 from exactscm.render.summary import Grid, Summary
@@ -24,6 +23,7 @@ from exactscm.report.tables import (
     meaning,
     title,
 )
+from exactscm.scm import SCM
 from exactscm.tabular.outcome import outcome_column
 
 if TYPE_CHECKING:

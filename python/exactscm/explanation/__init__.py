@@ -9,7 +9,7 @@ from exactscm.errors import QueryError
 from exactscm.explanation.result import Explanation
 from exactscm.explanation.roles import resolve_roles
 from exactscm.measures import KEYS
-from exactscm.model import SCM
+from exactscm.scm import SCM
 from exactscm.values import Value, brief, suggestion
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import Any
 from exactscm._core import literal, names_in
 from exactscm.errors import TooLarge
 from exactscm.measures import Roles
-from exactscm.model import SCM
 from exactscm.notation import World, holds
 from exactscm.render.summary import Note, coupling_note
+from exactscm.scm import SCM
 from exactscm.values import Number, Value
 
 FAR = 1e5

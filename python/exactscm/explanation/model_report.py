@@ -9,8 +9,8 @@ from exactscm.base.options import Options
 from exactscm.errors import QueryError
 from exactscm.explanation.roles import RoleArguments
 from exactscm.measures import Roles
-from exactscm.model import SCM
 from exactscm.report.report import Report
+from exactscm.scm import SCM
 from exactscm.values import Value, brief
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from exactscm.measures import (
     from_terms,
     term,
 )
-from exactscm.model import SCM
 from exactscm.report.record import Record
+from exactscm.scm import SCM
 from exactscm.values import Number, brief, suggestion
 
 if TYPE_CHECKING:

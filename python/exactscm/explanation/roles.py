@@ -4,7 +4,7 @@ from typing import Any
 
 from exactscm.arguments import names_of, text
 from exactscm.errors import QueryError
-from exactscm.model import SCM
+from exactscm.scm import SCM
 from exactscm.values import Value, as_value, brief, listing
 
 RoleArguments = tuple[str, Value, Value, str, tuple[str, ...] | None]

@@ -12,10 +12,10 @@ import numpy as np
 
 from exactscm.arguments import checked_count
 from exactscm.errors import ModelError, QueryError, UnknownKey
-from exactscm.model import SCM
 from exactscm.notation import fresh_names, literals, settings
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
+from exactscm.scm import SCM
 from exactscm.sweep.gradient import by_entries, by_parameters
 from exactscm.sweep.points import Points
 from exactscm.sweep.run import Ask, sweep

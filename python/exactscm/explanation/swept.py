@@ -14,7 +14,7 @@ from exactscm.explanation.result import Explanation
 from exactscm.explanation.roles import RoleArguments
 from exactscm.explanation.swept_verification import BLOCK, verify
 from exactscm.measures import CONTRASTS, KEYS, Group, checked_group
-from exactscm.model import SCM
+from exactscm.scm import SCM
 from exactscm.sweep.array import SweepArray
 from exactscm.sweep.export import to_frame, to_xarray
 from exactscm.sweep.points import read_points

@@ -18,10 +18,10 @@ from exactscm.base.options import Options
 from exactscm.errors import QueryError, TooLarge
 from exactscm.explanation.roles import resolve_roles
 from exactscm.measures import term
-from exactscm.model import SCM
 from exactscm.render.numbers import NOISE
 from exactscm.render.result import Result
 from exactscm.render.summary import Summary
+from exactscm.scm import SCM
 from exactscm.sweep.points import Points, check_names, check_room, read_points
 from exactscm.sweep.run import Ask, sweep
 from exactscm.values import Value, brief

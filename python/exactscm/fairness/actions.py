@@ -14,8 +14,8 @@ from exactscm.base.options import Options, convert
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness import arguments
 from exactscm.fairness.costs import Menu, menu
-from exactscm.model import SCM
 from exactscm.notation import counterfactual, fresh_names, holds
+from exactscm.scm import SCM
 from exactscm.values import Number, Value, brief, listing
 
 MOST_SETS = 20_000

@@ -11,7 +11,7 @@ from exactscm.fairness import arguments
 from exactscm.fairness.paths import Paths
 from exactscm.fairness.result import Audit, Pair
 from exactscm.fairness.subject import Subject
-from exactscm.model import SCM
+from exactscm.scm import SCM
 from exactscm.values import Value, brief
 
 MOST_GROUPS = 200

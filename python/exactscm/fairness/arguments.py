@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from exactscm.arguments import text
 from exactscm.errors import QueryError
-from exactscm.model import SCM
+from exactscm.scm import SCM
 from exactscm.values import (
     Value,
     as_value,

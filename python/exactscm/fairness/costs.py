@@ -7,7 +7,7 @@ from typing import Any
 
 from exactscm.errors import QueryError
 from exactscm.fairness.arguments import amount, plain, state
-from exactscm.model import SCM
+from exactscm.scm import SCM
 from exactscm.values import Value, brief, exact
 
 Menu = dict[Value, Fraction]

@@ -13,8 +13,8 @@ from exactscm._core import quote
 from exactscm.arrays import Ints, Numbers
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness.cells import Cells, Context, Scale, places_of
-from exactscm.model import SCM
 from exactscm.notation import holds
+from exactscm.scm import SCM
 from exactscm.values import Value, exact
 
 _LEAST_FLOAT = 1e-290

@@ -7,8 +7,8 @@ from exactscm._core import literal
 from exactscm.arguments import several
 from exactscm.errors import QueryError, TooLarge
 from exactscm.fairness.arguments import checked_model, plain, variable
-from exactscm.model import SCM
 from exactscm.notation import counterfactual
+from exactscm.scm import SCM
 from exactscm.values import Value, brief
 
 MOST_PATHS = 10_000

@@ -7,8 +7,8 @@ from exactscm._core import literal, quote
 from exactscm.base.options import Options
 from exactscm.errors import QueryError
 from exactscm.fairness.arguments import checked_model, plain, variable
-from exactscm.model import SCM
 from exactscm.notation import counterfactual
+from exactscm.scm import SCM
 from exactscm.values import Number, Value, brief
 
 

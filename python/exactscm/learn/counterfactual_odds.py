@@ -20,7 +20,7 @@ from exactscm.learn.linear import (
 )
 from exactscm.learn.newton import Derivatives, minimize
 from exactscm.learn.pairs import counterfactual_cases, fit_world, other_groups
-from exactscm.model import SCM
+from exactscm.scm import SCM
 
 
 class CounterfactualOdds(LogisticScore):

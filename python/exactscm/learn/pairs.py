@@ -12,8 +12,8 @@ from exactscm.errors import QueryError, TooLarge
 from exactscm.learn.columns import Columns
 from exactscm.learn.inputs import BadData, refusing
 from exactscm.learn.world import Counterfactuals, join
-from exactscm.model import SCM
 from exactscm.notation import counterfactual, literals
+from exactscm.scm import SCM
 from exactscm.tabular.labels import as_state
 from exactscm.values import listing
 

@@ -12,9 +12,9 @@ from exactscm.errors import DataError, Error, NotIdentified, QueryError
 from exactscm.estimation.result import Estimate
 from exactscm.explanation import explain
 from exactscm.measures import KEYS
-from exactscm.model import SCM
 from exactscm.report.report import Report
 from exactscm.sampling import child_seeds
+from exactscm.scm import SCM
 from exactscm.study.result import Crosscheck
 from exactscm.study.verdicts import Answer
 from exactscm.values import Value, brief, suggestion
