@@ -112,6 +112,19 @@ def test_irrational_cuts_that_nearly_meet(method):
     assert_digits(found, expected)
 
 
+def test_a_logistic_of_several_parameters():
+    m = model(
+        {"a": 0, "b": 0, "c": 0}, Y="bernoulli(logistic(a - 2*(b - 1)*X + 0.25*c))"
+    )
+    values = np.array([-900, -400, -149, -3, 0.1, 75, 151, 449, 900])
+    a, b, c = np.meshgrid(values, values, values, indexing="ij")
+    for over, c_is in [("ab", 0), ("abc", c)]:
+        t = (a - 2 * (b - 1) + c_is / 4)[..., 0 if over == "ab" else slice(None)]
+        for state, sign in [(1, -1), (0, 1)]:
+            found = m.prob(f"Y(X=1) == {state}", over=dict.fromkeys(over, values))
+            assert_allclose(found, np.exp(-np.logaddexp(0, sign * t)), 1e-12, 1e-320)
+
+
 def test_the_tails_of_a_normal():
     m, g = model({"g": 0}, Y="bernoulli(normal_cdf(g))"), np.linspace(-30, 30, 13)
     upper = [math.erfc(x / math.sqrt(2)) / 2 for x in g]

@@ -5,7 +5,7 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use super::elementary::{exp, log, normal_cdf};
 use super::exact::Point;
-use super::program::{self, Id, Operation, Program};
+use super::program::{self, FACTOR_EXPONENT, Id, Operation, Program};
 use super::recording::Recording;
 use super::rounding::{self, Rule, TINY};
 use crate::context::Context;
@@ -216,6 +216,26 @@ impl<'p> Routine<'p> {
             Operation::Unary(Function::Logistic, _) => each!(|a| 1.0 / (1.0 + exp(-a))),
             Operation::Unary(Function::NormalCdf, _) => each!(|a| normal_cdf(a)),
             Operation::Unary(..) => each!(|a| a.abs()),
+            &Operation::Factor(coefficient, _) => each!(|a| {
+                let exponent = -f64::from_bits(coefficient) * a;
+                if exponent.abs() <= FACTOR_EXPONENT { exp(exponent) } else { f64::NAN }
+            }),
+            Operation::Logistic(constant, coefficients, _) => {
+                let constant = f64::from_bits(*constant);
+                let odds = exp(-constant);
+                match coefficients.len() {
+                    2 => each!(|a, b| 1.0 / (1.0 + odds * a * b)),
+                    _ => each!(|a, b, c| 1.0 / (1.0 + odds * a * b * c)),
+                }
+                if result.iter().fold(false, |any, x| any | x.is_nan()) {
+                    logistic_directly(
+                        constant,
+                        coefficients,
+                        &operands.from(coefficients.len()),
+                        result,
+                    );
+                }
+            }
             &Operation::IsBelow(.., zero_counts) => {
                 each!(|a, b| if (a.abs() < b) & (zero_counts | (a != 0.0)) { 1.0 } else { 0.0 })
             }
@@ -326,6 +346,21 @@ impl<'p> Routine<'p> {
             }
         }
         Ok(())
+    }
+}
+
+/// Computes a logistic from its argument, in the lanes where a factor was too large to be had.
+#[cold]
+fn logistic_directly(
+    constant: f64,
+    coefficients: &[u64],
+    parameters: &[&Lanes],
+    result: &mut Lanes,
+) {
+    for (lane, result) in result.iter_mut().enumerate().filter(|(_, result)| result.is_nan()) {
+        let terms = coefficients.iter().zip(parameters);
+        let argument = terms.fold(constant, |sum, (&c, x)| sum + f64::from_bits(c) * x[lane]);
+        *result = 1.0 / (1.0 + exp(-argument));
     }
 }
 

@@ -6,6 +6,7 @@
 //! and each group gets a recording of its own. Points for which a recording would cost more
 //! than it saves are answered [one by one](pointwise).
 
+mod compile;
 mod elementary;
 mod exact;
 mod lanes;

@@ -12,6 +12,7 @@ use crate::limits;
 use crate::options::Method;
 use crate::planner::Plan;
 use crate::query::{Column, Recorded, solve};
+use crate::runtime::Monitor;
 use crate::value::symbolic::{self, Step, Tape};
 use crate::value::{Operator, Value};
 use crate::weight::Scalar;
@@ -19,11 +20,11 @@ use crate::weight::polynomial::Polynomial;
 use crate::wide::Wide;
 
 /// Seconds to record and compile one step, and the bytes that this takes.
-const STEP: f64 = 0.25e-6;
+const STEP: f64 = 0.3e-6;
 pub const STEP_BYTES: f64 = 300.0;
 
-/// The time that a program takes at one point, as a share of the time to record it.
-const REPLAY: f64 = 0.002;
+/// Seconds to run one step of a long program at one point.
+const REPLAY: f64 = 0.2e-9;
 
 /// A recording this quick, in seconds, is always allowed to finish.
 pub const QUICK: f64 = 1e-3;
@@ -73,7 +74,10 @@ impl Recorder<'_> {
 
     fn solve(&self, job: Job) -> Result<(Vec<Tally<Polynomial>>, Method)> {
         let Sweep { question, context, point, .. } = *self.sweep;
-        if !job.graph.draws(&job.nodes()).iter().any(|(_, draw)| draw.rows.is_symbolic()) {
+        let draws = job.graph.draws(&job.nodes());
+        let symbolic = draws.iter().filter(|(_, draw)| draw.rows.is_symbolic()).count();
+        let share = symbolic as f64 / draws.len() as f64;
+        if symbolic == 0 {
             self.spend(point.engine.seconds, 0.0)?;
             let (tallies, method) = solve::in_floats(job, question.needs_every_cell(), context)?;
             return Ok((
@@ -86,23 +90,30 @@ impl Recorder<'_> {
         if let Some(tallies) = self.by_reweighing(job)? {
             return Ok((tallies, Method::Enumerate));
         }
-        let (mut tallies, method) = self.by_polynomials(job)?;
+        let (mut tallies, method) = self.by_polynomials(job, share)?;
         // A tape cannot see that p + (1 - p) is 1. Without the targets, such sums never arise.
         if job.targets.iter().any(|target| target.node != UNIT) {
             let nothing = [Target { node: UNIT, wanted: vec![false], needs_tiny_weights: false }];
-            let alone = self.by_polynomials(Job { targets: &nothing, switches: &[], ..job })?.0;
+            let alone =
+                self.by_polynomials(Job { targets: &nothing, switches: &[], ..job }, share)?.0;
             tallies.iter_mut().for_each(|tally| tally.mass.clone_from(&alone[0].mass));
         }
         Ok((tallies, method))
     }
 
-    fn by_polynomials(&self, job: Job) -> Result<(Vec<Tally<Polynomial>>, Method)> {
+    fn by_polynomials(
+        &self,
+        job: Job,
+        symbolic_share: f64,
+    ) -> Result<(Vec<Tally<Polynomial>>, Method)> {
         let plan = Plan::new::<Polynomial>(job, self.sweep.context)?;
         let (method, cost) = plan.summary();
         // Either estimate may be far out, so the limit on the tape's length decides too.
         match method {
             Method::Eliminate => {
-                self.spend(cost.seconds / 4.0, cost.seconds * (REPLAY * self.points).min(0.75))?
+                // With a quarter of the draws symbolic, nearly every product becomes a step.
+                let steps = cost.log_work.exp2() * (4.0 * symbolic_share).min(1.0);
+                self.spend(cost.seconds / 4.0, 2.0 * steps * (STEP + REPLAY * self.points))?
             }
             // The enumerator's counts the recordings for other orders of cuts, too.
             Method::Enumerate => {
@@ -219,17 +230,33 @@ impl Recording {
         self.enumerated.as_ref().map_or(&[], |(_, probabilities)| probabilities)
     }
 
-    /// The places that `roots` read, and themselves, rising.
-    pub fn ancestors(&self, roots: impl IntoIterator<Item = u32>) -> Vec<u32> {
-        let mut pending: BinaryHeap<_> = roots.into_iter().collect();
+    /// The places that `roots` read, and themselves, rising. It goes over the whole tape.
+    pub fn needed(&self, roots: &[u32], monitor: &Monitor) -> Result<Vec<u32>> {
+        let mut is_needed = vec![false; self.tape.steps.len()];
+        roots.iter().for_each(|&root| is_needed[root as usize] = true);
         let (mut found, mut probabilities) = (Vec::new(), self.probabilities());
+        for (place, step) in self.tape.steps.iter().enumerate().rev() {
+            monitor.tick(place)?;
+            if is_needed[place] {
+                found.push(place as u32);
+                let is_tally = matches!(step, Step::Tally(_));
+                let inputs = if is_tally { std::mem::take(&mut probabilities) } else { &[] };
+                step.operands()
+                    .chain(inputs.iter().copied())
+                    .for_each(|k| is_needed[k as usize] = true);
+            }
+        }
+        found.reverse();
+        Ok(found)
+    }
+
+    /// The same for some of the language's places, which read only a few others.
+    pub fn ancestors(&self, roots: &[u32]) -> Vec<u32> {
+        let (mut pending, mut found) = (BinaryHeap::from(roots.to_vec()), Vec::new());
         while let Some(place) = pending.pop() {
             if found.last() != Some(&place) {
                 found.push(place);
-                match &self.tape.steps[place as usize] {
-                    Step::Tally(_) => pending.extend(std::mem::take(&mut probabilities)),
-                    step => pending.extend(step.operands()),
-                }
+                pending.extend(self.tape.steps[place as usize].operands());
             }
         }
         found.reverse();

@@ -94,7 +94,8 @@ impl<'a> Runner<'a> {
             }
             Dependence::Several => false,
         };
-        let results = [&[program.signature, program.alarm][..], &program.outputs].concat();
+        let results =
+            [&[program.signature, program.alarm][..], program.outputs.as_flattened()].concat();
         let is_input = |id| is_parameter(id) || is_hoisted(id);
         let routine = Routine::new(program, recording, &results, is_input, context)?;
 
@@ -116,7 +117,8 @@ impl<'a> Runner<'a> {
             }
         }
         let faults = recording.faults.iter().map(|&(_, weight)| weight);
-        let places = recording.ancestors(recording.outputs.iter().copied().chain(faults));
+        let roots: Vec<_> = recording.outputs.iter().copied().chain(faults).collect();
+        let places = recording.needed(&roots, context.monitor)?;
         let (seconds, bytes, idle) = (routine.seconds, routine.bytes, Mutex::default());
         Ok(Self {
             points,
@@ -140,6 +142,7 @@ impl<'a> Runner<'a> {
         let mut workspace = taken.unwrap_or_else(|| self.routine.workspace());
         let (&[signature, alarm], results) =
             self.routine.results.split_first_chunk().expect("two checks come first");
+        let results = results.as_chunks::<2>().0;
         let past_cache = 8 * self.points.count() * results.len() > output::CACHED_BYTES;
         let mut left = Vec::new();
         for start in (0..subset.len()).step_by(TILE) {
@@ -151,7 +154,12 @@ impl<'a> Runner<'a> {
                 #[inline(always)]
                 || {
                     for ((values, stride), tile) in self.tables.iter().zip(&mut workspace.tiles) {
-                        if start == 0 || values.len() > 1 {
+                        // A tile that lies within one step of an axis, with the last, is as it was.
+                        let span = (part.get(0).saturating_sub(TILE), part.get(part.len() - 1));
+                        let is_unchanged = matches!(part, Subset::Run(_))
+                            && *stride > TILE
+                            && span.0 / stride == span.1 / stride;
+                        if start == 0 || !(values.len() == 1 || is_unchanged) {
                             spread(values, *stride, &part, &mut tile.0);
                         }
                     }
@@ -170,9 +178,14 @@ impl<'a> Runner<'a> {
                     else {
                         return false;
                     };
-                    for (output, &slot) in stretches.iter_mut().zip(results) {
+                    for (output, &[plus, minus]) in stretches.iter_mut().zip(results) {
                         let output = &mut output[run.start - *offset..run.end - *offset];
-                        output::write(&tiles[slot].0[..run.len()], output, past_cache);
+                        output::write(
+                            [&tiles[plus].0, &tiles[minus].0],
+                            output,
+                            past_cache,
+                            options.backend,
+                        );
                     }
                     true
                 },
@@ -182,7 +195,9 @@ impl<'a> Runner<'a> {
                 if signature != 0.0 && point != self.origin {
                     left.push((Some(signature.to_bits()), point));
                 } else if tiles[alarm].0[lane] == 0.0 {
-                    destination.write(point, results.iter().map(|&slot| tiles[slot].0[lane]));
+                    let output =
+                        |&[plus, minus]: &[usize; 2]| tiles[plus].0[lane] - tiles[minus].0[lane];
+                    destination.write(point, results.iter().map(output));
                 } else if let Some(outputs) = self.exactly(point)? {
                     destination.write(point, outputs.into_iter());
                 } else {
