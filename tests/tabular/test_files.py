@@ -5,6 +5,7 @@ import json
 import exactscm as xs
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from click.testing import CliRunner
 from exactscm.cli import main
@@ -44,13 +45,28 @@ def test_a_header_may_span_lines_below_a_title(read):
     assert read(text, ["group", "net pay"]) == {"group": ["a", "b"], "net pay": [1, 2]}
 
 
-def test_declared_labels_are_text(read):
+def test_declared_labels_are_text(tmp_path):
     text = "unit,region\n1.1,NA\n1.10,EU\n007, EU\nNA,\n"
     names = ["unit", "region"]
-    assert read(text, names, labels=names) == {
-        "unit": ["1.1", "1.10", "007", None],
-        "region": ["NA", "EU", "EU", None],
-    }
+    (tmp_path / "a.csv").write_text(text)
+    table = read_table(tmp_path / "a.csv", names, labels=names)
+    m = xs.fit(table, "unit; region", missing="category")
+    assert m.states("unit") == ["007", "1.1", "1.10", "missing"]
+    assert m.states("region") == ["EU", "NA", "missing"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_file_and_a_frame_agree_on_what_is_missing(tmp_path, ending):
+    df, path = pd.DataFrame({"r": ["EU", "NA", "null"]}), tmp_path / f"a.{ending}"
+    getattr(df, f"to_{ending}")(path)
+
+    def states(table):
+        return xs.fit(table, "r", missing="category").states("r")
+
+    assert states(df) == states(read_table(path, ["r"])) == ["EU", "missing"]
+    declared = read_table(path, ["r"], labels=["r"])
+    assert states(df.astype("category")) == states(declared) == list(df.r)
+    assert states(read_table(path, ["r"], na=["null"])) == ["EU", "NA", "missing"]
 
 
 def test_na_names_the_missing_values(read):
@@ -127,3 +143,11 @@ def test_declared_labels_may_differ_by_case_alone(tmp_path):
     assert xs.fit(declared, "gene").states("gene") == ["AA", "Aa", "aa"]
     with pytest.raises(xs.DataError, match="--labels"):
         xs.fit(read_table(path, ["gene"]), "gene")
+
+
+def test_long_identifiers_stay_apart_beside_a_missing_one(tmp_path):
+    ids, path = [2**60, 2**60 + 1], tmp_path / "ids.csv"
+    path.write_text(f"id,n\n{ids[0]},1\n{ids[1]},1\n,1\n")
+    table = pl.read_csv(path)
+    for df in read_table(path, ["id"]), table, table.to_arrow():
+        assert xs.fit(df, "id", missing="drop").states("id") == ids

@@ -61,6 +61,7 @@ FORMS = {
     ),
     "capitals": lambda df: df.rename(columns={"g": "G", "y": " Y"}),
     "padding": lambda df: some(df, " {} ".format),
+    "padded category": lambda df: some(df, " {} ".format).astype("category"),
     "decomposed": lambda df: some(df, lambda text: normalize("NFD", text)),
     "decomposed category": lambda df: some(df, lambda t: normalize("NFD", t)).astype(
         "category"
@@ -80,8 +81,18 @@ def test_a_second_spelling_is_refused(call):
     forms = ["{}.", "{}\u200b", "<b>{}</b>", "\x1b[31m{}\x1b[0m", "**{}**"]
     changes = [str.upper, "\n".join, *(form.format for form in forms)]
     for seed, change in enumerate(changes):
-        with pytest.raises(xs.DataError, match="has both"):
-            call(some(people(seed), change, seed))
+        df = some(people(seed), change, seed)
+        for form in df, df.astype("category"):
+            with pytest.raises(xs.DataError, match="has both"):
+                call(form)
+
+
+def test_an_order_tells_spellings_apart_but_not_in_an_outcome():
+    genes = pd.CategoricalDtype(["aa", "Aa", "AA"], ordered=True)
+    assert _read(["AA", "Aa"], genes).columns["c"].values() == ["Aa", "AA"]
+    with pytest.raises(xs.DataError, match="has both"):
+        _read(["AA", "Aa"], genes, outcome="c")
+    assert _read(["AA"], genes, outcome="c").columns["c"].values() == ["AA"]
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -102,14 +113,17 @@ def test_a_name_that_two_columns_could_bear_is_refused():
         xs.fit(df, "g -> G")
 
 
-def _read(cells, **options):
-    df = pd.DataFrame({"c": pd.Series(cells, dtype=object)})
+def _read(cells, dtype=object, **options):
+    df = pd.DataFrame({"c": pd.Series(cells, dtype=dtype)})
     return read_records(df, {"z": ["c"]}, missing="drop", **options)
 
 
-def test_markers_are_missing_among_numbers_and_in_an_outcome():
+def test_markers_are_missing_except_among_a_categorys_words():
     assert _read([1, 0, "NA", ".a"]).columns["c"].levels.tolist() == [0, 1]
-    assert _read(["EU", "NA"]).columns["c"].values() == ["EU", "NA"]
+    assert _read(["EU", "NA"]).columns["c"].values() == ["EU"]
+    assert _read(["EU", "NA"], "category").columns["c"].values() == ["EU", "NA"]
+    assert _read(["1", "NA"], "category").columns["c"].values() == ["1"]
+    assert _read(["no", "NA"], "category", outcome="c").columns["c"].values() == ["no"]
     found = _read(["yes", "no", "N/A"], outcome="c")
     assert dict(found.notes()) == {
         "Columns": "c: 2 labels ('no', 'yes').",

@@ -180,7 +180,8 @@ def _labels(column: pd.Series, ordered: bool) -> pd.Index:
     if (coded.codes == MISSING).any():
         odd = cells[coded.codes == MISSING].iloc[0]
         raise BadData(
-            f"values are missing ({odd!r}) in {name}: drop or fill those rows"
+            f"values are missing ({odd!r}) in {name}: drop or fill those rows. If "
+            'that is a label, say so with .astype("category")'
         )
     if len(coded.levels) > MOST_LABELS:
         raise TooLarge(

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from exactscm.arrays import Floats, Ints, examples, group_rows, total
 from exactscm.errors import DataError
 from exactscm.tabular.labels import (
+    DECLARED,
+    NA,
     as_label,
     check_placeholders,
     check_spellings,
@@ -103,19 +105,51 @@ class Column:
 
 
 def encode(name: str, series: "pd.Series[Any]", is_outcome: bool = False) -> Column:
-    """Code a column. Its levels ascend, or keep the order of a category.
+    """Code a column by the rules in `labels`. Its levels ascend, or keep their order.
 
-    A category's labels stand as they are declared. Other text follows `labels`.
+    What a user declares is taken at its word, except in an outcome, where a stray
+    label would count as a failure.
     """
+    column = _coded(name, series, is_outcome)
+    if column.numeric or not any(isinstance(x, str) for x in column.levels):
+        return column
+    labels = column.compact().levels if column.declared else column.levels
+    if is_outcome or not (column.ordered or name in series.attrs.get(DECLARED, ())):
+        check_spellings(name, labels)
+    if is_outcome or not column.declared:
+        check_placeholders(name, labels, is_outcome)
+    return column
+
+
+def _coded(name: str, series: "pd.Series[Any]", is_outcome: bool = False) -> Column:
+    """The column with its labels made plain, and its markers missing."""
+    column = _as_given(name, series)
+    levels = column.levels
+    if column.numeric or not any(isinstance(level, str) for level in levels):
+        return column
+    texts = [as_label(x) or None if isinstance(x, str) else x for x in levels]
+    markers: set[object] = set()
+    if NA not in series.attrs:
+        labels = [each for each in texts if each is not None]
+        markers = markers_among(labels, is_outcome or not column.declared)
+    texts = [None if each in markers else each for each in texts]
+    if texts == levels.tolist():
+        return column
+    places, levels = pd.factorize(np.fromiter(texts, object), sort=not column.declared)
+    if not column.declared:  # Without its markers, it may be all numbers.
+        levels = _plain(name, pd.Index(levels).infer_objects())
+    codes = np.append(places, MISSING)[column.codes]
+    found = tuple(sorted(map(str, markers)))
+    return replace(column, levels=levels, codes=codes, markers=found)
+
+
+def _as_given(name: str, series: "pd.Series[Any]") -> Column:
     if hasattr(getattr(series.dtype, "pyarrow_dtype", None), "index_type"):
         dictionary = series.array.__arrow_array__()
         series = dictionary.to_pandas()
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = series.cat.categories.to_numpy(object)
-        column = Column(
-            name, levels, series.array.codes, True, bool(series.cat.ordered)
-        )
-        return _relabelled(column, _texts(levels, composed))
+        return Column(name, levels, series.array.codes, True, bool(series.cat.ordered))
     if series.dtype.kind == "c":
         raise DataError(
             f"the column {name!r} holds {series.dtype}: "
@@ -140,43 +174,11 @@ def encode(name: str, series: "pd.Series[Any]", is_outcome: bool = False) -> Col
         ) from None
     levels = _plain(name, distinct.infer_objects())
     column = Column(name, levels, places)
-    if column.numeric:  # Nullable floats can hold NaN beside NA.
-        if not (lacking := np.isnan(levels)).any():
-            return column
-        return replace(
-            column, codes=np.where(lacking[places], MISSING, places)
-        ).compact()
-    if not any(isinstance(level, str) for level in levels):
-        return column
-    texts = _texts(levels, as_label)
-    markers = markers_among([each for each in texts if each is not None], is_outcome)
-    texts = [None if each in markers else each for each in texts]
-    column = _relabelled(column, texts, sort=True)
-    if column.levels is not levels:  # Without its markers, it may be all numbers.
-        plain = _plain(name, pd.Index(column.levels).infer_objects())
-        column = replace(column, levels=plain)
-    if not column.numeric:
-        check_spellings(name, column.levels)
-        check_placeholders(name, column.levels, is_outcome)
-    return replace(column, markers=tuple(sorted(map(str, markers))))
-
-
-def _texts(levels: NDArray[Any], plain: Callable[[str], str]) -> list[Any]:
-    """The levels with their text made plain. A blank one is None."""
-    return [
-        (plain(level) if level.strip() else None) if isinstance(level, str) else level
-        for level in levels
-    ]
-
-
-def _relabelled(column: Column, labels: list[Any], sort: bool = False) -> Column:
-    """The column with a new label for each level. Equal ones merge; None is missing."""
-    if labels == column.levels.tolist():
-        return column
-    places, levels = pd.factorize(np.fromiter(labels, object), sort=sort)
-    return replace(
-        column, levels=levels, codes=np.append(places, MISSING)[column.codes]
-    )
+    # Nullable floats can hold NaN beside NA.
+    if column.numeric and (lacking := np.isnan(levels)).any():
+        codes = np.where(lacking[places], MISSING, places)
+        return replace(column, codes=codes).compact()
+    return column
 
 
 def _plain(name: str, distinct: "pd.Index[Any]") -> NDArray[Any]:
@@ -250,13 +252,12 @@ def summed(
 
 
 def examples_by_state(name: str, series: "pd.Series[Any]") -> "pd.Series[Any]":
-    """A cell for each value of a column, in its own type, indexed by its state."""
+    """Each distinct cell of a column, in its own type, indexed by its state."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = np.arange(MISSING if series.hasnans else 0, len(series.cat.categories))
         cells = pd.Series(pd.Categorical.from_codes(codes, dtype=series.dtype))
     else:
         cells = series.drop_duplicates()
-    column = encode(name, cells)
+    column = _coded(name, cells)
     states = np.array([*column.values(), MISSING_STATE], object)[column.codes]
-    cells = cells.set_axis(pd.Index(states, dtype=object))
-    return cells[~cells.index.duplicated()]
+    return cells.set_axis(pd.Index(states, dtype=object))

@@ -14,8 +14,8 @@ from typing import Any
 import pandas as pd
 
 from exactscm.errors import DataError, Error, needs_extra
-from exactscm.tabular.frames import find_column, matching
-from exactscm.tabular.labels import MARKERS, are_numbers, as_label
+from exactscm.tabular.frames import find_column, has_lost_digits, matching
+from exactscm.tabular.labels import DECLARED, MARKERS, NA, as_label
 from exactscm.tabular.records import FILE_MARKERS
 from exactscm.values import brief, listing
 
@@ -79,6 +79,9 @@ def read_table(
     _refuse_totals(table, source.path)
     own = source.own_names(list(table.columns))
     found = pd.DataFrame({name: source.tidy(name, table[own[name]]) for name in names})
+    found.attrs[DECLARED] = declared
+    if na is not None:
+        found.attrs[NA] = list(na)
     if _kind(source.path) not in _TYPED or na is not None:
         found.attrs[FILE_MARKERS] = [text for text in source.markers if text]
     return found
@@ -159,11 +162,14 @@ class _Source:
                 low_memory=False, **_EXACT_FLOATS, **self._cells(header)
             )
         _refuse_swallowed_rows(table, separator, self.path)
-        if self.thousands is None and self.decimal == ".":
-            for name, own in self.own_names(list(table.columns)).items():
-                if table[own].dtype.kind == "f" and _may_be_thousands(table[own]):
-                    texts = read(usecols=[own], dtype=str)[own].dropna().str.strip()
-                    _refuse_grouping_points(name, texts, separator)
+        is_unmarked = self.thousands is None and self.decimal == "."
+        for name, own in self.own_names(list(table.columns)).items():
+            if has_lost_digits(table[own]):  # As integers beside an empty cell may.
+                exact = {"dtype_backend": "numpy_nullable", "low_memory": False}
+                table[own] = read(**exact, **_EXACT_FLOATS, **self._cells(header))[own]
+            elif is_unmarked and _may_be_thousands(table[own]):
+                texts = read(usecols=[own], dtype=str)[own].dropna().str.strip()
+                _refuse_grouping_points(name, texts, separator)
         return table
 
     def _read_sheet(self, file: Path, sheet: str | None) -> pd.DataFrame:
@@ -240,10 +246,8 @@ class _Source:
             texts = {t: as_label(t) for t in column.unique() if isinstance(t, str)}
         except TypeError:
             return column  # Nested values, which `encode` refuses by name.
-        markers = self.markers
         is_text = name in self.labels or _kind(self.path) in _TYPED
-        if is_text and self.na is None and not are_numbers({*texts.values()} - {""}):
-            markers = [""]
+        markers = [""] if is_text and self.na is None else self.markers
         labels = {old: None if new in markers else new for old, new in texts.items()}
         if changed := {old: new for old, new in labels.items() if old != new}:
             column = column.astype(object).map(lambda cell: changed.get(cell, cell))
@@ -292,7 +296,9 @@ def _split(lines: Any, separator: str) -> Any:
     return csv.reader(ended, delimiter=separator, skipinitialspace=True)
 
 
-def _may_be_thousands(numbers: "pd.Series[float]") -> bool:
+def _may_be_thousands(numbers: "pd.Series[Any]") -> bool:
+    if numbers.dtype.kind != "f":
+        return False
     parts = numbers[numbers % 1 > 0].abs()
     return bool(parts.between(1, 1000).all()) and parts.equals(parts.round(3))
 

@@ -47,11 +47,21 @@ def as_frame(df: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
     except Exception as error:  # Each library has errors of its own.
         raise DataError(f"the {type(df).__name__} cannot be read: {error}") from error
     for name, kind in frame.schema.items():
+        # A null makes floats of integers, which would merge long identifiers.
+        if kind.is_integer() and has_lost_digits(found[name]):
+            found[name] = (
+                frame[name].to_arrow().to_pandas(types_mapper=pd.ArrowDtype).array
+            )
         # Unlike an Enum, it declares no labels: polars pools them across columns.
         if kind == nw.Categorical and frame.implementation.is_polars():
             used = sorted(found[name].dropna().unique())
             found[name] = found[name].cat.set_categories(used)
     return found
+
+
+def has_lost_digits(column: "pd.Series[Any]") -> bool:
+    """Whether it is of floats that are too large to tell whole numbers apart."""
+    return column.dtype.kind == "f" and bool(column.abs().max() >= 2**53)
 
 
 def matching(labels: Iterable[Any], name: str) -> list[Any]:

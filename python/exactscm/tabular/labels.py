@@ -15,6 +15,9 @@ MARKERS = (".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"
 
 AS_LABELS = 'say so with .astype("category") or with --labels'
 
+NA, DECLARED = "exactscm.na", "exactscm.labels"
+"""The keys in a frame's `attrs` under which a file's `--na` and `--labels` travel."""
+
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:true|false)")
 _STATA_MARKER = re.compile(r"\.[a-z]")
 _SEPARATORS = re.compile(r"(?<=\w)[\s_-]+(?=\w)")
@@ -59,7 +62,8 @@ def check_spellings(name: str, labels: Iterable[object]) -> None:
         if (first := seen.setdefault(folded(label), label)) != label:
             raise DataError(
                 f"the column {name!r} has both {brief(first)} and {brief(label)}: "
-                f"spell them one way or, if they differ, {AS_LABELS}"
+                "spell them one way. If they differ and are no outcome, say so with "
+                "an ordered category or with --labels"
             )
 
 
@@ -69,16 +73,14 @@ def are_numbers(labels: Collection[object]) -> bool:
     return bool(others) and all(_NUMBER.fullmatch(str(label)) for label in others)
 
 
-def markers_among(labels: Collection[object], is_outcome: bool) -> set[object]:
+def markers_among(labels: Collection[object], is_strict: bool) -> set[object]:
     """The labels that stand for a missing value.
 
-    Among words, `NA` may be a region and `null` a genotype, and as a level of its own
-    it does no harm. In an outcome it would count as a failure.
+    Among a category's words, `NA` may be a region and `null` a genotype, so there they
+    stand, unless `is_strict`.
     """
     found = set(filter(_is_marker, labels))
-    if found and not is_outcome and not are_numbers(labels):
-        return found & {"."}
-    return found
+    return found if is_strict or (found and are_numbers(labels)) else set()
 
 
 def check_placeholders(name: str, labels: Collection[object], is_outcome: bool) -> None:

@@ -21,6 +21,7 @@ from exactscm.tabular.columns import (
     tabulate,
 )
 from exactscm.tabular.frames import as_frame, find_column
+from exactscm.tabular.labels import AS_LABELS
 from exactscm.values import as_value, brief, exact, listing
 
 Missing = Literal["error", "drop", "category"]
@@ -29,7 +30,7 @@ GRAPH = "the graph"
 """The role of a graph's nodes."""
 
 FILE_MARKERS = "exactscm.markers"
-"""The key in `DataFrame.attrs` of the texts that a file's reader took as missing."""
+"""The key in a frame's `attrs` of the texts that a file's reader took as missing."""
 
 _MOST_WEIGHT = 1e15
 """Counts add exactly in floats up to about here."""
@@ -95,7 +96,7 @@ def read_records(
 ) -> Records:
     """Code the columns that have a role.
 
-    outcome: the column in which text such as `N/A` is never a label.
+    outcome: the column that is checked in full, even if it is a category.
     complete: columns in which a missing value cannot be a category.
     spared: columns whose missing values the caller handles, each with a phrase that
         says how. They keep the code `MISSING`, unless `missing="error"` refuses them.
@@ -262,6 +263,5 @@ def _missing_values(
             'and missing="category" treats a missing value as one more level.'
         )
     if markers := _markers(columns, of_file):
-        way = "--na or --labels" if of_file else '.astype("category")'
-        said += f"{markers} If one is a label, say so with {way}"
+        said += f"{markers} If one is a label, {AS_LABELS}"
     return DataError(said.removesuffix("."))
