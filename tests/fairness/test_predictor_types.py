@@ -1,12 +1,14 @@
 """An estimator in a model predicts what it does on the rows that it was fitted on."""
 
 import pickle
+from contextlib import nullcontext
 
 import exactscm as xs
 import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
@@ -33,7 +35,9 @@ KINDS = {
     "NaN": column([1, np.nan, 3]),
     "text with NaN": column(["x", np.nan, "y"]),
     "text with None": column(["x", None, "y"], object),
+    "text with a marker": column(["x", "NA", "y"]),
     "padded text": column([" x", "y ", "e\u0301"]),
+    "flags": column([True, False, True]),
     "dates": column(pd.date_range("2020-01-01", periods=3)),
 }
 TYPED = list(KINDS)[:6]  # LightGBM and XGBoost cannot be fitted on the first.
@@ -99,16 +103,36 @@ def test_an_estimator_may_be_fitted_on_a_models_sample(name):
     assert cells.D.nunique() > 2
 
 
-def test_a_step_that_shows_no_types_needs_those_of_fit_or_like():
-    X = rows("intervals")
-    top = FunctionTransformer(lambda d: d[["v"]] == pd.Interval(50, 100))
-    estimator = make_pipeline(top, Ridge()).fit(X, Y)
-    model = xs.fit(X, "g -> v")
-    check(pickle.loads(pickle.dumps(model.with_predictor("E", "1"))), estimator, X)
-    bare = xs.SCM(endogenous=dict(model.endogenous))
-    with pytest.raises(xs.ModelError, match="like="):
-        bare.with_predictor("D", estimator)
-    check(bare, estimator, X, like=X[:1])
+class Step(TransformerMixin, BaseEstimator):
+    """It keeps no names, and reads a column as its text."""
+
+    def fit(self, X, y=None):
+        self.texts_ = list(map(repr, X.v.drop_duplicates()))
+        return self
+
+    def transform(self, X):
+        return np.array([[repr(v) == t for t in self.texts_] for v in X.v], float)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_custom_code_needs_the_training_rows(kind):
+    X = rows(kind)
+    model = xs.fit(X, "g -> v", missing="category")
+    model = pickle.loads(pickle.dumps(model))
+    for step in Step(), FunctionTransformer(Step().fit(X).transform):
+        estimator = make_pipeline(step, Ridge()).fit(X, Y)
+        with pytest.raises(xs.ModelError, match="like="):
+            model.with_predictor("D", estimator, ["g", "v"])
+        check(model, estimator, X, inputs=["g", "v"], like=X)
+
+
+def test_like_must_hold_each_label_but_not_each_number():
+    for kind, is_enough in ("padded text", False), ("flags", True):
+        X = rows(kind)
+        estimator = make_pipeline(Step(), Ridge()).fit(X, Y)
+        options = {"inputs": ["g", "v"], "like": X[:1]}
+        with nullcontext() if is_enough else pytest.raises(xs.ModelError, match="each"):
+            check(xs.fit(X, "g -> v"), estimator, X, **options)
 
 
 @pytest.mark.parametrize("labels", [["M", "F"], ["Male", "female"]])
@@ -118,3 +142,23 @@ def test_labels_that_the_estimator_spells_otherwise_are_refused(labels):
     for before in [], [SimpleImputer(strategy="most_frequent")]:
         with pytest.raises(xs.ModelError, match="spell them alike"):
             model.with_predictor("D", encoded(*before).fit(X, [0, 1]))
+
+
+@pytest.mark.parametrize("cells", [[" x", "x", "y"], ["NA", None, "y"], ["", ".", "y"]])
+def test_cells_that_only_the_estimator_tells_apart_are_refused(cells):
+    X = pd.DataFrame({"g": GROUP, "v": column(cells, object)})
+    model = xs.fit(X, "g -> v", missing="category")
+    for estimator in encoded(), make_pipeline(Step(), Ridge()):
+        with pytest.raises(xs.ModelError, match="one state for both"):
+            model.with_predictor("D", estimator.fit(X, Y), ["g", "v"], like=X)
+
+
+def test_a_step_that_draws_is_refused():
+    X = pd.DataFrame({"g": GROUP, "v": CODES.sum(axis=0)})
+    model = xs.fit(X, "g -> v")
+    for step in xs.Residuals("g"), xs.LatentFactors("g"):
+        with pytest.raises(xs.ModelError, match="random draws"):
+            model.with_predictor("D", make_pipeline(step, Ridge()).fit(X, Y))
+    additive = make_pipeline(xs.Residuals("g", noise="additive"), Ridge())
+    check(model, additive.fit(X, Y), X)
+    check(model, xs.MultiWorldRegressor("g", xs.Residuals("g"), epsilon=9).fit(X, Y), X)

@@ -6,10 +6,13 @@ and XGBoost from 3.1 in `get_categories`. None of those libraries is imported.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "exactscm")
 
 
 @dataclass
@@ -26,6 +29,16 @@ class Categories:
     """Whether it knows a category only by its code, as XGBoost did before 3.1."""
     boosted: bool = False
     """Whether some part needs labels to be categories."""
+    custom_step: str | None = None
+    """A step of the user's own code. It shows nothing of what it was fitted on."""
+    custom_estimator: str | None = None
+    """Likewise, but it predicts."""
+    draws: bool = False
+    """Whether a fair learner among its steps draws within ties."""
+
+    @property
+    def is_custom(self) -> bool:
+        return bool(self.custom_step or self.custom_estimator)
 
 
 def categories_of(estimator: Any) -> Categories:
@@ -69,7 +82,28 @@ def _visit(
     else:
         own = getattr(part, "feature_names_in_", names)
         _add(own if is_first else None, vars(part).get("categories_", ()), found)
-        _visit(vars(part), is_first, None, found, seen)
+        # A penalised learner's worlds take no part in its predictions.
+        parts = [v for k, v in vars(part).items() if not k.startswith("world")]
+        _visit(parts, is_first, None, found, seen)
+        found.draws |= bool(vars(part).get("adapted_"))
+        _note_custom(part, found)
+
+
+def _note_custom(part: Any, found: Categories) -> None:
+    kind = type(part)
+    is_wrapper = kind.__name__ == "FunctionTransformer"
+    if _is_custom(part.func if is_wrapper else getattr(kind, "transform", None)):
+        found.custom_step = kind.__name__
+    elif _is_custom(getattr(kind, "fit", None)):
+        found.custom_estimator = kind.__name__
+
+
+def _is_custom(function: Any) -> bool:
+    """A ufunc such as `np.log1p` is not, as it takes only numbers."""
+    function = function.func if isinstance(function, partial) else function
+    if function is None or isinstance(function, np.ufunc):
+        return False
+    return str(getattr(function, "__module__", "")).partition(".")[0] not in _LIBRARIES
 
 
 def _is_estimator(part: Any) -> bool:

@@ -9,9 +9,9 @@ import pandas as pd
 from exactscm.base.callables import Batch, Combination
 from exactscm.errors import DataError, Error, ModelError
 from exactscm.predictor.categories import categories_of
-from exactscm.predictor.rows import as_rows
+from exactscm.predictor.rows import as_rows, check_custom
 from exactscm.tabular.columns import examples_by_state
-from exactscm.tabular.frames import as_frame, find_column, matching
+from exactscm.tabular.frames import as_frame, find_column, is_frame, matching
 from exactscm.values import brief, listing
 
 
@@ -31,6 +31,14 @@ def as_equation(
     inputs = _inputs(name, named, inputs, variables)
     columns = named or inputs
     pairs = list(zip(columns, inputs, strict=True))
+    known = categories_of(estimator)
+    if known.draws:
+        raise ModelError(
+            f"{name}: the estimator adapts columns by random draws, so it is no "
+            "function of its inputs. Compare its predictions on rows, or fit it with "
+            'Residuals(noise="additive") or LatentFactors(adapt=False)'
+        )
+    takes_frame = bool(named) or (is_frame(like) and known.is_custom)
     if like is None:
         examples = {
             c: examples_by_state(
@@ -40,14 +48,18 @@ def as_equation(
             if v in column_types
         }
     else:
-        examples = {c: _examples(as_frame(like), c, v) for c, v in pairs}
+        frame = pd.DataFrame(like) if isinstance(like, np.ndarray) else as_frame(like)
+        if not is_frame(like) and len(frame.columns) == len(columns):
+            frame = frame.set_axis(columns, axis="columns")
+        examples = {c: _examples(frame, c, v) for c, v in pairs}
 
     def predict(settings: list[Combination]) -> list[Any]:
         try:
-            rows = as_rows(settings, columns, examples, categories_of(estimator))
+            check_custom(settings, columns, None if like is None else examples, known)
+            rows = as_rows(settings, columns, examples, known)
         except ModelError as refusal:
             raise ModelError(f"{name}: {refusal}") from None
-        return _call(name, estimator, method, rows if named else rows.to_numpy())
+        return _call(name, estimator, method, rows if takes_frame else rows.to_numpy())
 
     return Batch(inputs, predict)
 

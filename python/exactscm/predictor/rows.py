@@ -8,7 +8,8 @@ and the types that `xs.fit` saw. Where those do not settle it, it is refused.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -18,12 +19,39 @@ import pandas as pd
 from exactscm.errors import ModelError
 from exactscm.predictor.categories import Categories
 from exactscm.tabular.columns import MISSING_STATE
-from exactscm.tabular.labels import as_state, folded
+from exactscm.tabular.labels import as_state, folded, markers_among
 from exactscm.values import Value, brief, listing
 
 _WAY_OUT = "give some of the rows that it was fitted on, as like="
 _ONCE_TYPED = re.compile(r"[(\[].+, .+[)\]]|\d{4}-\d\d-\d\d.*|-?\d+ days .*|missing")
 """The text of an interval, a date, a duration or NaN."""
+
+
+def check_custom(
+    settings: Sequence[Sequence[Value]],
+    columns: Sequence[Any],
+    like: "Mapping[Any, pd.Series[Any]] | None",
+    known: Categories,
+) -> None:
+    """Only training rows tell what types, and what spellings, custom code needs."""
+    if not known.is_custom:
+        return
+    part = known.custom_step or known.custom_estimator
+    for column, states in zip(columns, zip(*settings, strict=True), strict=True):
+        labels = sorted({state for state in states if isinstance(state, str)})
+        if like is None:
+            if labels or known.custom_step:
+                raise ModelError(
+                    f"its {part} does not show the types that it was fitted on: "
+                    "give the rows that it was fitted on, as like="
+                )
+        elif lacking := [label for label in labels if label not in like[column].index]:
+            raise ModelError(
+                f"no row of like has {listing(lacking)} in {column!r}, so it is not "
+                f"known how its {part} takes that: give rows that hold each label"
+            )
+        else:
+            _by_state(column, like[column], list(set(states)))
 
 
 def as_rows(
@@ -73,19 +101,17 @@ def _values(
         if not texts.isdisjoint(map(as_state, own))
         for value in own
     ]
-    present = {value for value in pool if not pd.isna(value)}
-    by_state = {as_state(value): value for value in present}
+    by_state = _by_state(column, pool, states)
     if column in known.by_column:
         _check_known(column, states, by_state)
     changed = False
     for place, (state, value) in enumerate(zip(states, values, strict=True)):
         if as_state(state) in by_state:
-            if value not in present:
-                values[place], changed = by_state[as_state(state)], True
+            own = by_state[as_state(state)]
+            if not _is_same(own, value):
+                values[place], changed = own, True
         elif state == MISSING_STATE and state not in seen and (pool or not texts):
-            values[place] = next(filter(pd.isna, pool), np.nan)
-        elif state == MISSING_STATE and any(each is None for each in pool):
-            values[place], changed = None, True  # To an encoder, None is not NaN.
+            values[place] = np.nan
         elif state not in seen and not pool and _ONCE_TYPED.fullmatch(str(state)):
             raise ModelError(
                 f"in {column!r}, the estimator may not have been fitted on the "
@@ -97,6 +123,31 @@ def _values(
     return _as_type(values, examples, all(state in seen for state in states))
 
 
+def _is_same(one: Any, other: Any) -> bool:
+    """As an encoder sees it: None is not NaN, nor a float32 0.1 the float 0.1."""
+    if pd.isna(one) and pd.isna(other):
+        return (one is None) == (other is None)
+    return one in {other}
+
+
+def _by_state(
+    column: Any, values: Iterable[Any], states: list[Value]
+) -> dict[Any, Any]:
+    """The value behind each state. Reading data may have made one state of two."""
+    found: dict[Any, Any] = {}
+    wanted = set(map(as_state, states))
+    for value in values:
+        state = MISSING_STATE if pd.isna(value) else as_state(value)
+        if state not in wanted and (state == "" or markers_among([state], True)):
+            state = MISSING_STATE
+        if not _is_same(found.setdefault(state, value), value) and state in wanted:
+            raise ModelError(
+                f"the estimator tells {brief(found[state])} from {brief(value)} in "
+                f"{column!r}, and the model has one state for both: spell them one way"
+            )
+    return found
+
+
 def _as_type(
     values: list[Any], examples: "pd.Series[Any]", all_seen: bool
 ) -> "pd.Series[Any]":
@@ -105,8 +156,11 @@ def _as_type(
         new = [v for v in values if not pd.isna(v) and v not in dtype.categories]
         if new:
             dtype = pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered)
-    elif not all_seen and dtype.kind != "f":  # A cast might round or cut them.
-        return pd.Series(values)
+    elif not all_seen and dtype.kind != "f":
+        with suppress(ValueError, TypeError, OverflowError):
+            if (typed := pd.Series(values, dtype=dtype)).tolist() == values:
+                return typed
+        return pd.Series(values)  # The cast would round or cut them.
     return pd.Series(values, dtype=dtype)
 
 
