@@ -46,7 +46,11 @@ def fair_k(bench: Bench) -> None:
     data = data.sample(frac=0.8, random_state=bench.seed)
     X, y = data[["race", "sex", "lsat", "ugpa"]], data.zfya
     learner = xs.LatentFactors(
-        ["race", "sex"], families={"lsat": "poisson"}, outcome="y", scales={"y": 1}
+        ["race", "sex"],
+        families={"lsat": "poisson"},
+        outcome="y",
+        scales={"y": 1},
+        adapt=False,
     )
     work = f"Fair K, {len(X):,} students"
     (ours,) = bench.time(lambda: learner.fit_transform(X, y)[:, 0])

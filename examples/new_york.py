@@ -49,7 +49,7 @@ def main(data: Path) -> Figure:
     stops = read_table(data, ["race", "sex", *EVENTS, *PLACE]).dropna(subset=PLACE)
     stops = stops[(stops.sex == "Male") & ~stops.race.isin(["Other", "Unknown"])]
     X = stops[["race", *EVENTS]]
-    world = xs.LatentFactors("race").fit(X)
+    world = xs.LatentFactors("race", adapt=False).fit(X)
     arrests = {"as observed": X.arrested}
     for race in RACES:
         arrests[f"had all been {race}"] = world.counterfactuals(

@@ -106,14 +106,21 @@ def test_real_tables_as_they_are(shared, name, protected, group, outcome, least)
     assert auc(fair, y) > least
 
 
-def test_posterior_means_may_be_adapted_too():
+def test_posterior_means_of_counts_are_adapted():
     counts = np.random.default_rng(2).poisson(np.exp((A + GROUP) / 2), (2, ROWS))
     X = pd.DataFrame({"g": GROUP, "age": B, "m": counts[0], "n": counts[1]})
     graph = "g -> m <- U; g -> n <- U; age"
     world = LatentFactors("g", graph, families={"m": "poisson", "n": "poisson"})
-    means = world.fit_transform(X)
-    adapted = world.set_params(adapt=True).fit_transform(X)
+    adapted = world.fit_transform(X)
+    means = world.set_params(adapt=False).fit_transform(X)
     assert auc(means, GROUP) > 0.9
     assert auc(adapted, GROUP) == pytest.approx(0.5, abs=0.05)
     assert np.corrcoef(means[:, 0], adapted[:, 0])[0, 1] > 0.9
     assert (adapted[:, 1] == B).all()
+
+
+@pytest.mark.parametrize("leak", ["parity", "spreads", "supports", "a product"])
+def test_no_latent_shows_the_group(leak):
+    X = table(leak)[:6000].assign(d=(A + C * (1 + GROUP))[:6000])
+    found = LatentFactors("g", tol=1e-3).fit_transform(X)
+    assert auc(found, X.g) == pytest.approx(0.5, abs=0.05)

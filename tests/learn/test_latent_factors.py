@@ -67,7 +67,7 @@ def on_grid(equations, rho, rows):
 
 def fit(data):
     learner = LatentFactors(
-        "A", GRAPH, latents=["U", "V"], families=FAMILIES, outcome="y"
+        "A", GRAPH, latents=["U", "V"], families=FAMILIES, outcome="y", adapt=False
     ).fit(data.drop(columns="y"), data.y)
     table = learner.equations_
     equations = {v: {term: table.at[v, term] for term in TRUTH[v]} for v in TRUTH}

@@ -1,7 +1,7 @@
 """Level 2 of Kusner et al. (2017): latents independent of the protected columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from exactscm.arrays import Floats
 from exactscm.errors import ModelError, QueryError
 from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.learn.columns import Columns
+from exactscm.learn.equations import has_ties, tells_groups_apart
 from exactscm.learn.factor_fit import Spec, fit_factors
 from exactscm.learn.factor_model import FactorModel
 from exactscm.learn.families import FAMILIES, Family, Gaussian
@@ -24,7 +25,7 @@ from exactscm.learn.inputs import (
 from exactscm.learn.residuals import Residuals
 from exactscm.learn.structure import check_mechanisms, covering_graph, star
 from exactscm.learn.world import Cases, World, index_of
-from exactscm.values import listing
+from exactscm.values import brief, listing
 
 
 class LatentFactors(World):
@@ -44,8 +45,9 @@ class LatentFactors(World):
         sees it.
     scales: maps a Gaussian column to the deviation of its noise, to fix it.
     tol: the error allowed in a row's log likelihood, on average.
-    adapt: whether to pass the means through `Residuals`. Where columns have few values,
-        so have the means, and a tree can tell the groups' apart.
+    adapt: whether to pass the means through `Residuals`. By default that is done where
+        they would show the group: if a column has repeated values, as counts have, or
+        if a test tells the groups' means apart. False gives the posterior means.
     """
 
     def __init__(
@@ -58,7 +60,7 @@ class LatentFactors(World):
         outcome: str | None = None,
         scales: Mapping[str, float] | None = None,
         tol: float = 1e-5,
-        adapt: bool = False,
+        adapt: bool | Literal["auto"] = "auto",
     ) -> None:
         self.protected = protected
         self.graph = graph
@@ -71,6 +73,8 @@ class LatentFactors(World):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = read_frame(self, X, fitting=True)
+        if self.adapt not in (True, False, "auto"):
+            raise QueryError(f'adapt is True, False or "auto", not {brief(self.adapt)}')
         columns, values = Columns.of(frame, self.protected)
         latents, names = self._names(columns)
         if self.outcome is not None:
@@ -121,13 +125,28 @@ class LatentFactors(World):
         dropped = affected.union(columns.protected)
         self.kept_ = [name for name in columns.names if name not in dropped]
         self.adapter_ = None
-        if self.adapt:
+        values = values[:, : len(columns.names)]
+        if self._needs_adapting(columns, values):
             edges = star([*columns.protected, *self.kept_], latents)
             adapter = Residuals(list(columns.protected), edges, noise="quantile")
-            means = self._with_means(columns, values[:, : len(columns.names)], X)
+            means = self._with_means(columns, values, X)
             self.adapter_ = adapter.set_output(transform="default").fit(means)
         self.columns_ = columns
         return self
+
+    def _needs_adapting(self, columns: Columns, values: Floats) -> bool:
+        if self.adapt != "auto":
+            return bool(self.adapt)
+        at = columns.names.index
+        read = [at(name) for name in self.model_.equations if name != self.outcome]
+        if any(map(has_ties, values.T[read])):
+            return True
+        protected = values[:, list(map(at, columns.protected))]
+        kept, means = values[:, list(map(at, self.kept_))], self.model_.means(values)
+        return any(
+            tells_groups_apart(mean, protected, np.c_[kept, means[:, :k]])
+            for k, mean in enumerate(means.T)
+        )
 
     def _with_means(self, columns: Columns, values: Floats, X: Any) -> pd.DataFrame:
         """The posterior means, then the protected columns and those that are kept."""
