@@ -82,6 +82,47 @@ def test_a_noisy_max_node_of_any_width(load, tmp_path, parents):
         assert sorted(model.parents("Y")) == sorted(names)
 
 
+@pytest.mark.parametrize("parents", [3, 15, 16, 40])  # 15 is the widest table.
+def test_a_noisy_max_node_of_any_width_fixes_no_mechanism(load, tmp_path, parents):
+    states = '<state id="on"/><state id="off"/>'
+    names = [f"P{i}" for i in range(parents)]
+    nodes = "".join(
+        f'<cpt id="{name}">{states}<probabilities>.1 .9</probabilities></cpt>'
+        for name in names
+    )
+    m = load(
+        "a.xdsl",
+        f"""<smile><nodes>{nodes}<noisymax id="Y">{states}
+        <parents>{" ".join(names)}</parents><strengths>{"0 1 " * parents}</strengths>
+        <parameters>{".2 .8 0 1 " * parents} .5 .5</parameters>
+        </noisymax></nodes></smile>""",
+    )
+    models = [m]
+    if parents != 15:
+        m.save(tmp_path / "a.toml")
+        models += [xs.load(tmp_path / "a.toml"), m.with_predictor("D", "1")]
+    on, off = "Y(P0='on') == 'on'", "Y(P0='off') == 'on'"
+    effect = pytest.approx(0.2 * 0.5 * 0.98 ** (parents - 1))
+    for model in models:
+        assert model.mean(f"({on}) - ({off})") == effect
+        report = xs.explain(model, x="P0", x0="off", x1="on", y="Y == 'on'")
+        assert report["TE"] == effect
+        assert model.prob(on, given="P0 == 'on' and Y == 'on'") == 1
+        with pytest.raises(xs.NotIdentified):
+            model.prob(f"{on} and {off}")
+        with pytest.raises(xs.NotIdentified):
+            model.prob(off, given="P0 == 'on' and Y == 'on'")
+        with pytest.raises(xs.NotIdentified):
+            model.sample(5, seed=0, columns=["Y(P0='off')"])
+    if parents > 15:
+        with pytest.raises(xs.NotIdentified, match="any_mechanism"):
+            m.prob(f"{on} and {off}", coupling="monotone")
+        with pytest.raises(xs.NotIdentified, match="any_mechanism"):
+            m.bounds(f"{on} and {off}")
+        drawn = m.replace(Y=m.endogenous["Y"].removeprefix("any_mechanism"))
+        assert drawn.prob(f"{on} and not {off}") == effect
+
+
 def test_a_parent_of_many_states_is_saved(load, tmp_path):
     size = 160_000
     states = ", ".join(f"s{i}" for i in range(size))

@@ -47,8 +47,9 @@ class Model(Structure):
             call = Question.mean(self.core, query, given, event).answer
             return self.ask(call, options)  # type: ignore[no-any-return]
         except NotIdentified as refusal:
-            known = "" if given is None else f", given={given!r}"
-            refusal.args = (f"{refusal}. Here: m.bounds({query!r}{known})",)
+            if refusal.kind != "UnknownMechanism":
+                known = "" if given is None else f", given={given!r}"
+                refusal.args = (f"{refusal}. Here: m.bounds({query!r}{known})",)
             raise
 
     def distribution(

@@ -120,6 +120,8 @@ impl Model {
 }
 
 /// The equation of a noisy-MAX node: the state at the least of its causes' draws.
+///
+/// Like the table of a smaller node, it gives only a distribution.
 fn noisy_max<'a>(
     draws: &NoisyMax,
     parents: impl Iterator<Item = (&'a str, &'a Values)>,
@@ -138,5 +140,9 @@ fn noisy_max<'a>(
             format!("{{{}}}[{}]", join(entries.collect()), quote_name(name))
         }));
     }
-    format!("[{}][min({})]", join(states.iter().map(Value::to_string).collect()), join(all))
+    format!(
+        "any_mechanism([{}][min({})])",
+        join(states.iter().map(Value::to_string).collect()),
+        join(all)
+    )
 }

@@ -224,6 +224,7 @@ kinds! {
 
     NotIdentified {
         DependsOnCoupling { tables: Listing, is_certain: bool } => "the answer {} on how the rows of the table of {tables} are coupled across worlds, which a table does not say; pass coupling=\"monotone\", \"independent\" or \"gumbel\", or get the range over all couplings from xs.bounds or m.bounds(query, given=...)", if *is_certain { "depends" } else { "may depend" };
+        UnknownMechanism { variable: Name } => "the answer may depend on how {variable} is tied across worlds, which its equation leaves open; to take its draws as the mechanism, remove any_mechanism from around them";
     }
 
     TooLarge {

@@ -23,6 +23,7 @@ mod tables;
 mod term;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod worlds;
 
 use std::sync::Arc;
@@ -79,6 +80,8 @@ pub struct Lowering<'a> {
     pub unit: Option<&'a dyn Fn(&Draw) -> usize>,
     parameters: Vec<Value>,
     switches: Vec<Term>,
+    /// The copies of the variables whose mechanism is [unknown].
+    unknown: Vec<unknown::Marked>,
     worlds: Worlds,
     ledger: Ledger,
     /// For the draws of tables with impossible states, whether each state is possible.
@@ -102,6 +105,7 @@ impl<'a> Lowering<'a> {
             couplings: None,
             parameters,
             switches: Vec::new(),
+            unknown: Vec::new(),
             worlds: Worlds::new(model),
             ledger: Ledger::default(),
             possible: FxHashMap::default(),
@@ -175,6 +179,12 @@ impl<'a> Lowering<'a> {
             self.monitor.tick(self.worlds.copies())?;
             let held = match variable.equation() {
                 Equation::Table(table) => Held::Whole(self.table(var, table, world)?),
+                Equation::Formula(formula) if formula.any_mechanism => {
+                    let mut site = Site::new(formula, Some(var), world);
+                    let term = self.term(&mut site, formula.root)?;
+                    let term = self.settle(&term)?;
+                    self.mark_unknown(var, world, term)?
+                }
                 Equation::Formula(formula) => {
                     self.equation(&mut Site::new(formula, Some(var), world))?
                 }

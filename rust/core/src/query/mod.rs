@@ -146,6 +146,7 @@ impl Question {
         let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
         lowering.detail = Detail::AsWritten;
         let request = self.request(&mut lowering, false)?;
+        lowering.check_mechanisms(request.job(&lowering))?;
         Ok((lowering, request))
     }
 
@@ -168,6 +169,7 @@ impl Question {
             Form::Mean { .. } | Form::Nested { .. } => Detail::Simplified,
         };
         let mut request = self.request(&mut lowering, true)?;
+        lowering.check_mechanisms(request.job(&lowering))?;
         let numbers = |tallies: &[Tally<Residue>]| {
             let Reading { mut numbers, faults, .. } = self.reading(&request, &lowering, tallies)?;
             // Some couplings may avoid a fault that others meet.

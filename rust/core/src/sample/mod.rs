@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use crate::context::Context;
 use crate::error::{Class, Error, Kind, Result};
 use crate::graph::{Draw, Graph, Node, NodeId, Noise};
+use crate::job::Job;
 use crate::limits;
 use crate::lower::{FACTUAL, Lowering, Site, Term};
 use crate::model::Model;
@@ -54,7 +55,15 @@ pub fn sample(
         }
         lowered => lowered?,
     };
-    let roots = terms.iter().map(Term::node).collect();
+    let roots: Vec<_> = terms.iter().map(Term::node).collect();
+    let graph = &lowering.graph;
+    lowering.check_mechanisms(Job {
+        graph,
+        evidence: &[],
+        switches: &[],
+        by: &roots,
+        targets: &[],
+    })?;
     let (graph, roots) = coupling::for_sampling(model, lowering.graph, roots, context)?;
     let nodes = graph.ancestors(roots.iter().copied());
     for (term, root) in terms.iter_mut().zip(roots) {

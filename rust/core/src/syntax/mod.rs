@@ -142,6 +142,8 @@ pub(crate) struct Formula {
     pub root: ExprId,
     /// Whether an expression may be an operand of several, as the middle of `a < b < c` is.
     pub shares: bool,
+    /// Whether it stands in `any_mechanism(...)`, and so gives only a distribution.
+    pub any_mechanism: bool,
 }
 
 /// Whether a text is an equation, which may draw, or a query, which may name worlds.

@@ -67,10 +67,21 @@ impl<'t, 'r> Parser<'t, 'r> {
 
     pub fn formula(mut self) -> Result<Formula> {
         self.advance()?;
+        let any_mechanism = self.mode == Mode::Equation
+            && matches!(&self.token, Token::Name(name, false) if name == "any_mechanism")
+            && self.text[self.span.end..].trim_start().starts_with('(');
+        if any_mechanism {
+            self.advance()?;
+            self.expect("(")?;
+        }
         let root = self.value(Level::Cases)?;
+        if any_mechanism {
+            self.expect(")")?;
+        }
         match self.token {
             Token::End => {
-                Ok(Formula { text: self.text.into(), exprs: self.exprs, root, shares: self.shares })
+                let Self { text, exprs, shares, .. } = self;
+                Ok(Formula { text: text.into(), exprs, root, shares, any_mechanism })
             }
             Token::Mark("=") => Err(self.fault(&self.span, Kind::StrayEquals)),
             Token::Mark(",") => Err(self.fault(&self.span, Kind::StrayComma)),

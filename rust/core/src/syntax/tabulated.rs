@@ -56,6 +56,7 @@ impl Formula {
             exprs: Default::default(),
             root: ExprId::new(0),
             shares: false,
+            any_mechanism: false,
         };
         let index: Vec<_> = inputs.into_iter().map(|name| formula.add(Expr::Name(name))).collect();
         let cells: Vec<_> = (0..table.results.len())
