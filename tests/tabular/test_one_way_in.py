@@ -1,5 +1,6 @@
 """Every call that takes data reads it by the same rules."""
 
+from contextlib import nullcontext
 from fractions import Fraction
 from unicodedata import normalize
 
@@ -139,6 +140,9 @@ def test_markers_are_missing_except_among_a_categorys_words():
 def test_a_placeholder_is_refused(cells, outcome):
     with pytest.raises(xs.DataError, match="--na"):
         _read(cells, outcome=outcome)
+    is_refused = "-" in cells  # A sign in an outcome, even if it is declared.
+    with pytest.raises(xs.DataError, match="rename") if is_refused else nullcontext():
+        assert len(_read(cells, "category", outcome=outcome).columns["c"].levels) == 3
 
 
 def test_labels_that_only_look_like_slips_stand():

@@ -116,8 +116,7 @@ def encode(name: str, series: "pd.Series[Any]", is_outcome: bool = False) -> Col
     labels = column.compact().levels if column.declared else column.levels
     if is_outcome or not (column.ordered or name in series.attrs.get(DECLARED, ())):
         check_spellings(name, labels)
-    if is_outcome or not column.declared:
-        check_placeholders(name, labels, is_outcome)
+    check_placeholders(name, labels, is_outcome, column.declared)
     return column
 
 

@@ -83,20 +83,22 @@ def markers_among(labels: Collection[object], is_strict: bool) -> set[object]:
     return found if is_strict or (found and are_numbers(labels)) else set()
 
 
-def check_placeholders(name: str, labels: Collection[object], is_outcome: bool) -> None:
+def check_placeholders(
+    name: str, labels: Collection[object], is_outcome: bool, declared: bool
+) -> None:
     """Refuse a label such as `?` or `-`, which may mean a missing value or a zero."""
-    is_content = str.isdigit if is_outcome else str.isalnum
-    odd = [x for x in labels if not any(map(is_content, str(x)))]
-    if not odd:
-        return
-    if not are_numbers(set(labels).difference(odd)):
-        signs = [x for x in odd if not any(map(str.isalnum, str(x)))]
-        if not is_outcome or len(signs) in (0, len(labels)):
+    signs = [x for x in labels if not any(map(str.isalnum, str(x)))]
+    odd, way = signs, AS_LABELS
+    if is_outcome and 0 < len(signs) < len(labels):
+        way = "rename it"
+    else:
+        if is_outcome:
+            odd = [x for x in labels if not any(map(str.isdigit, str(x)))]
+        if declared or not odd or not are_numbers(set(labels).difference(odd)):
             return
-        odd = signs
     raise DataError(
         f"the column {name!r} has {brief(odd[0])} among its values. If that is a "
-        f"missing value, make it NaN or give --na; if it is a label, {AS_LABELS}"
+        f"missing value, make it NaN or give --na; if it is a label, {way}"
     )
 
 

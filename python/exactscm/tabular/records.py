@@ -263,5 +263,5 @@ def _missing_values(
             'and missing="category" treats a missing value as one more level.'
         )
     if markers := _markers(columns, of_file):
-        said += f"{markers} If one is a label, {AS_LABELS}"
+        said += f"{markers} If one is a label, {AS_LABELS}; in an outcome, rename it"
     return DataError(said.removesuffix("."))
