@@ -166,6 +166,7 @@ fearless_simd::kernel!(
         let shifts = [_mm512_set1_epi16(one), _mm512_set1_epi16(two), _mm512_set1_epi16(three)];
         // A plane's vectors are together in the queue, so its running sum stays in a register.
         let (mut running, mut last) = (_mm512_setzero_pd(), u8::MAX);
+        let offset = |quarter: usize| 2 * quarter;
         // Four vectors are looked up side by side, so that they share the loads of each table.
         for group in &places.as_chunks::<4>().0[..count.div_ceil(4)] {
             let place = |k: usize| usize::from(group[k]).min(QUEUE);
@@ -173,7 +174,7 @@ fearless_simd::kernel!(
             let nibbles = std::hint::black_box(&this.nibbles).as_chunks::<4>().0;
             let mut sums = [_mm512_setzero_pd(); 4];
             seq!(QUARTER in 0..4 { seq!(K in 0..4 {
-                let bytes = &this.lanes.0[place(K)..][..2].as_flattened()[const { 2 * QUARTER }..];
+                let bytes = &this.lanes.0[place(K)..][..2].as_flattened()[offset(QUARTER)..];
                 let lowest = load_bytes(simd, bytes);
                 let entry = |nibble: usize, index| {
                     let [low, high] = &nibbles[QUARTER][nibble];

@@ -13,7 +13,7 @@ pub struct Operation {
     pub inputs: [Slot; 3],
     pub output: Slot,
     /// Whether anything outside its own list reads the output.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only machine code asks"))]
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only machine code asks"))]
     pub lasting: bool,
 }
 

@@ -16,7 +16,7 @@ use crate::job::{Cost, Job};
 use crate::weight::Weight;
 
 /// Points in a batch. With more, the tables for weighing would outgrow the second-level cache.
-pub const BATCH: usize = 16;
+pub const BATCH: usize = 32;
 
 /// What one point of a batch takes, as a share of an enumeration of its own.
 pub const SHARE: f64 = 0.25;

@@ -20,7 +20,7 @@ const CANCELLED: f64 = 1e-4;
 pub fn to_leaves(seeds: Vec<Wide>, monitor: &Monitor) -> Result<Vec<Wide>> {
     let steps = || (0..seeds.len() as u32).map(symbolic::step_at);
     let adjoints = backward(&seeds, |x: Wide| x, monitor)?;
-    if steps().all(|step| is_linear(&step)) {
+    if !has_rejoining_paths(steps()) {
         return Ok(adjoints);
     }
     let sizes = backward(&seeds, Wide::abs, monitor)?;
@@ -40,15 +40,26 @@ pub fn to_leaves(seeds: Vec<Wide>, monitor: &Monitor) -> Result<Vec<Wide>> {
         .collect())
 }
 
-fn is_linear(step: &Step) -> bool {
-    let is_constant = |place: u32| matches!(symbolic::step_at(place), Step::Constant(_));
-    match *step {
-        Step::Binary(Operator::Multiply, a, b) => is_constant(a) || is_constant(b),
-        Step::Binary(Operator::Divide, _, b) => is_constant(b),
-        Step::Binary(operator, ..) => operator != Operator::Power,
-        Step::Unary(function, _) => function == Function::Abs,
-        _ => true,
+/// Whether two operands of some step may read the same leaf. Without that, only the seeds can
+/// cancel, and exact arithmetic would not help.
+fn has_rejoining_paths(steps: impl Iterator<Item = Step>) -> bool {
+    // For each place, two rough tests of its leaves: their range, and their numbers modulo 64.
+    let mut leaves: Vec<(usize, usize, u64)> = Vec::new();
+    for (place, step) in steps.enumerate() {
+        leaves.push(match step {
+            Step::Parameter(_) => (place, place, 1 << (place % 64)),
+            Step::Unary(_, a) => leaves[a as usize],
+            Step::Binary(_, a, b) => {
+                let (a, b) = (leaves[a as usize], leaves[b as usize]);
+                if a.0.max(b.0) <= a.1.min(b.1) && a.2 & b.2 != 0 {
+                    return true;
+                }
+                (a.0.min(b.0), a.1.max(b.1), a.2 | b.2)
+            }
+            _ => (usize::MAX, 0, 0),
+        });
     }
+    false
 }
 
 /// Passes every adjoint down, with `adjust` applied to each seed and each partial derivative.

@@ -26,12 +26,14 @@ pub struct Recorded {
 }
 
 impl Question {
-    /// It is refused as cancelling where only fractions would keep a mean's digits.
+    /// It is refused as cancelling where only fractions would keep a mean's digits. With
+    /// `is_trial`, it assumes that no state is all but sure, which saves a run in floats.
     pub(crate) fn record(
         &self,
         model: &Model,
         parameters: &[Value],
         context: Context,
+        is_trial: bool,
         solve: impl FnOnce(Job) -> Result<(Vec<Tally<Polynomial>>, Method)>,
     ) -> Result<Recorded> {
         let (lowering, mut request) = self.lower_coupled(model, parameters, false, context)?;
@@ -51,8 +53,8 @@ impl Question {
         // For each term that may be all but constant, whether it was centred for that.
         let mut watched = Vec::new();
         if is_nested || (asked.len() > 1 && has_both_signs(&request)) {
-            let job = request.job(&lowering);
-            let (tallies, _) = solve::in_floats(job, self.needs_every_cell(), context)?;
+            let in_floats = |job| solve::in_floats(job, self.needs_every_cell(), context);
+            let tallies = if is_trial { Vec::new() } else { in_floats(request.job(&lowering))?.0 };
             for k in asked {
                 let term = &request.terms[k];
                 let is_sure = |&state: &usize| {
@@ -60,7 +62,7 @@ impl Question {
                         weigh(term, &tallies[k], &[state], centring::ALL_BUT_SURE, |x| x);
                     (weight - bound).signed() > 0.0
                 };
-                let state = valued_states(term).into_iter().find(is_sure);
+                let state = valued_states(term).into_iter().filter(|_| !is_trial).find(is_sure);
                 state.into_iter().for_each(|state| request.centre_on(k, state));
                 watched.push((k, state.is_some()));
             }

@@ -21,6 +21,8 @@ mod runner;
 mod schedule;
 mod underflow;
 
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 
 pub use points::Points;
@@ -59,8 +61,7 @@ struct Sweep<'a> {
     extremes: Vec<[f64; 2]>,
     contrasts: Option<&'a [Contrast]>,
     context: Context<'a>,
-    /// The cost of a query at the middle point, which stands for all.
-    point: PointCost,
+    point: OnceLock<PointCost>,
 }
 
 impl Question {
@@ -76,7 +77,7 @@ impl Question {
             return Err(Kind::ExactSweep.into());
         }
         let context = Context { distributed: None, ..context };
-        let mut sweep = Sweep {
+        let sweep = Sweep {
             question: self,
             model,
             points,
@@ -84,18 +85,10 @@ impl Question {
             extremes: points.extremes(context.options.backend)?,
             contrasts,
             context,
-            point: PointCost::UNKNOWN,
+            point: OnceLock::new(),
         };
         let outputs = contrasts.map_or(1, <[_]>::len);
         let results = Results::new(points.count(), outputs, self.is_joint(), context.monitor)?;
-        if sweep.may_record() {
-            let middle = sweep.parameters(sweep.values_at(points.count() / 2)?);
-            // Any other refusal is left to the routes that answer, which know what it means.
-            match self.with_job(model, &middle, context, |job| PointCost::new(job, context)) {
-                Err(error) if *error.kind() == Kind::Interrupted => return Err(error),
-                cost => sweep.point = cost.unwrap_or(PointCost::UNKNOWN),
-            }
-        }
         Scheduler::new(&sweep, results).answer()
     }
 }
@@ -105,6 +98,19 @@ impl Sweep<'_> {
     /// whether its values move.
     fn may_record(&self) -> bool {
         self.points.total > FEW || self.question.is_joint()
+    }
+
+    /// The cost of a query at the middle point, which stands for all.
+    fn point(&self) -> PointCost {
+        let Self { question, model, context, .. } = *self;
+        let estimate = || {
+            let middle = self.parameters(self.values_at(self.points.count() / 2).ok()?);
+            question.with_job(model, &middle, context, |job| PointCost::new(job, context)).ok()
+        };
+        // A refusal is left to the routes that answer, which know what it means.
+        *self.point.get_or_init(|| {
+            self.may_record().then(estimate).flatten().unwrap_or(PointCost::UNKNOWN)
+        })
     }
 
     /// The swept parameters at a point, as the decimals that they print as.

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeSet, BinaryHeap};
 
 use super::Sweep;
+use super::pointwise::PointCost;
 use crate::enumerate::{self, BATCH, Enumeration, Reweighing};
 use crate::error::{Class, Error, Kind, Result};
 use crate::graph::UNIT;
@@ -29,6 +30,9 @@ const REPLAY: f64 = 0.2e-9;
 /// A recording this quick, in seconds, is always allowed to finish.
 pub const QUICK: f64 = 1e-3;
 
+/// The seconds that a trial may take for each point.
+const TRIAL: f64 = 50e-6;
+
 /// One output of a sweep: a number of the answer, less another if there is one.
 pub type Contrast = (usize, Option<usize>);
 
@@ -51,13 +55,15 @@ pub struct Recording {
     /// For a joint distribution, the values that each output is the probability of.
     pub columns: Vec<Column>,
     pub method: Method,
-    /// The estimated time that it took.
+    /// The estimated time that it took beyond a query at one point.
     pub seconds: f64,
 }
 
 /// Runs the engines for one recording, within its allowance.
 struct Recorder<'a> {
     sweep: &'a Sweep<'a>,
+    /// None in a trial.
+    point: Option<PointCost>,
     /// The points that the recording is for, and the seconds that they would take one by one.
     points: f64,
     allowance: f64,
@@ -73,12 +79,11 @@ impl Recorder<'_> {
     }
 
     fn solve(&self, job: Job) -> Result<(Vec<Tally<Polynomial>>, Method)> {
-        let Sweep { question, context, point, .. } = *self.sweep;
+        let Sweep { question, context, .. } = *self.sweep;
         let draws = job.graph.draws(&job.nodes());
         let symbolic = draws.iter().filter(|(_, draw)| draw.rows.is_symbolic()).count();
         let share = symbolic as f64 / draws.len() as f64;
         if symbolic == 0 {
-            self.spend(point.engine.seconds, 0.0)?;
             let (tallies, method) = solve::in_floats(job, question.needs_every_cell(), context)?;
             return Ok((
                 tallies.into_iter().map(|t| t.map(Polynomial::of_number)).collect(),
@@ -86,7 +91,7 @@ impl Recorder<'_> {
             ));
         }
         // Polynomials take far longer than floats, and even to plan for them may be too long.
-        self.spend(0.0, 8.0 * point.engine.seconds)?;
+        self.spend(0.0, 8.0 * self.point.map_or(0.0, |point| point.engine.seconds))?;
         if let Some(tallies) = self.by_reweighing(job)? {
             return Ok((tallies, Method::Enumerate));
         }
@@ -117,7 +122,8 @@ impl Recorder<'_> {
             }
             // The enumerator's counts the recordings for other orders of cuts, too.
             Method::Enumerate => {
-                self.spend(cost.seconds.min(4.0 * self.sweep.point.engine.seconds), 0.0)?
+                let point = self.point.ok_or(Kind::ProgramTooLong)?;
+                self.spend(cost.seconds.min(4.0 * point.engine.seconds), 0.0)?
             }
         }
         Ok((plan.run(self.sweep.context)?, method))
@@ -127,7 +133,7 @@ impl Recorder<'_> {
     fn by_reweighing(&self, job: Job) -> Result<Option<Vec<Tally<Polynomial>>>> {
         let context = self.sweep.context;
         let is_asked = context.options.method.is_some();
-        if self.sweep.point.method != Method::Enumerate {
+        if self.point.is_none_or(|point| point.method != Method::Enumerate) {
             return Ok(None);
         }
         let Some(cost) = enumerate::reweighing_cost(job, self.points, is_asked, context.monitor)?
@@ -148,26 +154,22 @@ impl Recorder<'_> {
 impl Recording {
     /// Records with the decisions of one point, in the hope of answering `points` in all. It
     /// is refused as too large if answering those one by one would be quicker.
-    pub fn new(sweep: &Sweep, point: usize, points: f64) -> Result<Self> {
+    ///
+    /// A trial plans nothing in floats first. It takes on only what is sure to pay, and may not
+    /// hold even at its own point.
+    pub fn new(sweep: &Sweep, point: usize, points: f64, is_trial: bool) -> Result<Self> {
         let Sweep { question, model, context, .. } = *sweep;
-        let allowance = QUICK + (points * sweep.point.seconds).min(limits::SECONDS);
+        let cost = (!is_trial).then(|| sweep.point());
+        let each = cost.map_or(TRIAL, |cost| cost.seconds);
+        let allowance = QUICK + (points * each).min(limits::SECONDS);
         let steps = (allowance / STEP).min(limits::TAPE as f64);
         let steps = steps.min(context.memory(steps * STEP_BYTES) / STEP_BYTES) as usize;
-        let lowering =
-            2.0 * (sweep.point.seconds - sweep.point.engine.seconds).min(limits::SECONDS);
-        let recorder = Recorder {
-            sweep,
-            points,
-            allowance,
-            seconds: lowering.into(),
-            enumerated: OnceCell::new(),
-        };
+        let (seconds, enumerated) = Default::default();
+        let recorder = Recorder { sweep, point: cost, points, allowance, seconds, enumerated };
         let (recording, tape) = symbolic::record(&sweep.values_at(point)?, steps, |symbols| {
             let parameters = sweep.parameters(symbols);
-            Self::of(
-                question.record(model, &parameters, context, |job| recorder.solve(job))?,
-                sweep,
-            )
+            let solve = |job: Job| recorder.solve(job);
+            Self::of(question.record(model, &parameters, context, is_trial, solve)?, sweep)
         })
         .map_err(|error| sweep.locate(error, point))?;
         let seconds = recorder.seconds.get() + STEP * tape.steps.len() as f64;

@@ -57,8 +57,8 @@ pub struct Runner<'a> {
     tables: Vec<Table<'a>>,
     /// The places on the tape that the outputs and the faults need.
     places: Vec<u32>,
-    /// The point at which the recording was made, and where it therefore holds.
-    origin: usize,
+    /// A point at which the recording is sure to hold, whatever floats make of its guards.
+    origin: Option<usize>,
     context: Context<'a>,
     idle: Mutex<Vec<Workspace>>,
     /// The estimated time at each point, and the memory of each thread.
@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
         program: &'a Program,
         recording: &'a Recording,
         count: usize,
-        origin: usize,
+        origin: Option<usize>,
         context: Context<'a>,
     ) -> Result<Self> {
         let is_parameter = |id: Id| matches!(program.operations[id], Operation::Parameter(_));
@@ -192,7 +192,7 @@ impl<'a> Runner<'a> {
             );
             for lane in 0..if is_written { 0 } else { part.len() } {
                 let (point, signature) = (part.get(lane), tiles[signature].0[lane]);
-                if signature != 0.0 && point != self.origin {
+                if signature != 0.0 && Some(point) != self.origin {
                     left.push((Some(signature.to_bits()), point));
                 } else if tiles[alarm].0[lane] == 0.0 {
                     let output =

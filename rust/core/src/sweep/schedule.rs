@@ -26,6 +26,9 @@ const TASK_SECONDS: f64 = 1e-3;
 /// A query of so many seconds keeps all the cores busy.
 const SLOW: f64 = 0.05;
 
+/// So many points repay a trial recording, even if it comes to nothing.
+const MANY: f64 = 128.0;
+
 /// The most points whose answers wait to be copied into the results.
 const WAITING: usize = 1 << 16;
 
@@ -56,8 +59,8 @@ struct Remainder {
     single: Vec<usize>,
 }
 
-/// A recording, its program, and the point at which it was made.
-struct Compiled(Recording, Program, usize);
+/// A recording, its program, and the point at which it is sure to hold.
+struct Compiled(Recording, Program, Option<usize>);
 
 pub struct Scheduler<'a> {
     sweep: &'a Sweep<'a>,
@@ -73,13 +76,16 @@ impl<'a> Scheduler<'a> {
 
     pub fn answer(mut self) -> Result<Swept> {
         let (points, count) = (self.sweep.points, self.sweep.points.count());
-        let first = match self.sweep.may_record() {
-            true => self.sweep.compile(&Subset::Run(0..count), points.total)?,
-            false => None,
-        };
+        let (sweep, all, mut first) = (self.sweep, Subset::Run(0..count), None);
+        if points.total >= MANY {
+            first = sweep.compile(&all, points.total, true)?;
+        }
+        if first.is_none() && sweep.may_record() {
+            first = sweep.compile(&all, points.total, false)?;
+        }
         self.method = first.as_ref().map(|compiled| compiled.0.method);
         if first.is_none() {
-            self.sweep.check_time(count, self.sweep.point.seconds)?;
+            self.sweep.check_time(count, self.sweep.point().seconds)?;
         }
         for start in (0..count).step_by(BATCH) {
             let mut remainder =
@@ -102,7 +108,7 @@ impl<'a> Scheduler<'a> {
             let Parent { seconds, has_paid, .. } = group.parent;
             // After a recording that did not pay, the next is likely only to halve its group.
             let margin = if has_paid { 1.5 } else { 16.0 };
-            let may_pay = group.points.len() as f64 * sweep.point.seconds >= margin * seconds;
+            let may_pay = group.points.len() as f64 * sweep.point().seconds >= margin * seconds;
             if !(may_pay || (self.recordings <= FREE_RECORDINGS && seconds <= QUICK)) {
                 single.extend(group.points);
             } else if group.points.len() <= TASK {
@@ -121,8 +127,9 @@ impl<'a> Scheduler<'a> {
         }
         for Group { points, .. } in large {
             let subset = Subset::Listed(&points);
-            remainder
-                .append(self.run(sweep.compile(&subset, points.len() as f64)?.as_ref(), &subset)?);
+            remainder.append(
+                self.run(sweep.compile(&subset, points.len() as f64, false)?.as_ref(), &subset)?,
+            );
         }
         let largest = small.iter().map(|group| group.points.len()).fold(1, usize::max);
         for groups in small.chunks((WAITING / largest).max(64)) {
@@ -167,7 +174,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn one_by_one(&mut self, points: &[usize]) -> Result<()> {
-        let (sweep, cost) = (self.sweep, self.sweep.point);
+        let (sweep, cost) = (self.sweep, self.sweep.point());
         sweep.check_time(points.len(), cost.seconds)?;
         // A few slow queries take turns, as each can use all the cores itself.
         let take_turns = cost.seconds > SLOW && points.len() < 256;
@@ -209,11 +216,11 @@ impl Sweep<'_> {
 
     /// Records at the middle of `subset`, so that a step along one axis halves the points left.
     /// None if that would not repay itself over so many `points`, or would not fit in memory.
-    fn compile(&self, subset: &Subset, points: f64) -> Result<Option<Compiled>> {
+    fn compile(&self, subset: &Subset, points: f64, is_trial: bool) -> Result<Option<Compiled>> {
         let middle = subset.get(subset.len() / 2);
-        unless_declined(Recording::new(self, middle, points).and_then(|recording| {
+        unless_declined(Recording::new(self, middle, points, is_trial).and_then(|recording| {
             let program = Program::new(&recording, &self.extremes, self.context.monitor)?;
-            Ok(Compiled(recording, program, middle))
+            Ok(Compiled(recording, program, (!is_trial).then_some(middle)))
         }))
     }
 
@@ -223,9 +230,9 @@ impl Sweep<'_> {
         compiled: Option<&'a Compiled>,
         subset: &Subset,
     ) -> Result<Option<Runner<'a>>> {
-        let Some(Compiled(recording, program, middle)) = compiled else { return Ok(None) };
+        let Some(Compiled(recording, program, origin)) = compiled else { return Ok(None) };
         let runner =
-            Runner::new(self.points, program, recording, subset.len(), *middle, self.context);
+            Runner::new(self.points, program, recording, subset.len(), *origin, self.context);
         let Some(runner) = unless_declined(runner)? else { return Ok(None) };
         let is_first = matches!(subset, Subset::Run(_));
         self.check_time(if is_first { self.points.count() } else { subset.len() }, runner.seconds)?;
@@ -235,7 +242,7 @@ impl Sweep<'_> {
     /// Records for some points and answers where that holds, apart from the results.
     fn apart(&self, points: &[usize]) -> Result<(Answers, Remainder)> {
         let subset = Subset::Listed(points);
-        let compiled = self.compile(&subset, points.len() as f64)?;
+        let compiled = self.compile(&subset, points.len() as f64, false)?;
         let Some(runner) = self.runner(compiled.as_ref(), &subset)? else {
             return Ok((Answers::default(), Remainder::of(&subset)));
         };
@@ -255,13 +262,19 @@ impl Sweep<'_> {
         let mut groups = IndexMap::<Option<u64>, Vec<usize>, FxBuildHasher>::default();
         left.for_each(|(signature, point)| groups.entry(signature).or_default().push(point));
         let answered = subset.len() - groups.values().map(Vec::len).sum::<usize>();
-        let seconds = runner.recording.seconds;
+        let single = groups.shift_remove(&None).unwrap_or_default();
+        if groups.is_empty() {
+            return Remainder { groups: Vec::new(), single };
+        }
+        // Lowering with symbols takes about twice as long as with numbers.
+        let point = self.point();
+        let seconds = runner.recording.seconds
+            + (2.0 * point.seconds - point.engine.seconds).min(limits::SECONDS);
         let parent = Parent {
             seconds,
             bytes: runner.bytes + STEP_BYTES * runner.recording.tape.steps.len() as f64,
-            has_paid: answered as f64 * self.point.seconds >= seconds,
+            has_paid: answered as f64 * point.seconds >= seconds,
         };
-        let single = groups.shift_remove(&None).unwrap_or_default();
         Remainder {
             groups: groups.into_values().map(|points| Group { points, parent }).collect(),
             single,
