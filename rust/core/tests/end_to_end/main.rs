@@ -39,9 +39,10 @@ fn floats(numbers: Numbers) -> Vec<f64> {
     }
 }
 
-/// A mean by the plain interpreter, which uses no vector instructions.
+/// A mean by the plain interpreter, which shares no code with the engines.
 fn interpreted(model: &Model, text: &str, exact: bool) -> Numbers {
-    interpret(model, &[text.into()], exact, usize::MAX, &Monitor::silent()).unwrap().unwrap()
+    let mean = |context: Context| interpret(model, text, &["1".into()], &[], f64::MAX, context);
+    Numbers::Exact(with(&Options { exact, ..Options::default() }, mean).unwrap())
 }
 
 #[track_caller]
