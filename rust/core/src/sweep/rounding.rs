@@ -119,13 +119,13 @@ impl Range {
         }
     }
 
-    /// The least size of the number.
+    /// The least size of the number. It is never -0, whose reciprocal would be negative.
     pub fn least(self) -> f64 {
-        self.low.max(-self.high).max(0.0)
+        self.low.max(-self.high).max(0.0).abs()
     }
 
     fn most(self) -> f64 {
-        self.high.max(-self.low)
+        self.high.abs().max(self.low.abs())
     }
 
     /// Whether [`is_sound`] holds at every point.
