@@ -219,4 +219,4 @@ def hard(bench: Bench) -> None:
 
 GROUPS = {"intervals": coverage, "hard": hard}
 
-SEEDS = {"intervals": 1}
+SEEDS = dict.fromkeys(GROUPS, 1)
