@@ -11,7 +11,7 @@ mod show;
 
 use std::hash::{Hash, Hasher};
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -122,12 +122,15 @@ impl Node {
 pub struct Graph {
     nodes: IndexSet<Node, FxBuildHasher>,
     sizes: TiVec<NodeId, usize>,
+    /// The roots last given to [`Self::ancestors`], and its answer. Each stage of a query asks again.
+    last_walk: Mutex<[Vec<NodeId>; 2]>,
 }
 
 impl Graph {
     pub fn new() -> Self {
         let nodes = IndexSet::with_capacity_and_hasher(28, FxBuildHasher);
-        let mut graph = Self { nodes, sizes: TiVec::with_capacity(28) };
+        let mut graph =
+            Self { nodes, sizes: TiVec::with_capacity(28), last_walk: Mutex::default() };
         graph.add(Node::Map { inputs: Scope::new(), table: [0].into() }, 1);
         graph
     }
@@ -177,6 +180,15 @@ impl Graph {
 
     /// `roots` and all that they read, inputs first.
     pub fn ancestors(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let roots: Vec<_> = roots.into_iter().collect();
+        let [last_roots, found] = &mut *self.last_walk.lock().expect("no walk panics");
+        if roots != *last_roots {
+            (*found, *last_roots) = (self.walk_back(&roots), roots);
+        }
+        found.clone()
+    }
+
+    fn walk_back(&self, roots: &[NodeId]) -> Vec<NodeId> {
         let mut seen: TiVec<NodeId, _> = ti_vec![false; self.len()];
         let mut found = Vec::with_capacity(self.len().min(64));
         let mut visit = |found: &mut Vec<NodeId>, node: NodeId| {
@@ -184,7 +196,7 @@ impl Graph {
                 found.push(node);
             }
         };
-        roots.into_iter().for_each(|root| visit(&mut found, root));
+        roots.iter().for_each(|&root| visit(&mut found, root));
         let mut next = 0;
         while let Some(&node) = found.get(next) {
             self[node].inputs().iter().for_each(|&input| visit(&mut found, input));
