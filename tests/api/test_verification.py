@@ -6,7 +6,7 @@ from fractions import Fraction
 import exactscm as xs
 import pytest
 from exactscm.explanation import routes
-from reference import build, random_model
+from reference import build, random_coupling, random_model
 
 ENGINES = {"enumerate": "the elimination engine", "eliminate": "the enumerator"}
 ROLES = {"x": "X", "x0": 0, "x1": 1, "y": "Y"}
@@ -102,7 +102,7 @@ def test_theorem_2_holds_on_every_graph_that_it_accepts():
 @pytest.mark.parametrize("seed", range(40))
 def test_random_models_verify(seed):
     m = build(random_model(seed, tables=0.3))
-    coupling = ["monotone", "independent"][seed % 2]
+    coupling = random_coupling(seed)
     some = xs.explain(m).mediators[1:]
     for options in ({}, {"exact": True}, {"w": some, "coupling": coupling}):
         check = xs.explain(m, **options).verify()
@@ -134,7 +134,7 @@ def test_both_of_the_interpreters_sums_match_the_engines(seed):
     irrational = seed % 4 == 3
     m = build(random_model(seed, tables=0.3, irrational=irrational))
     some = {"w": xs.explain(m).mediators[1:]}
-    some["coupling"] = ["monotone", "independent"][seed % 3 == 0]
+    some["coupling"] = random_coupling(seed)
     for options in ({}, some):
         r = xs.explain(m, exact=not irrational, **options)
         for method in ENGINES:

@@ -12,6 +12,7 @@ from reference import (
     build,
     cells,
     engines,
+    random_coupling,
     random_model,
     random_query,
     states,
@@ -26,7 +27,7 @@ def case(seed):
     """A third of the models have tables, and a fifth have irrational probabilities."""
     tables, irrational = seed % 3 == 0, seed % 5 == 0
     spec = random_model(seed, tables=0.5 * tables, irrational=irrational)
-    coupling = {"coupling": ("monotone", "independent")[seed % 2]} if tables else {}
+    coupling = {"coupling": random_coupling(seed // 3)} if tables else {}
     ways = [options | coupling for options in engines(exactly=not irrational)]
     return spec, Reference(**spec, **coupling), build(spec), ways
 

@@ -111,7 +111,9 @@ def test_monotone_reads_states_in_order_of_first_appearance():
 def test_an_answer_without_a_coupling_holds_under_every_coupling(seed):
     spec = random_model(seed, size=5, tables=0.7)
     model, answered = build(spec), set()
-    for k in range(3):
+    for k in range(10):
+        if k >= 3 and len(answered) >= 2:
+            break
         text, given = query = random_query(spec, 10 * seed + k, "condition")
         print(spec, query)
         for coupling in ("monotone", "independent", "rotated"):
@@ -122,7 +124,7 @@ def test_an_answer_without_a_coupling_holds_under_every_coupling(seed):
             with suppress(xs.NotIdentified):
                 assert_agree(partial(model.prob, text, given=given), truth, engines())
                 answered.add(k)
-    assert len(answered) >= (1 if seed == 9 else 2)
+    assert len(answered) >= 2
 
 
 @pytest.mark.parametrize("seed", range(20))

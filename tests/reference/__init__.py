@@ -9,7 +9,14 @@
 of 16 to 24 bits that `circuits` makes.
 """
 
-from reference.generator import PARAMETERS, Query, random_model, random_query, states
+from reference.generator import (
+    PARAMETERS,
+    Query,
+    random_coupling,
+    random_model,
+    random_query,
+    states,
+)
 from reference.interpreter import Fault, Impossible, Reference, Table, ThirdRow
 from reference.product import METHODS, assert_agree, assert_same, build, cells, engines
 
@@ -27,6 +34,7 @@ __all__ = [
     "build",
     "cells",
     "engines",
+    "random_coupling",
     "random_model",
     "random_query",
     "states",

@@ -96,7 +96,8 @@ class Writer:
 
         if self.irrational and rng.random() < 0.5:
             forms = ["logistic({} / 3)", "exp(-abs({}))", "(1 / sqrt(1 + abs({})))"]
-            forms.append("(1 / (1 + log(1 + abs({}))))")
+            forms += ["(1 / (1 + log(1 + abs({}))))", "normal_cdf({} / 4)"]
+            forms.append("(0.5 + logit(0.5 + {} / 40) / 3)")
             return rng.choice(forms).format(f"max(-9, min(9, {self.number(0)}))")
         match rng.randrange(6) if self.scope else 0:
             case 0:
@@ -111,6 +112,9 @@ class Writer:
         """A draw of several values from a list."""
         rng = self.rng
         values = [*map(literal, rng.sample([*dict.fromkeys(pool)], rng.randint(2, 3)))]
+        if self.irrational and rng.random() < 0.3:
+            scores = (f"{v}: {rng.randint(-3, 3)} * {self.test()} / 2" for v in values)
+            return f"softmax({{{', '.join(scores)}}})"
         match rng.randrange(4):
             case 0:
                 return f"uniform([{', '.join(values + values[: rng.randrange(2)])}])"
@@ -128,6 +132,17 @@ class Writer:
                     row = [f"0.25 * {p}", f"1 - {p}", f"0.75 * {p}"]
         body = ", ".join(f"{v}: {p}" for v, p in zip(values, row, strict=True))
         return f"categorical({{{body}}})"
+
+    def count(self):
+        """A draw from one of the usual families."""
+        rng = self.rng
+        match rng.randrange(3) if self.irrational else 0:
+            case 0:
+                return f"binomial(1 + {self.test()}, {self.probability()})"
+            case 1:
+                return f"poisson(0.5 + {self.test()}, max=2)"
+        values = rng.choice(["range(-1, 2)", "[2, 0.5, -1]"])
+        return f"normal({self.test()} - 0.3, sd=1.5, values={values})"
 
     def weighted_sum(self):
         rng = self.rng
@@ -168,8 +183,10 @@ class Writer:
 
     def number(self, depth):
         rng = self.rng
-        if self._spend(0.15):
+        if self._spend(0.2):
             low = rng.randint(-2, 1)
+            if rng.random() < 0.35:
+                return self.count()
             if rng.random() < 0.3:
                 return f"uniform(range({low}, {low + rng.randint(1, 4)}))"
             return self.draw(NUMBERS)
@@ -194,6 +211,8 @@ class Writer:
                 return f"{rng.choice(['min', 'max'])}({number()}, {number()})"
             case 5:
                 form = ["abs({})", "round({})", "round({} / 4, 1)", "(-{})", "({})**2"]
+                form += ["floor({} / 2)", "ceil({} / 2)", "clip({}, -1, 2.5)"]
+                form.append("comb(3, min(4, floor(abs({}))))")
                 return rng.choice(form).format(number())
             case 6:
                 return f"({self.whole()} {rng.choice('&|^')} {self.whole()})"

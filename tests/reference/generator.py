@@ -69,8 +69,8 @@ def random_model(
     """Keyword arguments for `Reference` and `build`, with roles for `explain`.
 
     There are up to `size` endogenous variables, and about `draws` draws. `tables` is
-    the chance that a variable is a table. With `irrational`, probabilities use exp,
-    log, sqrt and logistic. Both x0 and x1 have positive probability.
+    the chance that a variable is a table. With `irrational`, probabilities use the
+    irrational functions and draws. Both x0 and x1 have positive probability.
     """
     rng = random.Random(seed)
     while True:
@@ -130,8 +130,51 @@ def _roles(rng, spec):
     return {"x": x, "x0": x0, "x1": x1, "y": outcome}
 
 
-def random_term(rng, truth, values, name, depth=2):
-    """A variable in a random world, nested up to `depth` deep."""
+def random_coupling(seed):
+    """A coupling that a table can be given."""
+    return ("monotone", "independent", "gumbel")[seed % 3]
+
+
+def random_mechanism(rng, truth, values, name, depth=0, draws=True):
+    """An expression for `name := ...`, whose values are among the variable's own.
+
+    It reads only variables with fewer ancestors, or as many and an earlier name, so
+    that the mechanisms of one world form no cycle.
+    """
+
+    def rank(v):
+        return len(truth.ancestors(v)), v
+
+    earlier = [v for v in values if rank(v) <= rank(name)]
+    read = rng.sample(earlier, min(len(earlier), 2))
+    terms = {quote(v): values[v] for v in read}
+    if depth and rng.random() < 0.3:
+        other = rng.choice(earlier)
+        term = random_term(rng, truth, values, other, depth)
+        # Its settings are read in the mechanism's world too.
+        if all(v in earlier for v in values if v in names(term)):
+            terms[term] = values[other]
+    chances = ["p", "q"] if truth.parameters else []
+    writer = Writer(rng, terms, rng.randrange(1 + draws), chances)
+
+    def option():
+        return rng.choice([quote(name), literal(rng.choice(values[name]))])
+
+    match rng.randrange(5):
+        case 0:
+            return writer.look_up(option)
+        case 1 if draws:
+            return f"uniform([{option()}, {option()}])"
+        case 2 if draws:
+            return f"resample({', '.join([quote(name), *list(terms)[1:]])})"
+    return f"({option()} if {writer.condition(rng.randrange(2))} else {option()})"
+
+
+def random_term(rng, truth, values, name, depth=2, draws=False):
+    """A variable in a random world, nested up to `depth` deep.
+
+    With `draws` its settings may draw, and then two copies of its text may differ.
+    """
     causes = sorted(truth.ancestors(name) & set(truth.endogenous))
     if rng.random() < 0.1:
         causes = truth.endogenous
@@ -139,9 +182,16 @@ def random_term(rng, truth, values, name, depth=2):
         return quote(name)
     settings = []
     for cause in rng.sample(causes, min(len(causes), rng.choice([1, 1, 2, 3]))):
+        if rng.random() < (0.5 if draws else 0.2):
+            mechanism = random_mechanism(rng, truth, values, cause, depth - 1, draws)
+            settings.append(f"{quote(cause)} := {mechanism}")
+            continue
         twins = [v for v in values if set(values[v]) <= set(values[cause])]
         source = cause if rng.random() < 0.8 else rng.choice(twins)
         nested = random_term(rng, truth, values, source, depth - 1)
+        if draws and rng.random() < 0.5:
+            conditions = map(quote, rng.sample(list(values), rng.randrange(3)))
+            nested = f"resample({', '.join([nested, *conditions])})"
         fixed = literal(rng.choice(values[cause]))
         settings.append(f"{quote(cause)}={nested if rng.random() < 0.4 else fixed}")
     return f"{quote(name)}({', '.join(settings)})"
@@ -160,11 +210,22 @@ def random_query(spec, seed, kind="number"):
         terms = {random_term(rng, truth, values, v): values[v] for v in chosen}
         return Writer(rng, terms, limits=["t"] if spec["parameters"] else [])
 
+    def drawing():
+        (name,) = rng.choices(list(values), weights)
+        term = random_term(rng, truth, values, name, draws=True)
+        return Writer(rng, {term: values[name]})
+
     for _ in range(4):
         asked, depth = writer(rng.randint(1, 3)), rng.choice([0, 1, 1, 2])
         text = asked.term() if kind == "term" else getattr(asked, kind)(depth)
         seen = (writer(2).condition(rng.randrange(3) // 2) for _ in "12")
-        given = " and ".join(islice(seen, rng.randrange(3))) or None
+        clauses = list(islice(seen, rng.randrange(3)))
+        if rng.random() < 0.3:
+            joined = f"{text} {'^' if kind == 'condition' else '+'} {drawing().test()}"
+            text = drawing().term() if kind == "term" else f"({joined})"
+        if clauses and rng.random() < 0.15:
+            clauses[0] = drawing().test()
+        given = " and ".join(clauses) or None
         with suppress(Impossible):
             if len(truth.distribution(text, given=given)) > 1:
                 break

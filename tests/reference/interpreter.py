@@ -62,6 +62,28 @@ class Table(NamedTuple):
     rows: dict
 
 
+class Site(NamedTuple):
+    """Where an expression stands.
+
+    `text` tells its draws from those of any other text. Its world is reached from
+    `home` through `path`, which has a call and a variable for each `:=` around it.
+    """
+
+    text: object
+    home: frozenset = FACTUAL
+    path: tuple = ()
+
+    def replaces(self, name):
+        return bool(self.path) and self.path[-1][1] == name
+
+
+class Mechanism(NamedTuple):
+    """The expression after a `:=`."""
+
+    node: ast.expr
+    site: Site
+
+
 class Fault(Exception):
     """Some unit reaches an expression that has no value."""
 
@@ -79,13 +101,16 @@ class Unit:
 
     def __init__(self, model, box, pending):
         self.model, self.box, self.pending, self.known = model, box, pending, {}
+        self.texts = 0
 
     def mass(self):
         return math.prod(high - low for low, high in self.box.values())
 
     def __call__(self, text, settings=()):
         """An expression's value, in the world that a dict of settings gives."""
-        return self.evaluate(parse(text), frozenset(dict(settings).items()), None)
+        self.texts += 1
+        world = frozenset(dict(settings).items())
+        return self.evaluate(parse(text), world, Site(self.texts, world))
 
     def variable(self, name, world=FACTUAL):
         if (name, world) not in self.known:
@@ -93,13 +118,20 @@ class Unit:
         return self.known[name, world]
 
     def _solve(self, name, world):
-        if name in (settings := dict(world)):
-            return settings[name]
+        match dict(world).get(name):
+            case None:
+                return self._natural(name, world)
+            case Mechanism(node, site):
+                return self.evaluate(node, world, site)
+            case value:
+                return value
+
+    def _natural(self, name, world):
         if name in self.model.parameters:
             return self.model.parameters[name]
         equation = self.model.equations[name]
         if isinstance(equation, str):
-            return self.evaluate(parse(equation), world, name)
+            return self.evaluate(parse(equation), world, Site(name))
         key = tuple(self.variable(parent, world) for parent in equation.parents)
         rows = {tuple(map(exact, k)): row for k, row in equation.rows.items()}
         order = [*dict.fromkeys(state for row in rows.values() for state in row)]
@@ -144,15 +176,47 @@ class Unit:
         self.box[noise] = piece
         return value
 
-    def evaluate(self, node, world, owner):
-        """`owner` is the variable whose equation holds the node."""
+    def _enter(self, call, world, site):
+        """The world that a call names, where the call itself stands in `world`."""
+
+        def setting(each):
+            if not each.is_mechanism:
+                return self.evaluate(each.value, world, site)
+            path = (*site.path, (call, each.arg))
+            return Mechanism(each.value, site._replace(path=path))
+
+        return frozenset((each.arg, setting(each)) for each in call.keywords)
+
+    def _resample(self, node, world, site):
+        subject, *conditions = node.args
+
+        def read(unit):
+            """Another unit has values of its own, and so a world of its own."""
+            world = site.home
+            for depth, (call, _) in enumerate(site.path):
+                world = unit._enter(call, world, site._replace(path=site.path[:depth]))
+            group = tuple(unit.evaluate(each, world, site) for each in conditions)
+            return group, unit.evaluate(subject, world, site)
+
+        if (node, site.home) not in self.model.joints:
+            self.model.joints[node, site.home] = self.model.law(read)
+        ours = tuple(self.evaluate(each, world, site) for each in conditions)
+        joint = self.model.joints[node, site.home]
+        row = {value: p for (group, value), p in joint.items() if group == ours}
+        shares = [(value, p / sum(row.values())) for value, p in row.items()]
+        return self.draw((site.text, node), shares)
+
+    def evaluate(self, node, world, site):
+        owner = site.text
 
         def of(child):
-            return self.evaluate(child, world, owner)
+            return self.evaluate(child, world, site)
 
         match node:
             case ast.Constant(value):
                 return exact(value)
+            case ast.Name(name) if site.replaces(name):
+                return self._natural(name, world)
             case ast.Name(name):
                 return self.variable(name, world)
             case ast.BinOp(a, ast.Div() | ast.Pow() as op, b):
@@ -181,9 +245,10 @@ class Unit:
                     *map(of, given), **{k.arg: of(k.value) for k in named}
                 )
                 return self.draw((owner, node), row)
-            case ast.Call(ast.Name(name), [], settings):
-                inner = frozenset((s.arg, of(s.value)) for s in settings)
-                return self.variable(name, inner)
+            case ast.Call(ast.Name(name), []):
+                return self.variable(name, self._enter(node, world, site))
+            case ast.Call(ast.Name("resample")):
+                return self._resample(node, world, site)
             case ast.Call(ast.Name("range"), arguments):
                 return tuple(range(*map(of, arguments)))
             case ast.Call(ast.Name("bernoulli"), [p]):
@@ -241,7 +306,7 @@ class Reference:
         self.endogenous, self.roles = list(endogenous), dict(roles)
         self.equations = dict(exogenous) | dict(endogenous)
         self.parameters = {name: exact(v) for name, v in dict(parameters).items()}
-        self.coupling = coupling
+        self.coupling, self.joints = coupling, {}
 
     def law(self, read, given=None):
         """The distribution of `read(unit)`, among the units that meet the evidence."""

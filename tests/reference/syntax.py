@@ -30,8 +30,10 @@ OPERATORS = {
     ast.Not: operator.not_,
 }
 
-_QUOTED = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
-_ODD = "_odd_"
+_STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_QUOTED = re.compile(rf"{_STRING}|`([^`]*)`")
+_REPLACED = re.compile(rf"{_STRING}|(\w+)\s*:=")
+_ODD, _MECHANISM = "_odd_", "_mechanism_"
 
 
 def exact(value):
@@ -63,8 +65,12 @@ def _unmask(name):
 
 @lru_cache(maxsize=4096)
 def parse(text):
-    """An expression's tree, with backticks taken off and decimals made exact."""
+    """An expression's tree, with backticks taken off and decimals made exact.
+
+    `X := e` becomes a keyword whose `is_mechanism` is set.
+    """
     masked = _QUOTED.sub(lambda m: _ODD + m[1].encode().hex() if m[1] else m[0], text)
+    masked = _REPLACED.sub(lambda m: f"{_MECHANISM}{m[1]}=" if m[1] else m[0], masked)
     source = f"({masked}\n)"
     tree, lines = ast.parse(source, mode="eval").body, source.encode().splitlines()
     for node in ast.walk(tree):
@@ -72,7 +78,8 @@ def parse(text):
             case ast.Name():
                 node.id = _unmask(node.id)
             case ast.keyword():
-                node.arg = _unmask(node.arg)
+                node.is_mechanism = node.arg.startswith(_MECHANISM)
+                node.arg = _unmask(node.arg.removeprefix(_MECHANISM))
             case ast.Constant(float()):
                 digits = lines[node.lineno - 1][node.col_offset : node.end_col_offset]
                 node.value = Fraction(digits.decode())

@@ -164,7 +164,13 @@ def test_gradients(seed, where):
             continue
         tolerance = 1e-5 if seed % 5 == 0 else 1e-10
         for method in METHODS:
-            found = gradient(method=method, **options)
+            try:
+                found = gradient(method=method, **options)
+            except xs.QueryError as refusal:
+                # Only at an edge can a parameter empty one of the groups of a resample.
+                if refusal.kind != "EmptyGroupInGradient" or not {0, 1} & set(where):
+                    raise
+                continue
             assert list(found) == list(model.parameters)
             for name, slopes in sides.items():
                 for slope in slopes:

@@ -39,7 +39,7 @@ pub type Rules = BTreeMap<VarId, Rule>;
 pub fn repeated(model: &Model, graph: &Graph, nodes: &[NodeId]) -> Vec<(VarId, usize)> {
     noise::by_noise(&graph.draws(nodes))
         .map(|copies| (copies[0].1.noise.variable, copies.len()))
-        .filter(|&(var, copies)| copies > 1 && model.variables[var].is_table())
+        .filter(|&(var, copies)| copies > 1 && model.is_table(var))
         .collect()
 }
 

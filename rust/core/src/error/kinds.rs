@@ -79,6 +79,7 @@ kinds! {
 
         // Grammar
         StrayEquals => "unexpected '='; compare with '=='";
+        StrayMechanism => "unexpected ':='; it stands in the brackets of a world, as in Y(X := 1)";
         StrayComma => "unexpected ','; join conditions with 'and'";
         StrayName => "expected an operator here; a name with spaces goes in backticks";
         ExpectedOperator => "expected an operator or the end here";
@@ -99,7 +100,8 @@ kinds! {
         MisspeltFunction { name: String, near: &'static str } => "unknown function {name}; did you mean {near}?";
         UnknownFunction { name: String, known: String } => "unknown function {name}; there are {known}";
         ArgumentCount { function: String, count: usize } => "{function} does not take {count} arguments";
-        DrawInQuery => "a query cannot draw; only an equation can";
+        DrawInQuery => "a query draws only in a mechanism, which replaces an equation, as in Y(X := bernoulli(0.3))";
+        ResampleInEquation => "an equation cannot resample; only a query can";
 
         // Lists, tuples and dictionaries
         ExpectedSingleValue => "expected a single value here; index it, as in [0.2, 0.7][X]";
@@ -189,16 +191,19 @@ kinds! {
         NoSuchNumber { count: usize } => "the question has only {count} numbers";
 
         // Questions
+        MechanismCycle { reads: Listing } => "the mechanisms of this world form a cycle: {reads}; to read a factual value, write = in place of :=";
+        DrawInMovedSetting => "this setting would be written once for each term, so it cannot draw";
         EmptySwitch { name: String } => "{name} has no values to run over";
         ExogenousRole { variable: Name, role: &'static str } => "{role} must be endogenous, and {variable} is exogenous";
         SameGroups { value: Literal } => "x0 and x1 are both {value}; name two different groups";
         WorldInOutcome => "y cannot name a world; the measures choose those";
+        ResampleInOutcome => "y cannot resample; it is a function of one variable";
         OutcomeIsTreatment { variable: Name } => "x and y are both {variable}; y must be another variable";
         OutcomeReadsNone => "y must read one endogenous variable, as \"Y == 1\" does, and reads none";
         OutcomeReadsSeveral { variables: Listing } => "y must read one endogenous variable, and reads {variables}";
         MediatorHasRole { variable: Name } => "{variable} cannot be a mediator and also x or y";
         IrrationalValue { value: Literal } => "exact=True needs rational values, and the query can be {value}, which is irrational";
-        IrrationalFactor => "exact=True needs rational values, and the query has a factor that is irrational";
+        IrrationalFactor => "exact=True needs rational values, and the query has a factor or a draw that is irrational";
         IrrationalProbabilities { variable: Name } => "exact=True needs rational probabilities, and those of {variable} are irrational; leave it out, or round them";
         CouplingOfEquation { variable: Name } => "coupling= names {variable}, which is no table: its equation already says how its worlds are tied";
         ThreeGumbelRows { variable: Name } => "the Gumbel coupling is exact for two rows of a table at once, and this query can read three of {variable}; ask about two worlds at a time, or name another coupling for it";
@@ -211,9 +216,11 @@ kinds! {
         MovingValues => "the values of this distribution move with a swept parameter; sweep the probability of an event, or a mean";
         SweepOverflows => "the answer is too large for a float";
         ExactGradient => "a gradient is in floats; leave exact=True out";
+        EmptyGroupInGradient => "resample has no derivative at these values, where one of its groups has probability 0 that a small change may raise; take the gradient at a point nearby";
         InfiniteDerivative => "a derivative is infinite at these values, as that of sqrt is at 0";
 
         // Bounds
+        ResampleInBounds => "bounds do not take resample, since the distribution that it draws from is itself unknown; write the draw out, as in Y(M := bernoulli(0.3))";
         BoundsOverflow => "the query's values or probabilities are too large or too small for a float";
     }
 
@@ -243,7 +250,6 @@ kinds! {
 
         // Verification
         InterpreterTooSlow => "it would take too long, or need too much memory";
-        InterpreterGumbel => "it does not tie two worlds by Gumbel-max";
         InterpreterUndefined => "it meets a value that it cannot compute";
 
         // Questions and samples

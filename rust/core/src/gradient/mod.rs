@@ -49,6 +49,7 @@ impl Question {
         let differentiate = |parameters: Vec<Value>| {
             let (lowering, mut request) =
                 self.lower_coupled(model, &parameters, by_entries, context)?;
+            lowering.refuse_empty_groups()?;
             let checks = request.checks;
             request.targets_mut()[checks..].iter_mut().for_each(|target| target.wanted.fill(true));
             let job = request.job(&lowering);

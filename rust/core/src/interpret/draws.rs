@@ -1,8 +1,8 @@
 //! What a draw means: one uniform noise, shared by all worlds, cut in the order of a row.
 //!
-//! A draw that one world reads is a node with the row as its distribution. Its copy in a second
-//! world is a node too, distributed as it is given the first: the noise is then known to lie in
-//! the first's interval, which the second row cuts again.
+//! A draw that one world reads is a node with the row as its distribution. Its copy in another
+//! world is a node too, distributed as it is given the earlier ones: the noise is then known to lie
+//! in their intervals, which the new row cuts again.
 
 use std::rc::Rc;
 
@@ -36,16 +36,24 @@ struct Reading {
     outcome: Rc<Term>,
 }
 
-/// The draws so far, each by its variable and its number in that variable's equation.
+/// The text that a draw stands in.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Owner {
+    Equation(VarId),
+    /// A query, by its number.
+    Query(usize),
+}
+
+/// The draws so far, each by its text and its number there.
 #[derive(Default)]
-pub struct Draws(FxHashMap<(VarId, usize), Vec<Reading>>);
+pub struct Draws(FxHashMap<(Owner, usize), Vec<Reading>>);
 
 impl Draws {
     /// The outcome of a draw whose row is a function of `inputs`.
     pub fn read(
         &mut self,
         network: &mut Network,
-        noise: (VarId, usize),
+        noise: (Owner, usize),
         coupling: Coupling,
         inputs: Vec<Rc<Term>>,
         mut row_of: impl FnMut(&[&Value]) -> Option<Row>,
@@ -59,9 +67,7 @@ impl Draws {
         })?;
         let outcome = match &readings[..] {
             [] => law.node(network),
-            [first] => law.given(network, first, coupling)?.node(network),
-            // A report reads each variable in two worlds at most.
-            _ => return Err(Kind::InterpreterUndefined.into()),
+            earlier => law.given(network, earlier, coupling)?.node(network),
         };
         readings.push(Reading { inputs, law, outcome: outcome.clone() });
         Ok(outcome)
@@ -102,32 +108,49 @@ impl Law {
         network.add(&self.pick.scope, picks, rows, outcomes.into_iter().collect())
     }
 
-    /// This law among the units in which another world's reading had each of its outcomes.
-    fn given(&self, network: &mut Network, first: &Reading, coupling: Coupling) -> Result<Self> {
-        let is_monotone = match coupling {
-            Coupling::Monotone => true,
-            Coupling::Independent => false,
-            Coupling::Gumbel => return Err(Kind::InterpreterGumbel.into()),
-        };
+    /// This law among the units in which other worlds' readings had each of their outcomes.
+    fn given(
+        &self,
+        network: &mut Network,
+        earlier: &[Reading],
+        coupling: Coupling,
+    ) -> Result<Self> {
+        if coupling == Coupling::Gumbel && earlier.len() > 1 {
+            return Err(Kind::InterpreterUndefined.into());
+        }
         let longest = |law: &Self| law.rows.iter().flatten().map(Vec::len).max().unwrap_or(1);
-        let pairs = self.rows.len().saturating_mul(first.law.rows.len());
-        let cuts = longest(&first.law).saturating_mul(longest(self) + longest(&first.law));
-        network.spend(pairs.saturating_mul(cuts))?;
+        let (mut terms, mut cases, mut cuts) = (vec![self.pick.clone()], self.rows.len(), 0);
+        for Reading { law, outcome, .. } in earlier {
+            terms.extend([law.pick.clone(), outcome.clone()]);
+            cases = cases.saturating_mul(law.rows.len()).saturating_mul(longest(law));
+            cuts += longest(law);
+        }
+        let each = if coupling == Coupling::Gumbel { 8 * longest(self) } else { 1 };
+        network.spend(cases.saturating_mul(cuts + longest(self)).saturating_mul(each))?;
 
-        let terms = [self.pick.clone(), first.law.pick.clone(), first.outcome.clone()];
         Self::new(network, &terms, |values| {
-            let (own, other) = (place(&values[0]), place(&values[1]));
+            let own = place(&values[0]);
             let row = self.rows[own].as_ref()?;
-            let seen = first.law.rows[other].as_ref().and_then(|other_row| {
-                let is_seen = |(outcome, _): &(Value, _)| Some(outcome) == values[2].as_ref();
-                Some((other_row, other_row.iter().position(is_seen)?))
-            });
-            // The first reading is undefined here, or cannot be as it is supposed to be.
-            let Some((other_row, seen)) = seen else { return Some(row.clone()) };
-            if self.inputs[own] == first.law.inputs[other] {
-                return Some(vec![(other_row[seen].0.clone(), Value::ONE)]);
+            let mut noise = [Value::ZERO, Value::ONE];
+            for (Reading { law, .. }, values) in earlier.iter().zip(values[1..].chunks(2)) {
+                let other = place(&values[0]);
+                let is_seen = |(outcome, _): &(Value, _)| Some(outcome) == values[1].as_ref();
+                // A reading that is undefined, or cannot be as it is supposed to be, tells nothing.
+                let Some(other_row) = &law.rows[other] else { continue };
+                let Some(seen) = other_row.iter().position(is_seen) else { continue };
+                if self.inputs[own] == law.inputs[other] {
+                    return Some(vec![(other_row[seen].0.clone(), Value::ONE)]);
+                }
+                match coupling {
+                    Coupling::Monotone => {
+                        let known = overlap(&noise, &intervals(other_row)?[seen])?;
+                        noise = known.unwrap_or(noise);
+                    }
+                    Coupling::Independent => {}
+                    Coupling::Gumbel => return super::gumbel::given(row, other_row, seen),
+                }
             }
-            if is_monotone { within(row, &intervals(other_row)?[seen]) } else { Some(row.clone()) }
+            if coupling == Coupling::Monotone { within(row, &noise) } else { Some(row.clone()) }
         })
     }
 }
@@ -148,22 +171,25 @@ pub fn intervals<T>(row: &[(T, Value)]) -> Option<Vec<[Value; 2]>> {
     row.iter().enumerate().map(interval).collect()
 }
 
+/// The interval that two share, if they share one.
+fn overlap([a, b]: &[Value; 2], [c, d]: &[Value; 2]) -> Option<Option<[Value; 2]>> {
+    let (start, end) = (if is_less(a, c)? { c } else { a }, if is_less(d, b)? { d } else { b });
+    Some(is_less(start, end)?.then(|| [start.clone(), end.clone()]))
+}
+
 /// A row's distribution, given that the noise lies in an interval.
-fn within(row: &Row, [low, high]: &[Value; 2]) -> Option<Row> {
-    let width = Operator::Subtract.apply(high, low).ok()?;
-    let mut shares = Row::new();
-    for ((outcome, _), [start, end]) in row.iter().zip(&intervals(row)?) {
-        let start = if is_less(start, low)? { low } else { start };
-        let end = if is_less(high, end)? { high } else { end };
-        if is_less(start, end)? {
-            let overlap = Operator::Subtract.apply(end, start).ok()?;
-            shares.push((outcome.clone(), Operator::Divide.apply(&overlap, &width).ok()?));
+fn within(row: &Row, noise: &[Value; 2]) -> Option<Row> {
+    let width = |[low, high]: &[Value; 2]| Operator::Subtract.apply(high, low).ok();
+    let (whole, mut shares) = (width(noise)?, Row::new());
+    for ((outcome, _), interval) in row.iter().zip(&intervals(row)?) {
+        if let Some(part) = overlap(interval, noise)? {
+            shares.push((outcome.clone(), Operator::Divide.apply(&width(&part)?, &whole).ok()?));
         }
     }
     Some(shares)
 }
 
-fn is_less(a: &Value, b: &Value) -> Option<bool> {
+pub fn is_less(a: &Value, b: &Value) -> Option<bool> {
     Comparison::Less.holds(a, b).ok()
 }
 

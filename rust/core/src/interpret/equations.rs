@@ -7,34 +7,37 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::draws::{self, Draws};
+use super::draws::{self, Draws, Owner};
 use super::network::{Network, Set, Term};
+use super::resample::Groups;
 use crate::context::Context;
 use crate::error::{Kind, Result};
 use crate::model::{Equation, Model, Switch, Table};
-use crate::options::{Coupling, Couplings};
-use crate::syntax::{Draw, Expr, ExprId, Formula, Key, Symbol, VarId, deeper};
+use crate::options::Coupling;
+use crate::syntax::{Draw, Expr, ExprId, Formula, Key, Setting, Symbol, VarId, deeper};
 use crate::value::{Function, Value};
 
 pub struct Interpreter<'a> {
     pub network: Network<'a>,
     model: &'a Model,
-    couplings: &'a Couplings,
+    context: Context<'a>,
     /// The network's first nodes. Each of their states has weight 1.
     switches: Vec<Rc<Term>>,
-    /// What each world sets. The first is the factual world.
-    worlds: Set<Vec<(VarId, Rc<Term>)>>,
+    /// The values that each world sets, and a number of its own if it has mechanisms. The first is
+    /// the factual world.
+    worlds: Set<(Vec<(VarId, Rc<Term>)>, usize)>,
     in_world: FxHashMap<(VarId, usize), Rc<Term>>,
     /// A variable is the same in all worlds in which its parents are.
     by_parents: FxHashMap<(VarId, Vec<Rc<Term>>), Rc<Term>>,
     draws: Draws,
+    queries: usize,
 }
 
-/// A formula, the variable whose equation it is, and the world that it is read in.
+/// A formula, whose it is, and the world that it is read in.
 #[derive(Clone, Copy)]
 struct Site<'f> {
     formula: &'f Formula,
-    owner: Option<VarId>,
+    owner: Owner,
     world: usize,
 }
 
@@ -49,17 +52,19 @@ impl<'a> Interpreter<'a> {
         Self {
             network,
             model,
-            couplings: &context.options.coupling,
+            context,
             switches,
-            worlds: [Vec::new()].into_iter().collect(),
+            worlds: [(Vec::new(), 0)].into_iter().collect(),
             in_world: FxHashMap::default(),
             by_parents: FxHashMap::default(),
             draws: Draws::default(),
+            queries: 0,
         }
     }
 
     pub fn query(&mut self, formula: &Formula) -> Result<Rc<Term>> {
-        self.term(Site { formula, owner: None, world: 0 }, formula.root)
+        self.queries += 1;
+        self.term(Site { formula, owner: Owner::Query(self.queries), world: 0 }, formula.root)
     }
 
     /// A variable in a world. Its ancestors go first, without recursion, as chains can be long.
@@ -80,9 +85,8 @@ impl<'a> Interpreter<'a> {
             let key = (var, inputs);
             if !self.by_parents.contains_key(&key) {
                 let term = match self.model.variables[var].equation() {
-                    Equation::Formula(formula) => {
-                        self.term(Site { formula, owner: Some(var), world }, formula.root)?
-                    }
+                    Equation::Formula(formula) => self
+                        .term(Site { formula, owner: Owner::Equation(var), world }, formula.root)?,
                     Equation::Table(table) => self.table(var, table, &key.1)?,
                 };
                 self.by_parents.insert(key.clone(), self.network.shrink(&term)?);
@@ -103,20 +107,31 @@ impl<'a> Interpreter<'a> {
         let keys: Set<Key> = (0..table.rows.count()).map(|row| table.key(row).into()).collect();
         let row = self.network.tabulate(parents, |values| find(&keys, values))?;
         let read = |row: &[&Value]| {
-            let row = &entries[row[0].integer()? as usize * width..][..width];
-            draws::categorical(&row.iter().collect::<Vec<_>>())
+            let first = row[0].integer()? as usize * width;
+            let shares = draws::categorical(&entries[first..][..width].iter().collect::<Vec<_>>())?;
+            let states = (first..).map(|entry| table.states[table.state_of(entry)].clone());
+            Some(states.zip(shares).map(|(state, (_, p))| (state, p)).collect())
         };
         // A report that names no coupling is the same under all of them.
-        let coupling = self.couplings.of(self.model.name(var)).unwrap_or(Coupling::Monotone);
-        let rows = vec![row.clone()];
-        let state = self.draws.read(&mut self.network, (var, 0), coupling, rows, read)?;
-        if table.entry_states.is_some() {
-            return self.apply(&[row, state], |[row, slot]| {
-                let entry = row.integer()? as usize * width + slot.integer()? as usize;
-                Some(table.states[table.state_of(entry)].clone())
-            });
+        let coupling = self.context.options.coupling.of(self.model.name(var));
+        let (noise, coupling) = ((Owner::Equation(var), 0), coupling.unwrap_or(Coupling::Monotone));
+        self.draws.read(&mut self.network, noise, coupling, vec![row], read)
+    }
+
+    /// The number of the world that some settings make.
+    fn world(&mut self, site: Site, settings: &[Setting]) -> Result<usize> {
+        let (mechanisms, values): (Vec<Setting>, _) = settings.iter().partition(|s| s.is_mechanism);
+        let terms = self.terms(site, values.iter().map(|value| value.to))?;
+        let values: Vec<_> = values.iter().map(|value| value.var).zip(terms).collect();
+        let number = if mechanisms.is_empty() { 0 } else { self.worlds.len() };
+        let (world, _) = self.worlds.insert_full((values.clone(), number));
+        self.in_world.extend(values.into_iter().map(|(var, to)| ((var, world), to)));
+        // They come causes first. Until one is in place, its variable has its own equation.
+        for Setting { var, to, .. } in mechanisms {
+            let to = self.term(Site { world, ..site }, to)?;
+            self.in_world.insert((var, world), self.network.shrink(&to)?);
         }
-        self.apply(&[state], |state| Some(table.states[state[0].integer()? as usize].clone()))
+        Ok(world)
     }
 
     /// A function that is undefined wherever an operand is.
@@ -179,10 +194,7 @@ impl<'a> Interpreter<'a> {
             &Expr::Name(Symbol::Switch(number)) => Ok(self.switches[number].clone()),
             &Expr::Name(Symbol::Variable(var)) => self.variable(var, site.world),
             Expr::World(var, settings) => {
-                let values = self.terms(site, settings.iter().map(|&(_, to)| to))?;
-                let settings: Vec<_> = settings.iter().map(|&(set, _)| set).zip(values).collect();
-                let (world, _) = self.worlds.insert_full(settings.clone());
-                self.in_world.extend(settings.into_iter().map(|(set, to)| ((set, world), to)));
+                let world = self.world(site, settings)?;
                 self.variable(*var, world)
             }
             &Expr::Call(function, argument) => {
@@ -239,15 +251,21 @@ impl<'a> Interpreter<'a> {
             Draw::Categorical(pairs) => pairs.iter().map(|&(_, p)| p).collect(),
             Draw::Range(ends) => ends.to_vec(),
             Draw::Family(_, arguments) => arguments.clone(),
+            Draw::Resample(arguments) => {
+                let terms = self.terms(site, arguments.iter().copied())?;
+                let law = Groups::new(&mut self.network, &self.switches, &terms, self.context)?;
+                return law.draw(&mut self.network, &mut self.draws, (site.owner, number));
+            }
         };
         let row_of = |inputs: &[&Value]| match draw {
             Draw::Bernoulli(_) => draws::bernoulli(inputs[0]),
             Draw::Categorical(_) => draws::categorical(inputs),
             Draw::Range(_) => draws::uniform(inputs),
             Draw::Family(family, _) => super::families::row(*family, inputs),
+            Draw::Resample(_) => None,
         };
         let inputs = self.terms(site, inputs)?;
-        let noise = (site.owner.expect("only equations draw"), number);
+        let noise = (site.owner, number);
         let outcome =
             self.draws.read(&mut self.network, noise, Coupling::Monotone, inputs, row_of)?;
         let Draw::Categorical(pairs) = draw else { return Ok(outcome) };

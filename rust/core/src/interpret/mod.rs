@@ -16,8 +16,10 @@ mod contract;
 mod draws;
 mod equations;
 mod families;
+mod gumbel;
 mod network;
 mod number;
+mod resample;
 mod walk;
 
 use dashu_ratio::RBig;
@@ -165,6 +167,9 @@ pub fn evaluate(text: &str, switch: Switch, context: Context) -> Result<Vec<f64>
     const CHUNK: usize = 4096;
     let model = &Model::new(Vec::new(), Vec::new(), Vec::new(), context.monitor)?;
     let formula = model.parse_query(text, std::slice::from_ref(&switch))?;
+    if formula.resamples() {
+        return Err(Kind::ResampleInOutcome.into());
+    }
     let (name, values) = &switch;
     // The interpreter keeps no reasons, and a query for the one value gives them.
     let refusal = |value: &Value| {

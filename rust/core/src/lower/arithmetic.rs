@@ -26,9 +26,8 @@ impl Lowering<'_> {
         self.algebra(place).unfolded(parts)
     }
 
-    /// A variable, from its formula.
-    pub(super) fn equation(&mut self, site: &mut Site) -> Result<Held> {
-        let root = site.formula.root;
+    /// A variable, from its formula or its mechanism.
+    pub(super) fn equation(&mut self, site: &mut Site, root: ExprId) -> Result<Held> {
         let sum = self.unexpanded(site, root)?;
         // Listing is not worth trying where it failed as the model was built, or for a long sum
         // that takes in another.

@@ -1,5 +1,8 @@
 //! Draws to nodes.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -13,6 +16,32 @@ use crate::value::{Function, Outcome, Value, bernoulli_row, range_of};
 /// The values of a coin, in the order of its states.
 pub const COIN: [Value; 2] = [Value::ONE, Value::ZERO];
 
+/// The texts of a question that have drawn, each with the number from which its noises count.
+#[derive(Default)]
+pub struct Texts(Vec<(Arc<str>, usize)>);
+
+impl Texts {
+    /// Two equal texts, as a query and its evidence may be, are still two. The number depends on
+    /// no other text, so neither does a column of a sample.
+    fn first_noise(&mut self, text: &Arc<str>) -> usize {
+        if let Some(&(_, first)) = self.0.iter().find(|(known, _)| Arc::ptr_eq(known, text)) {
+            return first;
+        }
+        let mut hasher = DefaultHasher::new();
+        (text, self.0.iter().filter(|(known, _)| known == text).count()).hash(&mut hasher);
+        // The upper half of the numbers is left to the gates.
+        let mut first = hasher.finish() as usize >> 2;
+        let overlaps = |first: usize, (known, start): &(Arc<str>, usize)| {
+            first < start + known.len() && *start < first + text.len()
+        };
+        while let Some((known, start)) = self.0.iter().find(|known| overlaps(first, known)) {
+            first = start + known.len();
+        }
+        self.0.push((text.clone(), first));
+        first
+    }
+}
+
 impl Lowering<'_> {
     pub(super) fn draw(
         &mut self,
@@ -21,7 +50,13 @@ impl Lowering<'_> {
         draw: &Draw,
         place: Place,
     ) -> Result<Term> {
-        let noise = Noise { variable: site.owner.expect("only equations draw"), number };
+        let noise = match site.owner {
+            Some(variable) => Noise { variable, number },
+            None => Noise {
+                variable: self.model.variables.next_key(),
+                number: self.texts.first_noise(&site.formula.text) + number,
+            },
+        };
         match draw {
             &Draw::Bernoulli(p) => self.coin(site, noise, p, place),
             Draw::Categorical(pairs) => {
@@ -37,6 +72,11 @@ impl Lowering<'_> {
                     .map(|&argument| self.term(site, argument))
                     .collect::<Result<_>>()?;
                 self.family(noise, *family, arguments, place)
+            }
+            Draw::Resample(arguments) => {
+                let terms = arguments.iter().map(|&argument| self.term(site, argument));
+                let terms: Vec<_> = terms.collect::<Result<_>>()?;
+                self.resample(noise, &terms[0], &terms[1..], place)
             }
             &Draw::Range([start, stop, step]) => {
                 let ends =

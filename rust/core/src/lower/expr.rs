@@ -3,21 +3,26 @@
 use super::algebra::Options;
 use super::{Lowering, Place, Term, WorldId};
 use crate::error::{Error, Kind, Result, listing};
-use crate::syntax::{Expr, ExprId, Formula, Key, Lookup, Symbol, VarId, deeper, key_literal};
+use crate::syntax::{
+    Expr, ExprId, Formula, Key, Lookup, Setting, Symbol, VarId, deeper, key_literal,
+};
 use crate::value::{Comparison, Function, Value};
 
 /// One formula being lowered in one world.
 pub struct Site<'f> {
     pub formula: &'f Formula,
     pub(super) owner: Option<VarId>,
+    /// The world in which plain names are read. Inside a mechanism, it is the mechanism's.
     pub(super) world: WorldId,
+    /// The world of the formula as a whole, which `Y()` names.
+    home: WorldId,
     /// Rewritten forms such as `X in [...]` share operands, which are lowered once.
     done: Vec<Option<Term>>,
 }
 
 impl<'f> Site<'f> {
     pub(super) fn new(formula: &'f Formula, owner: Option<VarId>, world: WorldId) -> Self {
-        Self { formula, owner, world, done: Vec::new() }
+        Self { formula, owner, world, home: world, done: Vec::new() }
     }
 
     /// A query, whose plain names are read in `world`.
@@ -82,17 +87,30 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn world_of(
-        &mut self,
-        site: &mut Site,
-        settings: &[(VarId, ExprId)],
-    ) -> Result<WorldId> {
+    pub(super) fn world_of(&mut self, site: &mut Site, settings: &[Setting]) -> Result<WorldId> {
         if settings.is_empty() {
-            return Ok(site.world);
+            return Ok(site.home);
         }
-        let settings = settings.iter().map(|&(var, to)| Ok((var, self.held(site, to)?)));
-        let settings = settings.collect::<Result<_>>()?;
-        self.world(settings)
+        let (values, mechanisms) = settings.split_at(settings.partition_point(|s| !s.is_mechanism));
+        let values = values.iter().map(|value| Ok((value.var, self.held(site, value.to)?)));
+        let values: Vec<_> = values.collect::<Result<_>>()?;
+        if mechanisms.is_empty() {
+            return self.world(values);
+        }
+        let world = self.worlds.add(self.model, settings.iter().map(|setting| setting.var));
+        for (var, to) in &values {
+            self.set(*var, world, to)?;
+        }
+        // They come causes first. So all that one reads is final, but for its own variable, which
+        // still has its own equation.
+        let outside = std::mem::replace(&mut site.world, world);
+        for mechanism in mechanisms {
+            self.monitor.check()?;
+            let to = self.equation(site, mechanism.to)?;
+            self.set(mechanism.var, world, &to)?;
+        }
+        site.world = outside;
+        Ok(world)
     }
 
     /// An expression as a condition reads it: 0 or 1.

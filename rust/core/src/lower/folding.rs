@@ -5,9 +5,12 @@
 //! so each sees its inputs already folded, and one pass reaches the fixed point.
 
 use super::{Detail, Lowering, Place, Term};
-use crate::graph::{Draw, Noise, Rows, Scope};
+use crate::graph::{Draw, Node, NodeId, Noise, Rows, Scope};
 use crate::grid;
-use crate::value::{Value, Values};
+use crate::value::{Operator, Value, Values};
+
+/// An observed draw of more states than this is worth coarsening.
+const FEW_STATES: usize = 8;
 
 impl Lowering<'_> {
     /// The draw of an equation, from its rows for each setting of `inputs`.
@@ -83,6 +86,25 @@ impl Lowering<'_> {
             self.possible.insert(term.node(), possible);
         }
         term
+    }
+
+    /// The evidence that a wide draw took `state`, as evidence on a copy with three states: below
+    /// it, that one, and above it. It says as much about the noise, and its joint distribution with
+    /// the draw's copies in other worlds is far smaller.
+    pub fn coarsened(&mut self, node: NodeId, state: usize) -> Option<(NodeId, Vec<bool>)> {
+        let Node::Draw(draw) = &self.graph[node] else { return None };
+        let states = draw.rows.states();
+        if states <= FEW_STATES || draw.settings() > 1 || self.model.is_table(draw.noise.variable) {
+            return None;
+        }
+        let row = &draw.rows.values()[draw.row(0) * states..][..states];
+        let total = |part: &[Value]| {
+            part.iter().try_fold(Value::ZERO, |sum, p| Operator::Add.apply(&sum, p)).ok()
+        };
+        let (below, above) = (total(&row[..state])?, total(&row[state + 1..])?);
+        let rows = Rows::new(3, vec![below, row[state].clone(), above]).into();
+        let copy = Draw { noise: draw.noise, inputs: Scope::new(), rows, pick: None };
+        Some((self.graph.add(Node::Draw(copy), 3), vec![false, true, false]))
     }
 
     /// Gives each impossible state of an input the entries of its first possible one, so that it

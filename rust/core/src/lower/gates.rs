@@ -164,6 +164,9 @@ impl Lowering<'_> {
                 gates.find_clashes(Job { targets, ..job }, &mut found);
             }
         }
+        for by in self.resampling.iter().flat_map(|resampling| resampling.joints.keys()) {
+            gates.find_clashes(Job { evidence: &[], by, targets: &[], ..job }, &mut found);
+        }
         Ok(found)
     }
 
@@ -172,6 +175,7 @@ impl Lowering<'_> {
         self.gates.get_or_insert_default().allowed.extend(restrictions);
         self.worlds = Worlds::new(self.model);
         self.switches.clear();
+        self.resampling.iter_mut().for_each(|resampling| resampling.joints.clear());
     }
 }
 

@@ -19,6 +19,7 @@ mod families;
 mod faults;
 mod folding;
 mod gates;
+mod resample;
 mod tables;
 mod term;
 #[cfg(test)]
@@ -35,6 +36,7 @@ use algebra::{Algebra, Ledger};
 pub use expr::Site;
 use faults::{Locator, Place};
 use gates::Gates;
+use resample::Resampling;
 use term::Unexpanded;
 pub use term::{Held, Term};
 pub use worlds::{FACTUAL, WorldId};
@@ -88,6 +90,9 @@ pub struct Lowering<'a> {
     possible: FxHashMap<NodeId, Vec<bool>>,
     /// None unless long products may be gated.
     gates: Option<Gates>,
+    /// None unless the query may resample.
+    resampling: Option<Resampling<'a>>,
+    texts: draws::Texts,
 }
 
 impl<'a> Lowering<'a> {
@@ -110,6 +115,8 @@ impl<'a> Lowering<'a> {
             ledger: Ledger::default(),
             possible: FxHashMap::default(),
             gates: None,
+            resampling: None,
+            texts: Default::default(),
         }
     }
 
@@ -139,7 +146,10 @@ impl<'a> Lowering<'a> {
 
     /// Notes that the evidence fixes a node. This is abduction, as far as it needs no engine.
     pub fn observe(&mut self, node: NodeId, state: usize) {
-        self.worlds.observe(node, state);
+        // `resample` draws from the whole population, so it needs terms that hold in every unit.
+        if self.resampling.is_none() {
+            self.worlds.observe(node, state);
+        }
     }
 
     /// The world in which these variables are set.
@@ -148,16 +158,22 @@ impl<'a> Lowering<'a> {
         if let Some(world) = self.worlds.find(&interventions) {
             return Ok(world);
         }
-        let world = self.worlds.add(self.model, interventions.clone());
-        for (var, to) in interventions {
-            let held = match to {
-                Held::Whole(term) => Held::Whole(self.settle(&term)?),
-                unlisted => unlisted,
-            };
-            self.worlds.store(var, world, held);
+        let world = self.worlds.add(self.model, interventions.iter().map(|&(var, _)| var));
+        for (var, to) in &interventions {
+            self.set(*var, world, to)?;
         }
+        self.worlds.remember(interventions, world);
         self.monitor.tick(world.index())?;
         Ok(world)
+    }
+
+    fn set(&mut self, var: VarId, world: WorldId, to: &Held) -> Result<()> {
+        let held = match to {
+            Held::Whole(term) => Held::Whole(self.settle(term)?),
+            unlisted => unlisted.clone(),
+        };
+        self.worlds.set(var, world, held);
+        Ok(())
     }
 
     /// Lowers a variable and its ancestors. A chain may be long, so this does not recurse.
@@ -186,7 +202,7 @@ impl<'a> Lowering<'a> {
                     self.mark_unknown(var, world, term)?
                 }
                 Equation::Formula(formula) => {
-                    self.equation(&mut Site::new(formula, Some(var), world))?
+                    self.equation(&mut Site::new(formula, Some(var), world), formula.root)?
                 }
             };
             self.worlds.store(var, world, held);

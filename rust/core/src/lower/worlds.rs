@@ -7,7 +7,6 @@
 //! are one node. That is the node merging of Shpitser and Pearl (2007), "What counterfactuals can
 //! be tested".
 
-use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use typed_index_collections::TiVec;
 
@@ -28,9 +27,19 @@ pub const FACTUAL: WorldId = WorldId::new(0);
 /// The variables that a world sets, sorted, each with its new value.
 pub type Interventions = Vec<(VarId, Held)>;
 
+#[derive(Default)]
+struct World {
+    /// Whether its interventions can reach each variable.
+    reached: TiVec<VarId, bool>,
+    /// The variables set so far.
+    set: Interventions,
+}
+
 pub struct Worlds {
-    /// For each world, whether its interventions can reach each variable.
-    reached: IndexMap<Interventions, TiVec<VarId, bool>, FxBuildHasher>,
+    all: TiVec<WorldId, World>,
+    /// The worlds that set only values. One with mechanisms is not known by its values until it
+    /// has been lowered.
+    by_values: FxHashMap<Interventions, WorldId>,
     /// The copies of variables lowered so far, each under the world that owns it.
     copies: FxHashMap<(WorldId, VarId), Held>,
     /// The nodes that the evidence leaves one state. Later terms read them as constants,
@@ -42,7 +51,8 @@ impl Worlds {
     /// The factual world alone, with nothing lowered.
     pub fn new(model: &Model) -> Self {
         Self {
-            reached: IndexMap::from_iter([(Vec::new(), TiVec::new())]),
+            all: TiVec::from_iter([World::default()]),
+            by_values: FxHashMap::default(),
             copies: FxHashMap::with_capacity_and_hasher(
                 model.variables.len().min(56),
                 FxBuildHasher,
@@ -52,23 +62,36 @@ impl Worlds {
     }
 
     pub fn find(&self, interventions: &Interventions) -> Option<WorldId> {
-        self.reached.get_index_of(interventions).map(WorldId::new)
+        if interventions.is_empty() {
+            Some(FACTUAL)
+        } else {
+            self.by_values.get(interventions).copied()
+        }
     }
 
-    /// Adds a world. The caller then stores the variables that it sets.
-    pub fn add(&mut self, model: &Model, interventions: Interventions) -> WorldId {
-        let set = interventions.iter().map(|&(var, _)| var);
-        let reached = model.reach(set, |variable| &variable.children);
-        WorldId::new(self.reached.insert_full(interventions, reached).0)
+    /// Lets `find` find a world.
+    pub fn remember(&mut self, interventions: Interventions, world: WorldId) {
+        self.by_values.insert(interventions, world);
+    }
+
+    /// Adds a world that intervenes on `vars`. The caller then sets each of them.
+    pub fn add(&mut self, model: &Model, vars: impl Iterator<Item = VarId>) -> WorldId {
+        let reached = model.reach(vars, |variable| &variable.children);
+        self.all.push_and_get_key(World { reached, set: Vec::new() })
+    }
+
+    pub fn set(&mut self, var: VarId, world: WorldId, to: Held) {
+        self.all[world].set.push((var, to.clone()));
+        self.store(var, world, to);
     }
 
     pub fn interventions(&self, world: WorldId) -> &[(VarId, Held)] {
-        self.reached.get_index(world.index()).expect("a world that was added").0
+        &self.all[world].set
     }
 
     /// The world whose copy of `var` serves in `world`.
     pub fn owner(&self, var: VarId, world: WorldId) -> WorldId {
-        if world != FACTUAL && self.reached[world.index()][var] { world } else { FACTUAL }
+        if world != FACTUAL && self.all[world].reached[var] { world } else { FACTUAL }
     }
 
     /// A variable in a world, if it has been lowered.

@@ -1,6 +1,7 @@
 //! A structural causal model: named parameters, and an equation for each variable.
 
 mod definition;
+mod mechanisms;
 mod reading;
 mod table;
 pub(crate) mod vocabulary;
@@ -73,6 +74,11 @@ impl Model {
             .get_index(self.parameters.len() + var.index())
             .expect("a variable of this model")
             .0
+    }
+
+    /// Whether a noise's owner is a table. A query's own draws belong to no variable.
+    pub(crate) fn is_table(&self, owner: VarId) -> bool {
+        self.variables.get(owner).is_some_and(Variable::is_table)
     }
 
     /// The parameters and their values, in the order written.
@@ -181,7 +187,8 @@ impl Model {
             let switch = switch.filter(|_| usage == crate::syntax::Use::Read);
             switch.map_or_else(|| self.resolve(name), |number| Ok(Symbol::Switch(number)))
         };
-        let formula = Formula::parse_ordered(text, Mode::Query, &mut resolve, &self.orders)?;
+        let mut formula = Formula::parse_ordered(text, Mode::Query, &mut resolve, &self.orders)?;
+        self.order_mechanisms(&mut formula)?;
         vocabulary::check(self, &formula, switches).map_err(|slip| slip.blaming(Class::Query))?;
         Ok(formula)
     }

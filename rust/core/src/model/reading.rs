@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::{Equation, Model};
-use crate::error::Result;
-use crate::syntax::{Draw, Expr, ExprId, Formula, Symbol, VarId, quote_name};
+use crate::error::{Kind, Result};
+use crate::syntax::{Draw, Expr, ExprId, Formula, Mode, Outer, Symbol, VarId, quote_name};
 
 impl Model {
     /// Whether a variable has noise of its own: a table, or an equation with a draw.
     pub fn draws(&self, name: &str) -> Result<bool> {
         Ok(match self.variables[self.variable(name)?].equation() {
-            Equation::Formula(formula) => {
-                formula.exprs.iter().any(|(expr, _)| matches!(expr, Expr::Draw(..)))
-            }
+            Equation::Formula(formula) => formula.draws(),
             Equation::Table(_) => true,
         })
     }
@@ -46,9 +44,19 @@ impl Model {
     /// A query's text, in brackets, as read in the world where variables are set to the
     /// given expressions.
     pub fn in_world(&self, text: &str, world: &[(String, String)]) -> Result<String> {
-        let settings = world.iter().map(|(name, to)| Ok((self.variable(name)?, &to[..])));
-        let settings = settings.collect::<Result<Vec<_>>>()?;
-        Ok(self.parse_query(text, &[])?.in_world(&settings, &|var| quote_name(self.name(var))))
+        let spell = |var| quote_name(self.name(var));
+        // Any other name is a switch of the question to come.
+        let mut resolve = |name: &str, _| Ok(*self.names.get(name).unwrap_or(&Symbol::Switch(0)));
+        let mut settings = Vec::with_capacity(world.len());
+        for (name, to) in world {
+            let value = Formula::parse(to, Mode::Query, &mut resolve)?;
+            if value.draws() {
+                return Err(value.point(value.root, Kind::DrawInMovedSetting));
+            }
+            let anywhere = value.in_world(&[], &spell);
+            settings.push(Outer { var: self.variable(name)?, to, anywhere });
+        }
+        Ok(self.parse_query(text, &[])?.in_world(&settings, &spell))
     }
 
     /// The name of a variable or a parameter.

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Equation, Model, Switch};
 use crate::error::{Error, Kind, Result, listing};
-use crate::syntax::{Draw, Expr, ExprId, Formula, Symbol, VarId, deeper};
+use crate::syntax::{Draw, Expr, ExprId, Formula, Setting, Symbol, VarId, deeper};
 use crate::value::Values;
 use crate::value::{Comparison, Operator, Value};
 
@@ -112,19 +112,16 @@ impl<'a> Gathered<'a> {
                 }
                 let Expr::World(_, settings) = world else { return };
                 let is_known = |word: &Value| {
-                    settings.iter().any(|&(set, _)| self.model.vocabulary(set).has(word))
+                    settings.iter().any(|setting| self.model.vocabulary(setting.var).has(word))
                 };
                 let added = self.words.split_off(words);
                 self.words.extend(added.into_iter().filter(|word| !is_known(word)));
                 self.numeric = numeric;
                 return;
             }
-            Expr::Cases(arms, last) => arms.iter().map(|arm| arm.1).chain([*last]).collect(),
-            Expr::Lookup(lookup) => lookup.entries.clone(),
-            Expr::Draw(_, Draw::Categorical(pairs)) => pairs.iter().map(|pair| pair.0).collect(),
-
-            _ => return self.numeric = true,
+            other => other.choices(),
         };
+        self.numeric |= results.is_empty() && !matches!(self.formula[expr], Expr::Lookup(_));
         results.into_iter().for_each(|result| deeper(|| self.visit(result)));
     }
 }
@@ -163,20 +160,37 @@ pub(crate) fn check(model: &Model, formula: &Formula, switches: &[Switch]) -> Re
                 refuse_ordering(model, formula, switches, &expr.operands())?;
             }
             Expr::World(_, ref settings) => {
-                for &(var, to) in settings {
-                    let values = match &formula[to] {
-                        Expr::Literal(value) => std::slice::from_ref(value),
-                        &Expr::Name(Symbol::Switch(number)) => &switches[number].1,
-                        _ => continue,
-                    };
-                    let check = |value| model.check_setting(var, value);
-                    values.iter().try_for_each(check).map_err(|slip| formula.point(to, slip))?;
+                for &setting in settings {
+                    check_results(model, formula, switches, setting)?;
                 }
             }
             _ => {}
         }
     }
     Ok(())
+}
+
+/// Checks the value that a setting names, or each one among which a mechanism chooses.
+fn check_results(
+    model: &Model,
+    formula: &Formula,
+    switches: &[Switch],
+    Setting { var, to, is_mechanism }: Setting,
+) -> Result<()> {
+    let values = match &formula[to] {
+        Expr::Literal(value) => std::slice::from_ref(value),
+        &Expr::Name(Symbol::Switch(number)) => &switches[number].1,
+        // These are numbers, which is a slip if the variable takes labels.
+        Expr::Draw(_, Draw::Bernoulli(_)) | Expr::Compare(..) if is_mechanism => &[Value::ONE],
+        other if is_mechanism => {
+            let choice = |to| Setting { var, to, is_mechanism };
+            let check = |to| deeper(|| check_results(model, formula, switches, choice(to)));
+            return other.choices().into_iter().try_for_each(check);
+        }
+        _ => &[],
+    };
+    let check = |value| model.check_setting(var, value);
+    values.iter().try_for_each(check).map_err(|slip| formula.point(to, slip))
 }
 
 /// Refuses to order operands that can only be labels. Those with an order are ranks by now.

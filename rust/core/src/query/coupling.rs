@@ -17,6 +17,7 @@ use crate::job::{Job, Tally, Target};
 use crate::model::Model;
 use crate::options::{Coupling, Couplings, Options};
 use crate::planner::Plan;
+use crate::syntax::VarId;
 use crate::value::{Residue, Value};
 
 /// The test may take this many seconds, and so many times those of the query itself. Both are
@@ -176,8 +177,8 @@ pub(crate) fn for_sampling(
     distinct.sort_unstable();
     distinct.dedup();
     if !open.is_empty() {
-        // The coins' noises belong to no variable of the model.
-        let (variable, mut all) = (model.variables.next_key(), Truth::Always);
+        // The coins' noises belong neither to a variable of the model nor to the query.
+        let (variable, mut all) = (VarId::new(model.variables.len() + 1), Truth::Always);
         for (number, &node) in distinct.iter().enumerate() {
             let coin = coin(&mut graph, node, Noise { variable, number });
             all = all.and(Truth::Where(coin), &mut graph);

@@ -6,6 +6,7 @@ mod question;
 mod reading;
 mod recorded;
 mod request;
+pub(crate) mod resampling;
 pub(crate) mod solve;
 
 use dashu_int::UBig;
@@ -168,6 +169,7 @@ impl Question {
             Form::Joint(_) | Form::Marginals(_) => Detail::AllStates,
             Form::Mean { .. } | Form::Nested { .. } => Detail::Simplified,
         };
+        resampling::prepare(&mut lowering, self.formulas(), context);
         let mut request = self.request(&mut lowering, true)?;
         lowering.check_mechanisms(request.job(&lowering))?;
         let numbers = |tallies: &[Tally<Residue>]| {

@@ -48,6 +48,18 @@ impl Question {
         Ok(Self { form, given: given.transpose()? })
     }
 
+    /// The texts that are asked about, and the evidence.
+    pub(super) fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        let asked = match &self.form {
+            Form::Mean { formula, .. } | Form::Nested { y: formula, .. } => {
+                std::slice::from_ref(formula)
+            }
+            Form::Joint(formulas) => formulas,
+            Form::Marginals(_) => &[],
+        };
+        asked.iter().chain(&self.given)
+    }
+
     /// The mean of an expression at each setting of `switches`, the last changing fastest.
     /// An event must be 0 or 1.
     pub fn mean(
@@ -115,6 +127,7 @@ impl Question {
             _ if names_world => {
                 return refuse(Kind::WorldInOutcome);
             }
+            _ if y.resamples() => return refuse(Kind::ResampleInOutcome),
             [one] if one == x => {
                 return refuse(Kind::OutcomeIsTreatment { variable: roles.x.into() });
             }

@@ -229,10 +229,12 @@ impl Request {
             let term = if term.scope.len() > 1 { lowering.settle(&term)? } else { term };
             let allowed: Vec<_> = term.values.iter().map(|value| *value != Value::ZERO).collect();
             let mut states = (0..allowed.len()).filter(|&state| allowed[state]);
+            let mut coarser = None;
             if let (Some(only), None, None) = (states.next(), states.next(), term.constant()) {
                 lowering.observe(term.node(), only);
+                coarser = lowering.coarsened(term.node(), only);
             }
-            self.evidence.push((term.node(), allowed));
+            self.evidence.push(coarser.unwrap_or((term.node(), allowed)));
             if term.has_fault() {
                 self.check(term);
             }

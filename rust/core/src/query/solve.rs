@@ -64,7 +64,7 @@ pub fn in_fractions(job: Job, context: Context) -> Result<(Vec<Tally<RBig>>, Met
 /// Refuses a job that has no answer in fractions.
 pub fn refuse_irrational(model: &Model, job: Job) -> Result<()> {
     match job.graph.draws(&job.nodes()).iter().find(|(_, draw)| !draw.rows.is_rational()) {
-        // The gates of a product in the query belong to no variable.
+        // A query's own draws, and the gates of its products, belong to no variable.
         Some((_, draw)) if draw.noise.variable == model.variables.next_key() => {
             Err(Kind::IrrationalFactor.into())
         }

@@ -13,7 +13,7 @@ use crate::job::Job;
 use crate::limits;
 use crate::lower::{FACTUAL, Lowering, Site, Term};
 use crate::model::Model;
-use crate::query::{Column, coupling};
+use crate::query::{Column, coupling, resampling};
 use crate::syntax::Formula;
 use crate::value::Value;
 
@@ -130,6 +130,7 @@ fn lower<'a>(
     let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
     lowering.couplings = Some(&context.options.coupling);
     lowering.limit_tables(largest);
+    resampling::prepare(&mut lowering, formulas, context);
     let term = |formula: &Formula| {
         let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
         lowering.settle(&term)

@@ -22,7 +22,8 @@ use crate::value::Value;
 /// Seconds for one variable in one unit.
 const VARIABLE: f64 = 2e-6;
 
-/// The columns of a sample. None if a unit reads a table twice, and the coupling is not monotone.
+/// The columns of a sample. None if one unit is not enough: if a formula resamples, or if a unit
+/// reads a table twice and the coupling is not monotone.
 pub fn sample(
     model: &Model,
     formulas: &[Formula],
@@ -30,6 +31,9 @@ pub fn sample(
     seed: u64,
     context: Context,
 ) -> Result<Option<Vec<Column>>> {
+    if formulas.iter().any(Formula::resamples) {
+        return Ok(None);
+    }
     let bytes = (rows * formulas.len()) as f64 * 3.0 * size_of::<Value>() as f64;
     context.monitor.reserve(bytes, "the sample")?;
     let block =
@@ -76,7 +80,7 @@ fn block(
                 ((0..units).map(|_| next_noise(&mut stream)).collect(), None)
             });
             if reader.replace(unit) == Some(unit)
-                && model.variables[draw.noise.variable].is_table()
+                && model.is_table(draw.noise.variable)
                 && !context.options.coupling.is_monotone()
             {
                 needs_coupling.set(true);

@@ -1,7 +1,8 @@
 //! The functions and draws of the language: their names, and what each call becomes.
 
+use super::families::signature;
 use super::parser::Parser;
-use super::{Expr, ExprId, Mode, Span, Use};
+use super::{Draw, Expr, ExprId, Mode, Span, Use};
 use crate::error::{Kind, Result, nearest};
 use crate::value::{Family, Function, Operator};
 
@@ -16,6 +17,7 @@ enum Callee {
     Range,
     Draw,
     Family(Family),
+    Resample,
 }
 
 const CALLEES: &[(&str, Callee)] = &[
@@ -41,6 +43,7 @@ const CALLEES: &[(&str, Callee)] = &[
     ("poisson", Callee::Family(Family::Poisson)),
     ("normal", Callee::Family(Family::Normal)),
     ("softmax", Callee::Family(Family::Softmax)),
+    ("resample", Callee::Resample),
 ];
 
 /// The names that other languages and libraries use, with ours.
@@ -67,8 +70,9 @@ pub(super) fn is_function(name: &str) -> bool {
     callee(name).is_some()
 }
 
-pub(super) fn takes_names(name: &str) -> bool {
-    matches!(callee(name), Some(Callee::Family(_)))
+/// The names of a function's arguments, if it takes them by name.
+pub(super) fn argument_names(name: &str) -> Option<&'static [&'static str]> {
+    if let Callee::Family(family) = callee(name)? { Some(signature(family).1) } else { None }
 }
 
 impl Parser<'_, '_> {
@@ -78,8 +82,11 @@ impl Parser<'_, '_> {
             let kind = self.unknown_function(name);
             return Err(self.fault(span, kind));
         };
-        if matches!(callee, Callee::Draw | Callee::Family(_)) && self.mode == Mode::Query {
+        if matches!(callee, Callee::Draw | Callee::Family(_)) && !self.may_draw {
             return Err(self.fault(span, Kind::DrawInQuery));
+        }
+        if matches!(callee, Callee::Resample) && self.mode == Mode::Equation {
+            return Err(self.fault(span, Kind::ResampleInEquation));
         }
         if let Callee::Family(family) = callee {
             return self.family(family, span.start);
@@ -101,6 +108,10 @@ impl Parser<'_, '_> {
             }
             (Callee::Range, [_] | [_, _] | [_, _, _]) => self.range(&arguments, start),
             (Callee::Draw, &[argument]) => self.draw(name, argument, start),
+            (Callee::Resample, [_, ..]) => {
+                let arguments = arguments.iter().map(|&a| self.scalar(a)).collect::<Result<_>>()?;
+                Ok(self.add(Expr::Draw(start, Draw::Resample(arguments)), start))
+            }
             _ => {
                 let kind = Kind::ArgumentCount { function: name.into(), count: arguments.len() };
                 Err(self.fault(&(start..self.end), kind))

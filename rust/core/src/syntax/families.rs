@@ -6,7 +6,7 @@ use crate::error::{Kind, Result};
 use crate::value::Family;
 
 /// A family's name, its arguments' names, and how a call is written.
-fn signature(family: Family) -> (&'static str, &'static [&'static str], &'static str) {
+pub(super) fn signature(family: Family) -> (&'static str, &'static [&'static str], &'static str) {
     match family {
         Family::Binomial => {
             ("binomial", &["n", "p"], "a count and a probability, as in binomial(10, 0.3)")

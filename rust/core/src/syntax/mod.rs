@@ -21,6 +21,7 @@ use typed_index_collections::TiVec;
 pub(crate) use orders::Orders;
 pub use spelling::quote_name;
 pub use tabulated::{Returned, Tabulated};
+pub(crate) use worlds::Outer;
 
 pub(crate) use crate::stack::deeper;
 
@@ -73,7 +74,7 @@ pub(crate) enum Expr {
     Literal(Value),
     Name(Symbol),
     /// A variable in the world where others are set.
-    World(VarId, Vec<(VarId, ExprId)>),
+    World(VarId, Vec<Setting>),
     Call(Function, ExprId),
     /// Operators applied from the left. A long sum is flat, so it needs no deep stack.
     Chain(ExprId, Vec<(Operator, ExprId)>),
@@ -95,6 +96,16 @@ pub(crate) enum Expr {
     Range([ExprId; 3]),
 }
 
+/// `X=e` or `X := e`, in the brackets of a world.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Setting {
+    pub var: VarId,
+    pub to: ExprId,
+    /// With `:=`, the expression is a mechanism: it replaces the variable's equation, and so is read
+    /// in the new world. With `=`, it is read outside the brackets.
+    pub is_mechanism: bool,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Lookup {
     pub index: Vec<ExprId>,
@@ -110,21 +121,34 @@ pub(crate) enum Draw {
     Range([ExprId; 3]),
     /// One of the usual families, with its arguments.
     Family(Family, Vec<ExprId>),
+    /// From the distribution of the first expression, among the units that agree on the others.
+    Resample(Vec<ExprId>),
 }
 
 impl Expr {
+    /// The expressions whose values this one hands on unchanged, if it is a choice among some.
+    pub fn choices(&self) -> Vec<ExprId> {
+        match self {
+            Self::Cases(arms, last) => arms.iter().map(|arm| arm.1).chain([*last]).collect(),
+            Self::Lookup(lookup) => lookup.entries.clone(),
+            Self::Draw(_, Draw::Categorical(pairs)) => pairs.iter().map(|pair| pair.0).collect(),
+            Self::Draw(_, Draw::Resample(arguments)) => vec![arguments[0]],
+            _ => Vec::new(),
+        }
+    }
+
     /// The expressions that this one reads.
     pub fn operands(&self) -> Vec<ExprId> {
         let flat = |pairs: &[(ExprId, ExprId)]| pairs.iter().flat_map(|&(a, b)| [a, b]).collect();
         match self {
             Self::Literal(_) | Self::Name(_) => Vec::new(),
-            Self::World(_, settings) => settings.iter().map(|&(_, to)| to).collect(),
+            Self::World(_, settings) => settings.iter().map(|setting| setting.to).collect(),
             &Self::Call(_, a) | &Self::Among(a, _) | &Self::Draw(_, Draw::Bernoulli(a)) => vec![a],
             Self::Chain(first, rest) => rest.iter().map(|&(_, b)| b).chain([*first]).collect(),
             &Self::Compare(_, a, b) => vec![a, b],
-            Self::Logic(_, items) | Self::List(items) | Self::Draw(_, Draw::Family(_, items)) => {
-                items.clone()
-            }
+            Self::Logic(_, items)
+            | Self::List(items)
+            | Self::Draw(_, Draw::Family(_, items) | Draw::Resample(items)) => items.clone(),
             Self::Cases(arms, otherwise) => [flat(arms), vec![*otherwise]].concat(),
             Self::Lookup(lookup) => [&lookup.index[..], &lookup.entries].concat(),
             Self::Dict(pairs) | Self::Draw(_, Draw::Categorical(pairs)) => flat(pairs),
@@ -146,7 +170,7 @@ pub(crate) struct Formula {
     pub any_mechanism: bool,
 }
 
-/// Whether a text is an equation, which may draw, or a query, which may name worlds.
+/// Whether a text is an equation, or a query, which may name worlds and draws only in those.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Equation,
@@ -187,6 +211,14 @@ impl Formula {
             true => error.into(),
             false => error.into().pointing(self.text.clone(), self.exprs[expr].1.clone()),
         }
+    }
+
+    pub fn draws(&self) -> bool {
+        self.exprs.iter().any(|(expr, _)| matches!(expr, Expr::Draw(..)))
+    }
+
+    pub fn resamples(&self) -> bool {
+        self.exprs.iter().any(|(expr, _)| matches!(expr, Expr::Draw(_, Draw::Resample(_))))
     }
 
     /// The variables that the formula reads, with repeats.

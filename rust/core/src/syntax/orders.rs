@@ -21,7 +21,8 @@ fn orders_of(
     known: &Orders,
 ) -> Vec<Values> {
     let mut found: Vec<Values> = Vec::new();
-    let mut pending = if known.is_empty() { Vec::new() } else { roots.to_vec() };
+    let mut roots = if known.is_empty() { Vec::new() } else { roots.to_vec() };
+    let mut pending = roots.clone();
     while let Some(expr) = pending.pop() {
         match &exprs[expr].0 {
             Expr::Name(Symbol::Variable(var)) | Expr::World(var, _) => {
@@ -33,12 +34,13 @@ fn orders_of(
                     }
                 }
             }
-            Expr::Cases(arms, last) => pending.extend(arms.iter().map(|arm| arm.1).chain([*last])),
-            Expr::Lookup(lookup) => pending.extend(&lookup.entries),
-            Expr::Draw(_, Draw::Categorical(pairs)) => {
-                pending.extend(pairs.iter().map(|pair| pair.0))
+            Expr::Draw(_, Draw::Resample(arguments)) => {
+                // It is whatever its subject is, so an order of numbers holds too.
+                let is_root = roots.contains(&expr);
+                roots.extend(is_root.then_some(arguments[0]));
+                pending.push(arguments[0]);
             }
-            _ => {}
+            other => pending.extend(other.choices()),
         }
     }
     found

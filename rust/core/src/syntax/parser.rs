@@ -3,9 +3,11 @@
 use rustc_hash::FxHashSet;
 use typed_index_collections::TiVec;
 
-use super::calls::{is_function, takes_names};
+use super::calls::{argument_names, is_function};
 use super::lexer::{Lexer, Token};
-use super::{Expr, ExprId, Formula, Mode, Orders, Resolver, Span, Symbol, Use, VarId, deeper};
+use super::{
+    Expr, ExprId, Formula, Mode, Orders, Resolver, Setting, Span, Symbol, Use, VarId, deeper,
+};
 use crate::error::{Error, Kind, Result};
 use crate::limits;
 use crate::value::{Comparison, Function, Operator, Value};
@@ -38,6 +40,8 @@ pub(super) struct Parser<'t, 'r> {
     /// Where the last token taken ends.
     pub(super) end: usize,
     depth: usize,
+    /// Whether the text here is an equation, or stands for one after `:=`.
+    pub(super) may_draw: bool,
     pub(super) exprs: TiVec<ExprId, (Expr, Span)>,
     pub(super) shares: bool,
 }
@@ -60,6 +64,7 @@ impl<'t, 'r> Parser<'t, 'r> {
             span: 0..0,
             end: 0,
             depth: 0,
+            may_draw: mode == Mode::Equation,
             exprs,
             shares: false,
         }
@@ -84,6 +89,7 @@ impl<'t, 'r> Parser<'t, 'r> {
                 Ok(Formula { text: text.into(), exprs, root, shares, any_mechanism })
             }
             Token::Mark("=") => Err(self.fault(&self.span, Kind::StrayEquals)),
+            Token::Mark(":=") => Err(self.fault(&self.span, Kind::StrayMechanism)),
             Token::Mark(",") => Err(self.fault(&self.span, Kind::StrayComma)),
             Token::Name(..) => Err(self.fault(&self.span, Kind::StrayName)),
             _ => Err(self.fault(&self.span, Kind::ExpectedOperator)),
@@ -348,8 +354,7 @@ impl<'t, 'r> Parser<'t, 'r> {
             Token::Literal(value) => Expr::Literal(value),
             Token::Name(name, quoted) if self.accept("(")? => {
                 let is_world = self.sees(")") || self.sees_setting();
-                // An equation names no world, so there `binomial(n=5, p=0.3)` is a call.
-                if !quoted && (!is_world || self.mode == Mode::Equation && takes_names(&name)) {
+                if !quoted && (!is_world || self.sees_named_argument(&name)) {
                     return self.call(&name, &span);
                 }
                 self.world(&name, &span)?
@@ -407,7 +412,16 @@ impl<'t, 'r> Parser<'t, 'r> {
 
     fn sees_setting(&self) -> bool {
         let after = self.text[self.span.end..].trim_start();
-        matches!(self.token, Token::Name(..)) && after.starts_with('=') && !after.starts_with("==")
+        let sets = after.starts_with(":=") || after.starts_with('=') && !after.starts_with("==");
+        matches!(self.token, Token::Name(..)) && sets
+    }
+
+    /// Whether the bracket just taken opens a call such as `binomial(n=5, p=0.3)`, and no world.
+    fn sees_named_argument(&self, function: &str) -> bool {
+        let is_first = |name: &&str| matches!(&self.token, Token::Name(first, _) if first == name);
+        argument_names(function).is_some_and(|names| {
+            self.mode == Mode::Equation || self.may_draw && names.iter().any(is_first)
+        })
     }
 
     fn world(&mut self, name: &str, span: &Span) -> Result<Expr> {
@@ -433,8 +447,13 @@ impl<'t, 'r> Parser<'t, 'r> {
             if !seen.insert(set) {
                 return Err(self.fault(&span, Kind::SetTwice { variable: name[..].into() }));
             }
-            self.expect("=")?;
-            settings.push((set, self.value(Level::Cases)?));
+            let (is_mechanism, outside) = (self.accept(":=")?, self.may_draw);
+            if !is_mechanism {
+                self.expect("=")?;
+            }
+            self.may_draw |= is_mechanism;
+            settings.push(Setting { var: set, to: self.value(Level::Cases)?, is_mechanism });
+            self.may_draw = outside;
             if !self.accept(",")? {
                 break;
             }

@@ -119,6 +119,18 @@ pub fn value_at(place: u32) -> Value {
     })
 }
 
+/// Makes the steps that an engine has put on the tape values of the language, to compute on with.
+pub fn evaluate_engine_steps() -> Result<()> {
+    for place in 0..TAPE.with_borrow(|tape| tape.steps.len() as u32) {
+        if !TAPE.with_borrow(|tape| tape.is_in_language(place))
+            && let step @ Step::Binary(operator, a, b) = step_at(place)
+        {
+            valued(step, operator.apply(&value_at(a), &value_at(b))?);
+        }
+    }
+    Ok(())
+}
+
 /// A place's value at a random point, where functions have arbitrary values. What holds
 /// there holds at every point.
 pub(super) fn residue_at(place: u32) -> Residue {
