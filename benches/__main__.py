@@ -15,6 +15,7 @@ TABLES = [
     "loading",
     "planner",
     "scale",
+    "processes",
     "verification",
     "sweeps",
     "bounds",
