@@ -1,16 +1,22 @@
 """`exactscm audit`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
+import pandas as pd
 
 from exactscm.cli.inputs import open_model, typed_roles, typed_value
 from exactscm.cli.options import json_option, name_list, run_options, set_option
 from exactscm.cli.output import show, show_json
 from exactscm.fairness import audit
 from exactscm.fairness.arguments import variable
-from exactscm.fairness.summary import as_grid
-from exactscm.render.terminal import table
+from exactscm.render.numbers import Style
+from exactscm.render.summary import Grid
+from exactscm.render.terminal import table_pieces
+
+CELLS = 1 << 16
+"""The cells of a table that are written at a time."""
 
 
 @click.command("audit")
@@ -99,7 +105,33 @@ def command(
         return
     frame = found.error_parts() if key is None else found.table(key)
     if as_json:
-        content = frame.to_dict("tight")
-        show_json({k: content[k] for k in ("index_names", "index", "columns", "data")})
+        index = (row for block in _blocks(frame) for row in block.index.tolist())
+        data = (r for b in _blocks(frame) for r in b.itertuples(index=False, name=None))
+        names = {"index_names": list(frame.index.names), "index": index}
+        show_json({**names, "columns": list(frame.columns), "data": data})
     else:
-        click.echo(table(as_grid(frame)))
+        for piece in table_pieces(lambda: _grids(frame)):
+            click.echo(piece)
+
+
+def _blocks(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    rows = max(1, CELLS // (frame.index.nlevels + frame.shape[1]))
+    return (frame.iloc[at : at + rows] for at in range(0, len(frame), rows))
+
+
+def _grids(frame: pd.DataFrame) -> Iterator[Grid]:
+    """One of an audit's tables, a block at a time. Only the first has the header."""
+    writers: list[Any] = [str] * frame.index.nlevels
+    for name, column in frame.items():
+        if name in ("model", "other"):
+            writers.append(str)
+        else:
+            values = column.tolist()
+            writers.append(Style([*values, type(values[0])(1)], signed=False).level)
+    for place, block in enumerate(_blocks(frame)):
+        flat = block.reset_index(allow_duplicates=True)
+        pairs = zip(writers, flat.items(), strict=True)
+        columns = [map(write, column.tolist()) for write, (_, column) in pairs]
+        rows = [list(row) for row in zip(*columns, strict=True)]
+        header = [] if place else list(flat.columns)
+        yield Grid(header, rows, "<" + ">" * (len(columns) - 1))

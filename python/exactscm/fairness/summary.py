@@ -1,14 +1,11 @@
 """An audit for people, and for programs. A key that is refused gives its reason."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from exactscm.render.export import exact_text
 from exactscm.render.numbers import Style, to_float
 from exactscm.render.summary import Grid, Summary, by_reason, coupling_note
 from exactscm.values import Number, Value, listing
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Worst(NamedTuple):
@@ -104,18 +101,3 @@ def _place(worst: Worst) -> str:
     if worst.model is not None:
         parts.append(f"model {worst.model}")
     return ", ".join(parts)
-
-
-def as_grid(frame: "pd.DataFrame") -> Grid:
-    """One of an audit's tables, for a terminal."""
-    flat = frame.reset_index(allow_duplicates=True)
-    columns = []
-    for place, (name, column) in enumerate(flat.items()):
-        values = column.tolist()
-        if place < frame.index.nlevels or name in ("model", "other"):
-            columns.append([str(value) for value in values])
-        else:
-            style = Style([*values, type(values[0])(1)], signed=False)
-            columns.append([style.level(value) for value in values])
-    rows = [list(row) for row in zip(*columns, strict=True)]
-    return Grid(list(flat.columns), rows, "<" + ">" * (len(columns) - 1))

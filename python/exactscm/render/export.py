@@ -24,9 +24,17 @@ def dumps(content: Any) -> str:
 
 
 def json_pieces(content: Any, indent: str = "") -> Iterator[str]:
-    """The text of `dumps` in pieces, so that a large array is never text at once."""
+    """The text of `dumps` in pieces, so that a large array is never text at once.
+
+    An iterator becomes a list, with an item on each line.
+    """
     if is_array(content):
         yield from _array_pieces(content)
+    elif isinstance(content, Iterator):
+        yield "["
+        for place, item in enumerate(content):
+            yield f"{',' * (place > 0)}\n{indent}  {json.dumps(_plain(item))}"
+        yield f"\n{indent}]"
     elif isinstance(content, dict) and content:
         inner = f"{indent}  "
         for place, (key, value) in enumerate(content.items()):

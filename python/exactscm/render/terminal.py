@@ -1,5 +1,7 @@
 """A summary as plain text."""
 
+from collections.abc import Callable, Iterable, Iterator
+from itertools import zip_longest
 from textwrap import fill
 from unicodedata import category, east_asian_width
 
@@ -16,18 +18,30 @@ def render(summary: Summary) -> str:
 
 def table(grid: Grid) -> str:
     """Aligned columns, with the first one indented under its heading."""
-    rows = [[f"  {first}", *rest] for first, *rest in grid.rows]
-    if any(grid.header):
-        rows.insert(0, grid.header)
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(table_pieces(lambda: [grid]))
+
+
+def table_pieces(blocks: Callable[[], Iterable[Grid]]) -> Iterator[str]:
+    """One table, from blocks of rows that are made twice: to measure and to show."""
+    widths: list[int] = []
+    for grid in blocks():
+        own = (max(map(_width, column)) for column in zip(*_cells(grid), strict=True))
+        widths = [max(pair) for pair in zip_longest(widths, own, fillvalue=0)]
 
     def padded(cell: str, width: int, align: str) -> str:
         room = " " * (width - _width(cell))
         return cell + room if align == "<" else room + cell
 
-    lines = ("   ".join(map(padded, row, widths, grid.align)) for row in rows)
-    return "\n".join(line.rstrip() for line in lines)
+    for grid in blocks():
+        lines = ("   ".join(map(padded, r, widths, grid.align)) for r in _cells(grid))
+        yield "\n".join(line.rstrip() for line in lines)
+
+
+def _cells(grid: Grid) -> list[list[str]]:
+    rows = [[f"  {first}", *rest] for first, *rest in grid.rows]
+    if any(grid.header):
+        rows.insert(0, grid.header)
+    return [[printable(cell) for cell in row] for row in rows]
 
 
 def printable(text: str) -> str:
