@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from exactscm import files
 from exactscm.arguments import ALPHA
-from exactscm.errors import QueryError
+from exactscm.errors import QueryError, within_memory
 from exactscm.scm import SCM, typed
 from exactscm.values import Value
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from exactscm.tabular.weighting import Weighting
 
 
+@within_memory
 def load(path: str | PathLike[str]) -> SCM:
     """Read a model from a `.toml` file, or a Bayesian network as a model of tables.
 
@@ -26,6 +27,7 @@ def load(path: str | PathLike[str]) -> SCM:
     return files.load(SCM, path)
 
 
+@within_memory
 def fit(
     df: Any,
     graph: "GraphLike",
@@ -46,6 +48,7 @@ def fit(
     return typed(SCM(endogenous=tables, roles=roles), column_types)
 
 
+@within_memory
 def bounds(
     df: Any,
     graph: "GraphLike | None" = None,
@@ -97,6 +100,7 @@ def bounds(
     return Bounds.of(Source.of_model(df, assume), query, given)
 
 
+@within_memory
 def from_pgmpy(network: Any) -> SCM:
     """The model of a pgmpy `DiscreteBayesianNetwork`.
 
@@ -108,6 +112,7 @@ def from_pgmpy(network: Any) -> SCM:
     return SCM(endogenous=pgmpy_tables(network))
 
 
+@within_memory
 def from_pyagrum(network: Any) -> SCM:
     """The model of a pyAgrum `BayesNet`. Its states are its labels, which are strings.
 

@@ -1,5 +1,14 @@
 """The refusals. Each names the variable, column or line at fault, and what to do."""
 
+import sys
+from collections.abc import Callable, Container
+from functools import cached_property, wraps
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 class Error(Exception):
     """The base of every refusal.
@@ -53,6 +62,46 @@ class DataError(Error):
 def out_of_memory() -> TooLarge:
     """What a call raises in place of a MemoryError."""
     return TooLarge("this process ran out of memory; ask for less at a time")
+
+
+def within_memory(call: Callable[P, T]) -> Callable[P, T]:
+    """Make a public call refuse with `TooLarge` wherever Python runs out of memory."""
+
+    @wraps(call)
+    def guarded(*args: P.args, **options: P.kwargs) -> T:
+        earlier = sys.exception()
+        try:
+            return call(*args, **options)
+        except MemoryError:
+            pass
+        except Error as refusal:
+            # Code that calls other libraries blames any failure on its input.
+            cause = refusal.__context__
+            if cause is earlier or not isinstance(cause, MemoryError):
+                raise
+        # Raised out here, it holds no frame of the call, whose memory is so freed.
+        raise out_of_memory()
+
+    return guarded
+
+
+class WithinMemory:
+    """Puts a subclass's public methods and cached properties `within_memory`.
+
+    Those named in `bare` take microseconds, and see to it further down.
+    """
+
+    __slots__ = ()
+
+    def __init_subclass__(cls, bare: Container[str] = (), **options: Any) -> None:
+        for name, member in list(vars(cls).items()):
+            if name.startswith("_") or name in bare:
+                continue
+            if isinstance(member, FunctionType):
+                setattr(cls, name, within_memory(member))
+            elif isinstance(member, cached_property):
+                member.func = within_memory(member.func)
+        super().__init_subclass__(**options)
 
 
 def needs_extra(what: str, extra: str) -> str:

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound="SCM")
 
 
-class SCM(Model, Result):
+class SCM(Model, Result, bare=("prob", "mean", "plan")):
     """A finite structural causal model. It is immutable, and it pickles.
 
     `exogenous` and `endogenous` map names to equations, in any order. An equation is

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
-from exactscm.errors import ModelError
+from exactscm.errors import ModelError, within_memory
 from exactscm.values import SparseRow, Value, as_value, brief
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Table:
     __slots__ = ("_definition", "_ordered")
     _definition: "_Table"
 
+    @within_memory
     def __init__(
         self,
         parents: Iterable[str],

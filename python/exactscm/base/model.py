@@ -60,10 +60,7 @@ class Model(Structure):
 
         texts = joint_expressions(expressions)
         columns, masses = self.answer("joint", options, texts, evidence(given))
-        try:
-            return series(columns, texts, masses)  # type: ignore[no-any-return]
-        except MemoryError:
-            raise out_of_memory() from None
+        return series(columns, texts, masses)  # type: ignore[no-any-return]
 
     def marginals(
         self, given: str | None = None, **options: Unpack[Options]

@@ -18,12 +18,11 @@ from typing import Self
 import numpy as np
 
 from exactscm.base import progress
-from exactscm.bounding.memory import within_memory
 from exactscm.bounding.polynomial import Polynomial, Scalar
 from exactscm.bounding.problem import Problem
 from exactscm.bounding.search import NOISE, End, Search
 from exactscm.bounding.simplex import fractions
-from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge
+from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge, within_memory
 
 FINEST = 1e-11
 """The least probability that floats can tell from 0, and their error in a mean."""
@@ -50,11 +49,10 @@ class Range:
     def __init__(self, problem: Problem, query: str, given: str | None) -> None:
         self.problem = problem = problem.copy()
         self.query, self.given = query, given
-        with within_memory():
-            self._sums = sums = Polynomial.of(problem, query, given)
-            for place in problem.rows:
-                problem.pin_rows(place, sums.events[place])
-            self._search = search = self._solve()
+        self._sums = sums = Polynomial.of(problem, query, given)
+        for place in problem.rows:
+            problem.pin_rows(place, sums.events[place])
+        self._search = search = self._solve()
         lower, upper = (self.value(end) for end in search.outer)
         if upper - lower <= self.errors[2]:
             lower = upper = (lower + upper) / 2
@@ -80,11 +78,11 @@ class Range:
         return [float(self.value(end)) for end in self._sums.range]
 
     @cached_property
+    @within_memory
     def models(self) -> tuple[End, End] | None:
         """The models that reach furthest. None if none was found."""
         try:
-            with within_memory():
-                return self._search.models()
+            return self._search.models()
         finally:
             progress.finish()
 

@@ -21,7 +21,6 @@ from exactscm.bounding.confidence import (
     intervals,
     replicates,
 )
-from exactscm.bounding.memory import within_memory
 from exactscm.bounding.ranges import Range
 from exactscm.bounding.source import Source
 from exactscm.bounding.witnesses import witness
@@ -137,8 +136,7 @@ class Bounds(Result):
         if self.inner is None or self._range.models is None:
             return None
         ends = self._range.models[:: self._sign]
-        with within_memory():
-            return witness(self._range, ends[0]), witness(self._range, ends[1])
+        return witness(self._range, ends[0]), witness(self._range, ends[1])
 
     @property
     def notes(self) -> list[str]:

@@ -10,7 +10,6 @@ from exactscm.arguments import ALPHA, names_of, text
 from exactscm.base.model import Model
 from exactscm.bounding.block import Diagram
 from exactscm.bounding.joint_fit import fit_jointly
-from exactscm.bounding.memory import within_memory
 from exactscm.bounding.problem import Problem, judge, of_data, of_model
 from exactscm.bounding.reading import Reader
 from exactscm.bounding.samples import Samples
@@ -28,8 +27,7 @@ class Source:
 
     @classmethod
     def of_model(cls, model: Model, assume: object) -> Self:
-        with within_memory():
-            return cls(of_model(model, _assumptions(assume)))
+        return cls(of_model(model, _assumptions(assume)))
 
     @classmethod
     def of_data(
@@ -55,8 +53,7 @@ class Source:
         parsed, texts = Graph(graph), _assumptions(assume)
         named = _core.names_in(text("the query", query))
         outcome = next((name for name in parsed.order[::-1] if name in named), None)
-        with within_memory():
-            samples = Reader(parsed, outcome, **reading).read(df)
+        samples = Reader(parsed, outcome, **reading).read(df)
         return cls._fitted(kind, samples, parsed.numbered(), texts, float(alpha))
 
     @classmethod
@@ -68,9 +65,8 @@ class Source:
         assume: Sequence[str],
         alpha: float,
     ) -> Self:
-        with within_memory():
-            problem = of_data(kind, samples, diagram, assume)
-            fit_jointly(problem)
+        problem = of_data(kind, samples, diagram, assume)
+        fit_jointly(problem)
         judge(problem.misfits, samples.are_counts, alpha)
         return cls(problem, (samples, diagram))
 

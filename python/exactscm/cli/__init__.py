@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TextIO
 import click
 
 from exactscm import _core
-from exactscm.errors import Error
+from exactscm.errors import Error, within_memory
 from exactscm.render.terminal import printable
 from exactscm.values import suggestion
 
@@ -43,7 +43,7 @@ class _Main(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with _statuses():
-            return super().invoke(ctx)
+            return within_memory(super().invoke)(ctx)
 
 
 def _prepare_stdout() -> None:

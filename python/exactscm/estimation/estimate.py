@@ -10,7 +10,7 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from exactscm.arguments import checked_seed, names_of
-from exactscm.errors import QueryError
+from exactscm.errors import QueryError, within_memory
 from exactscm.estimation import trimming
 from exactscm.estimation.influence import Findings
 from exactscm.estimation.linear import linear
@@ -45,6 +45,7 @@ _CELLS_SUFFICE = 0.9
 _thread_pools = cache(ThreadpoolController)
 
 
+@within_memory
 def estimate(
     df: pd.DataFrame,
     *,

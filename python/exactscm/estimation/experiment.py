@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from exactscm.arguments import names_of
-from exactscm.errors import DataError, NotIdentified, QueryError
+from exactscm.errors import DataError, NotIdentified, QueryError, within_memory
 from exactscm.estimation.influence import Linearised, Unsupported, contrast
 from exactscm.estimation.onestep import shares_in
 from exactscm.estimation.plugin import CellMeans, fewest_donors, two_point_cells
@@ -26,6 +26,7 @@ _UNUSED = 4
 """The arm of a unit assigned neither x0 nor x1. The others are a + 2 × (w is held)."""
 
 
+@within_memory
 def estimate_experiment(
     df: pd.DataFrame,
     *,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from exactscm.base.options import lasting
-from exactscm.errors import QueryError
+from exactscm.errors import QueryError, within_memory
 from exactscm.explanation.model_report import ModelReport
 from exactscm.explanation.result import Explanation
 from exactscm.explanation.roles import RoleArguments
@@ -36,6 +36,7 @@ class SweptExplanation(ModelReport[SweepArray]):
     A measure is NaN at a point where a group that it conditions on has probability 0.
     """
 
+    @within_memory
     def __init__(
         self,
         model: SCM,

@@ -15,7 +15,7 @@ import numpy as np
 from exactscm.arguments import checked_count, text
 from exactscm.arrays import Floats
 from exactscm.base.options import Options
-from exactscm.errors import QueryError, TooLarge
+from exactscm.errors import QueryError, TooLarge, within_memory
 from exactscm.explanation.roles import resolve_roles
 from exactscm.measures import term
 from exactscm.render.numbers import NOISE
@@ -111,6 +111,7 @@ class Tailored(Result):
         return Summary(notes=[("", line) for line in lines])
 
 
+@within_memory
 def tailor(
     model: SCM,
     parameter: str,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Unpack
 from exactscm._core import literal, quote
 from exactscm.arguments import checked_count, several
 from exactscm.base.options import Options, convert
-from exactscm.errors import QueryError, TooLarge
+from exactscm.errors import QueryError, TooLarge, within_memory
 from exactscm.fairness import arguments
 from exactscm.fairness.costs import Menu, menu
 from exactscm.notation import counterfactual, fresh_names, holds
@@ -30,6 +30,7 @@ class Action(NamedTuple):
     probability: Number
 
 
+@within_memory
 def recourse(
     model: SCM,
     given: str | Mapping[str, Value],

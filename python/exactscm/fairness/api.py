@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from exactscm.arguments import several
 from exactscm.base.options import Options, convert
-from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge
+from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge, within_memory
 from exactscm.fairness import arguments
 from exactscm.fairness.paths import Paths
 from exactscm.fairness.result import Audit, Pair
@@ -17,6 +17,7 @@ from exactscm.values import Value, brief
 MOST_GROUPS = 200
 
 
+@within_memory
 def audit(
     model: SCM | Sequence[SCM] | Mapping[str, SCM],
     x: str | None = None,

@@ -5,7 +5,7 @@ from typing import Any
 
 from exactscm._core import literal
 from exactscm.arguments import several
-from exactscm.errors import QueryError, TooLarge
+from exactscm.errors import QueryError, TooLarge, within_memory
 from exactscm.fairness.arguments import checked_model, plain, variable
 from exactscm.notation import counterfactual
 from exactscm.scm import SCM
@@ -19,6 +19,7 @@ ANY = "..."
 Path = tuple[str, ...]
 
 
+@within_memory
 def path_term(model: SCM, paths: Any, *, x: str, y: str, on: Value, off: Value) -> str:
     """The text of `y` where `x` is `on` along `paths`, and `off` along all others.
 

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exactscm._core import quote
-from exactscm.errors import Error, ImpossibleEvidence, QueryError, UnknownKey
+from exactscm.errors import (
+    Error,
+    ImpossibleEvidence,
+    QueryError,
+    UnknownKey,
+    within_memory,
+)
 from exactscm.fairness import gaps, strata
 from exactscm.fairness.arguments import state
 from exactscm.fairness.error_rates import error_parts
@@ -73,6 +79,7 @@ class Audit(Result, Mapping[str, Any]):
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and (key == "unaware" or key in self._measures)
 
+    @within_memory
     def __getitem__(self, key: str) -> Any:
         if isinstance(key, str) and key == "unaware":
             subjects = (subject for subject, _ in self._subjects.values())

@@ -5,13 +5,14 @@ from typing import Unpack
 
 from exactscm._core import literal, quote
 from exactscm.base.options import Options
-from exactscm.errors import QueryError
+from exactscm.errors import QueryError, within_memory
 from exactscm.fairness.arguments import checked_model, plain, variable
 from exactscm.notation import counterfactual
 from exactscm.scm import SCM
 from exactscm.values import Number, Value, brief
 
 
+@within_memory
 def shift_effect(
     model: SCM,
     shift: Mapping[str, Value],

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from exactscm._core import quote
 from exactscm.base.structure import Structure
-from exactscm.errors import ModelError
+from exactscm.errors import ModelError, WithinMemory, within_memory
 from exactscm.graphs.edges import Edges
 from exactscm.graphs.mixed import MixedGraph
 from exactscm.graphs.text import HOW, parse
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 GraphLike: TypeAlias = "str | Graph | nx.DiGraph[str] | Iterable[Sequence[str]]"
 
 
-class Graph(MixedGraph[str]):
+class Graph(WithinMemory, MixedGraph[str]):
     """An acyclic graph, whose two-headed edges stand for hidden common causes.
 
     It reads text, dagitty's text, a networkx `DiGraph`, or a list of edges such as
@@ -31,6 +31,7 @@ class Graph(MixedGraph[str]):
     Z -> X; X -> Y; X <-> Y
     """
 
+    @within_memory
     def __init__(self, graph: GraphLike, *, keep: Collection[str] = ()) -> None:
         found = graph if isinstance(graph, Graph) else _read(graph).projected(keep)
         if not found.parents:

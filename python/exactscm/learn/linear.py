@@ -9,7 +9,7 @@ from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from exactscm.arrays import Floats
-from exactscm.errors import QueryError, TooLarge
+from exactscm.errors import QueryError, TooLarge, WithinMemory
 from exactscm.learn.columns import Columns, standardize
 from exactscm.learn.families import Family
 from exactscm.learn.inputs import read_frame, refusing
@@ -80,7 +80,7 @@ def total(*terms: Derivatives) -> Derivatives:
     return sum(values), np.sum(gradients, axis=0), np.sum(hessians, axis=0)
 
 
-class LinearScore(BaseEstimator):
+class LinearScore(WithinMemory, BaseEstimator):
     """`coef_` and `intercept_` are in the features' own units."""
 
     columns_: Columns

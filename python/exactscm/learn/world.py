@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from exactscm.arrays import Floats, Ints
+from exactscm.errors import WithinMemory
 from exactscm.learn.columns import Columns
 from exactscm.learn.inputs import BadData, check_fitted, read_frame
 
@@ -33,7 +34,7 @@ class Cases(NamedTuple):
     values: Floats
 
 
-class FairTransformer(TransformerMixin, BaseEstimator, ABC):
+class FairTransformer(WithinMemory, TransformerMixin, BaseEstimator, ABC):
     """A transformer whose output the protected columns do not cause."""
 
     @abstractmethod

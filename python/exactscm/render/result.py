@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from exactscm.errors import QueryError
+from exactscm.errors import QueryError, WithinMemory, within_memory
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from exactscm.render.summary import Summary
 
 
-class Result:
+class Result(WithinMemory):
     """A subclass gives `summary` and `to_dict`, and may give `picture`.
 
     It holds no state, and loads nothing until it is shown. List it first among the
@@ -48,6 +48,7 @@ class Result:
             write_text(path, html, QueryError)
         return html
 
+    @within_memory
     def __str__(self) -> str:
         from exactscm.render.terminal import render
 
@@ -56,6 +57,7 @@ class Result:
     def __repr__(self) -> str:
         return str(self)
 
+    @within_memory
     def _repr_html_(self) -> str:
         from exactscm.render.page import fragment
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from exactscm.arguments import LEVEL, checked_count, checked_level, checked_seed
 from exactscm.base.options import Options
-from exactscm.errors import DataError, Error, NotIdentified, QueryError
+from exactscm.errors import DataError, Error, NotIdentified, QueryError, within_memory
 from exactscm.estimation.result import Estimate
 from exactscm.explanation import explain
 from exactscm.measures import KEYS
@@ -22,6 +22,7 @@ from exactscm.values import Value, brief, suggestion
 MOST_REPEATS = 1_000_000
 
 
+@within_memory
 def crosscheck(
     model: SCM,
     estimator: Callable[[pd.DataFrame], Mapping[str, Any]],

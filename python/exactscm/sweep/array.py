@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from exactscm.errors import QueryError
+from exactscm.errors import QueryError, WithinMemory
 from exactscm.sweep.points import Points
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class SweepArray(np.ndarray[Any, np.dtype[Any]]):
+class SweepArray(WithinMemory, np.ndarray[Any, np.dtype[Any]]):
     """One number at each point of a sweep, with an axis for each parameter of a grid.
 
     Arithmetic with numbers, and with arrays over the same points, keeps the points.

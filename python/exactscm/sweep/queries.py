@@ -9,7 +9,7 @@ import numpy as np
 
 from exactscm._core import names_in
 from exactscm.base.model import Model
-from exactscm.errors import UnknownKey
+from exactscm.errors import UnknownKey, within_memory
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
 from exactscm.sweep.array import SweepArray
@@ -28,6 +28,7 @@ SHOWN = 40
 """The most values that a printed distribution lists."""
 
 
+@within_memory
 def mean(
     model: Model,
     expression: str,
