@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 __all__ = [
     "BranchDone",
+    "Estimand",
     "Expansion",
     "Model",
     "Options",
@@ -196,6 +197,10 @@ class Question:
         self, options: Options
     ) -> tuple[Literal["enumerate", "eliminate"], float, float, float, float]:
         """The fields of `xs.Plan`."""
+    def magnitude(self, options: Options) -> float:
+        """The size of the numbers that a mean adds up. Its rounding grows with it."""
+    def residue(self, options: Options) -> tuple[int, int]:
+        """A mean modulo this process's prime, and that prime."""
     def sweep(
         self,
         columns: Sequence[tuple[str, NDArray[np.float64]]],
@@ -222,6 +227,36 @@ class Question:
 
         Those are partials, row by row as in `Model.definition`, for each table
         that the question reads. Only their differences within a row have meaning.
+        """
+
+_Reading: TypeAlias = tuple[str, str | None]
+"""A query's text, and its variable if it is nothing but one, in some world."""
+
+_Part: TypeAlias = tuple[_Reading, list[tuple[_Reading, _Value]]]
+"""A text, and its clauses if it is all of the form `Y(X=1) == 0 and Z == 1`."""
+
+@final
+class Estimand:
+    """A formula or a claim. A sum over a variable of `states` takes those values."""
+
+    def __new__(
+        cls, model: Model, text: str, states: dict[str, Sequence[_Value]]
+    ) -> Self: ...
+    def terms(self) -> list[tuple[bool, _Part, _Part | None, bool]]:
+        """For each: whether it is a P, its query and evidence, and whether it draws."""
+    def steps(self) -> list[tuple[str, list[int], _Value | None]]:
+        """Each step's name, the places of its operands, and what a leaf holds.
+
+        The leaves are Constant, Term and Parameter. And, Or and Choose (a condition and
+        two results) are lazy. The rest are the variants of the core's `Function`,
+        `Operator` and `Comparison`. The last step gives the result.
+        """
+    def summed(self) -> list[str]:
+        """The variables whose states its sums run over."""
+    def value(self, model: Model, terms: Sequence[_Value | None]) -> _Number:
+        """The result at a model's parameters: a Fraction, unless it is irrational.
+
+        A term is None where its evidence is impossible. Times 0, it is then 0.
         """
 
 _Event: TypeAlias = Sequence[tuple[int, int, int]]

@@ -151,6 +151,38 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         texts = joint_expressions(expressions)
         return queries.distribution(self, texts, evidence(given), over, options)
 
+    @overload
+    def evaluate(
+        self, formula: str, *, over: None = None, **options: Unpack[Options]
+    ) -> Number | bool: ...
+    @overload
+    def evaluate(
+        self, formula: str, *, over: "Over", **options: Unpack[Options]
+    ) -> "SweepArray": ...
+    def evaluate(
+        self, formula: str, *, over: "Over | None" = None, **options: Unpack[Options]
+    ) -> Any:
+        """The value of arithmetic on `P(...)` and `E(...)`, or whether a claim holds.
+
+        Evidence goes in `given=`, and `sum`, `min` and `max` run over a variable's
+        states. A comparison is decided exactly, even without `exact=True`.
+
+        >>> m = SCM(endogenous={"X": "bernoulli(0.5)", "Y": "bernoulli(0.2 + 0.5*X)"})
+        >>> m.evaluate("E(Y(X=1)) / E(Y(X=0))", exact=True)
+        Fraction(7, 2)
+        >>> m.evaluate("E(Y) == sum(P(X == x) * E(Y, given=X == x) for x in X)")
+        True
+        """
+        formula = text("the formula", formula)
+        if over is None:
+            from exactscm.formulas.evaluate import evaluate
+            from exactscm.formulas.formula import Formula
+
+            return evaluate(self, Formula(self, formula), options)
+        from exactscm.formulas.swept import evaluate_over
+
+        return evaluate_over(self, formula, over, options)
+
     def plan(
         self, expression: str, given: str | None = None, **options: Unpack[Options]
     ) -> "Plan":

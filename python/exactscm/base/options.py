@@ -45,7 +45,7 @@ def convert(options: Mapping[str, Any], **relay: Any) -> _core.Options:
         if name not in Options.__annotations__:
             hint = suggestion(name, Options.__annotations__)
             if name == "over":
-                hint = "only prob, mean, distribution and explain sweep"
+                hint = "only prob, mean, evaluate, distribution and explain sweep"
             raise QueryError(f"there is no option {name!r}: {hint}")
     if (executor := options.get("executor")) is not None:
         _check_executor(executor)

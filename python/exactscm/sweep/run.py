@@ -58,7 +58,7 @@ def sweep(
 
 
 @contextmanager
-def _naming(point: Mapping[str, Value]) -> Iterator[None]:
+def naming(point: Mapping[str, Value]) -> Iterator[None]:
     """Make a refusal say at which point it arose."""
     try:
         yield
@@ -130,9 +130,9 @@ def _rebuilding(
         rest = {name: values for name, values in rows.items() if name not in fixed}
         # Where all are fixed, a grid of no axes is the one point that is left.
         left = Points(rest, is_grid=not rest)
-        with _naming(point):
+        with naming(point):
             there = model.changed(parameters=point)
-        with _naming({name: point[name] for name in fixed}):
+        with naming({name: point[name] for name in fixed}):
             return places, sweep(there, ask, left, options)
 
     return _joined(map(part, groups.indices.values()), ask, points, options)

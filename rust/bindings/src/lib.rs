@@ -6,6 +6,7 @@ mod bounds;
 mod convert;
 mod equations;
 mod errors;
+mod estimand;
 mod model;
 mod options;
 mod question;
@@ -24,6 +25,8 @@ mod _core {
     use super::bounds::{Expansion, Responses, expand};
     use super::convert::{Text, Value};
     use super::errors::refusal;
+    #[pymodule_export]
+    use super::estimand::Estimand;
     #[pymodule_export]
     use super::model::Model;
     #[pymodule_export]

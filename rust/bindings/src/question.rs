@@ -114,6 +114,15 @@ impl Question {
         options.run(py, |context, _| self.core.plan(self.model(), context)).map(answers::plan)
     }
 
+    fn magnitude(&self, py: Python, options: &Options) -> PyResult<f64> {
+        options.run(py, |context, _| self.core.magnitude(self.model(), context))
+    }
+
+    fn residue(&self, py: Python, options: &Options) -> PyResult<(u64, u64)> {
+        self.check(&[(0, None)])?;
+        options.run(py, |context, _| self.core.residue(self.model(), context))
+    }
+
     fn sweep<'py>(
         &self,
         py: Python<'py>,

@@ -4,6 +4,8 @@
 pub const NESTING: usize = 10_000;
 /// Entries that rewriting nested look-ups may add to one expression.
 pub const REWRITTEN: usize = 1 << 20;
+/// Bytes of text that the sums of one formula unroll to.
+pub const UNROLLED: usize = 1 << 23;
 /// Bits in the numerator or the denominator of a value.
 pub const NUMBER_BITS: usize = 1 << 16;
 /// The size of the natural logarithm of an irrational value.

@@ -183,6 +183,15 @@ kinds! {
         NeverTakes { variable: Name, value: Literal, states: Listing } => "{variable} is never {value}: its states are {states}";
         NeverGives { value: Literal, states: Listing } => "this expression is never {value}: its states are {states}";
 
+        // Formulas
+        TermNotation => "a term is written P(event), E(expression) or, with evidence, P(Y == 1, given=X == 0 and Z == 1)";
+        BarInTerm => "evidence goes in given=, as in P(Y == 1, given=X == 0); for either of two events, write 'or'";
+        SumNotation => "a sum is written sum(P(Z == z) for z in Z), over a variable's states, a list of values or a range";
+        BindsVariable { variable: Name } => "{variable} is a variable, so it cannot also run over values; choose a new name";
+        SumOverIrrationals => "some of these states are irrational, so no literal stands for them; sum over a variable that they come from";
+        VariableOutsideTerm { variable: Name } => "a formula reads {variable} only inside P(...) or E(...)";
+        ComputedIndex => "outside P(...) and E(...), a look-up's index is a constant or the name of a sum; choose with 'if' instead";
+
         // Arguments from Python
         NotText { shown: String } => "expected a name or an expression as a string, not {shown}";
         NotAValue { shown: String } => "{shown} is not a number or a string";
@@ -226,6 +235,7 @@ kinds! {
 
     ImpossibleEvidence {
         ImpossibleEvidence => "the evidence has probability 0, so nothing can be conditioned on it";
+        ImpossibleInTerm { given: String } => "the evidence {given} has probability 0, and the formula needs this term";
         EmptyGroup { variable: Name, value: Literal, group: usize } => "the group x{group} is empty: {variable} == {value} has probability 0; choose a value that occurs";
     }
 
@@ -239,6 +249,7 @@ kinds! {
         TooLargeToCouple { variable: Name } => "the table of {variable} has too many states or rows to be read in several worlds under this coupling; pass coupling=\"monotone\", or merge some states";
         NestsTooDeep => "the expression nests over {} levels deep", limits::NESTING;
         LookupsExpand => "nested look-ups expand to over {} entries; index each with one tuple", limits::REWRITTEN;
+        SumsUnroll => "the formula's sums unroll to over {} bytes of text; sum over fewer variables, or let E(...) do the summing", limits::UNROLLED;
         FileTooLarge { reason: String } => "{reason}";
 
         // Models and lowering

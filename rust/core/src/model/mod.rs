@@ -1,6 +1,7 @@
 //! A structural causal model: named parameters, and an equation for each variable.
 
 mod definition;
+mod estimand;
 mod mechanisms;
 mod reading;
 mod table;
@@ -13,6 +14,7 @@ use rustc_hash::FxBuildHasher;
 use typed_index_collections::{TiVec, ti_vec};
 
 pub use definition::{Definition, Tabulator};
+pub use estimand::Estimand;
 pub(crate) use table::Table;
 pub use table::{Probability, RowSpec, TableSpec};
 pub(crate) use vocabulary::Vocabulary;

@@ -7,6 +7,7 @@ mod reading;
 mod recorded;
 mod request;
 pub(crate) mod resampling;
+mod rounding;
 pub(crate) mod solve;
 
 use dashu_int::UBig;

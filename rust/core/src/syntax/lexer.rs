@@ -38,6 +38,11 @@ impl<'t> Lexer<'t> {
         Self { text, at: 0 }
     }
 
+    /// Goes on from this byte, where a token starts.
+    pub fn seek(&mut self, at: usize) {
+        self.at = at;
+    }
+
     fn rest(&self) -> &'t str {
         &self.text[self.at..]
     }

@@ -8,6 +8,7 @@ mod orders;
 mod parser;
 mod spelling;
 mod tabulated;
+mod terms;
 mod worlds;
 
 use std::ops::{Index, Range};
@@ -21,6 +22,7 @@ use typed_index_collections::TiVec;
 pub(crate) use orders::Orders;
 pub use spelling::quote_name;
 pub use tabulated::{Returned, Tabulated};
+pub use terms::{Part, Term};
 pub(crate) use worlds::Outer;
 
 pub(crate) use crate::stack::deeper;

@@ -5,6 +5,7 @@ use typed_index_collections::TiVec;
 
 use super::calls::{argument_names, is_function};
 use super::lexer::{Lexer, Token};
+use super::terms::Unrolling;
 use super::{
     Expr, ExprId, Formula, Mode, Orders, Resolver, Setting, Span, Symbol, Use, VarId, deeper,
 };
@@ -14,7 +15,7 @@ use crate::value::{Comparison, Function, Operator, Value};
 
 /// How tightly operators bind, loosest first, as in Python.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Level {
+pub(super) enum Level {
     Cases,
     Or,
     And,
@@ -34,9 +35,9 @@ pub(super) struct Parser<'t, 'r> {
     pub(super) mode: Mode,
     pub(super) resolve: &'r mut Resolver<'r>,
     pub(super) orders: &'t Orders,
-    lexer: Lexer<'t>,
-    token: Token<'t>,
-    span: Span,
+    pub(super) lexer: Lexer<'t>,
+    pub(super) token: Token<'t>,
+    pub(super) span: Span,
     /// Where the last token taken ends.
     pub(super) end: usize,
     depth: usize,
@@ -44,6 +45,8 @@ pub(super) struct Parser<'t, 'r> {
     pub(super) may_draw: bool,
     pub(super) exprs: TiVec<ExprId, (Expr, Span)>,
     pub(super) shares: bool,
+    /// Only where the text is a formula of `P(...)` and `E(...)`.
+    pub(super) unrolling: Option<Box<Unrolling<'t>>>,
 }
 
 impl<'t, 'r> Parser<'t, 'r> {
@@ -67,10 +70,11 @@ impl<'t, 'r> Parser<'t, 'r> {
             may_draw: mode == Mode::Equation,
             exprs,
             shares: false,
+            unrolling: None,
         }
     }
 
-    pub fn formula(mut self) -> Result<Formula> {
+    pub fn formula(&mut self) -> Result<Formula> {
         self.advance()?;
         let any_mechanism = self.mode == Mode::Equation
             && matches!(&self.token, Token::Name(name, false) if name == "any_mechanism")
@@ -85,7 +89,8 @@ impl<'t, 'r> Parser<'t, 'r> {
         }
         match self.token {
             Token::End => {
-                let Self { text, exprs, shares, .. } = self;
+                let (text, shares) = (self.text, self.shares);
+                let exprs = std::mem::take(&mut self.exprs);
                 Ok(Formula { text: text.into(), exprs, root, shares, any_mechanism })
             }
             Token::Mark("=") => Err(self.fault(&self.span, Kind::StrayEquals)),
@@ -100,7 +105,7 @@ impl<'t, 'r> Parser<'t, 'r> {
         error.into().pointing(self.text.into(), span.clone()).blaming(self.mode.class())
     }
 
-    fn advance(&mut self) -> Result<Token<'t>> {
+    pub(super) fn advance(&mut self) -> Result<Token<'t>> {
         let (token, span) = self.lexer.next();
         let token = token.map_err(|reason| self.fault(&span, reason))?;
         self.end = std::mem::replace(&mut self.span, span).end;
@@ -108,16 +113,16 @@ impl<'t, 'r> Parser<'t, 'r> {
     }
 
     #[inline]
-    fn sees(&self, mark: &str) -> bool {
+    pub(super) fn sees(&self, mark: &str) -> bool {
         matches!(self.token, Token::Mark(seen) if seen == mark)
     }
 
     #[inline]
-    fn accept(&mut self, mark: &str) -> Result<bool> {
+    pub(super) fn accept(&mut self, mark: &str) -> Result<bool> {
         if self.sees(mark) { self.advance().map(|_| true) } else { Ok(false) }
     }
 
-    fn expect(&mut self, mark: &'static str) -> Result<()> {
+    pub(super) fn expect(&mut self, mark: &'static str) -> Result<()> {
         if self.accept(mark)? {
             Ok(())
         } else {
@@ -131,12 +136,12 @@ impl<'t, 'r> Parser<'t, 'r> {
     }
 
     /// An expression that is a single value.
-    fn value(&mut self, level: Level) -> Result<ExprId> {
+    pub(super) fn value(&mut self, level: Level) -> Result<ExprId> {
         let expr = self.expression(level)?;
         self.scalar(expr)
     }
 
-    fn expression(&mut self, level: Level) -> Result<ExprId> {
+    pub(super) fn expression(&mut self, level: Level) -> Result<ExprId> {
         self.depth += 1;
         if self.depth > limits::NESTING {
             return Err(Kind::NestsTooDeep.into());
@@ -350,7 +355,13 @@ impl<'t, 'r> Parser<'t, 'r> {
 
     fn atom(&mut self) -> Result<ExprId> {
         let span = self.span.clone();
-        let expr = match self.advance()? {
+        let token = self.advance()?;
+        if let (Some(_), Token::Name(name, quoted)) = (&self.unrolling, &token)
+            && let Some(expr) = self.formula_atom(name, *quoted, &span)?
+        {
+            return Ok(expr);
+        }
+        let expr = match token {
             Token::Literal(value) => Expr::Literal(value),
             Token::Name(name, quoted) if self.accept("(")? => {
                 let is_world = self.sees(")") || self.sees_setting();

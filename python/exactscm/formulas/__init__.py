@@ -1,0 +1,1 @@
+"""Arithmetic on probabilities and means: `m.evaluate`."""
