@@ -19,6 +19,7 @@ TABLES = [
     "verification",
     "sweeps",
     "bounds",
+    "theory",
     "data",
     "coverage",
     "bounds_coverage",

@@ -31,14 +31,18 @@ if TYPE_CHECKING:
     from exactscm.learn import NonDescendants as NonDescendants
     from exactscm.learn import Residuals as Residuals
     from exactscm.study.crosscheck import crosscheck
+    from exactscm.theory.check import check
+    from exactscm.theory.random_model import random_model
 
 _LAZY = {
     "Graph": "exactscm.graphs.graph",
     "audit": "exactscm.fairness",
+    "check": "exactscm.theory.check",
     "crosscheck": "exactscm.study.crosscheck",
     "estimate": "exactscm.estimation.estimate",
     "estimate_experiment": "exactscm.estimation.experiment",
     "path_term": "exactscm.fairness",
+    "random_model": "exactscm.theory.random_model",
     "recourse": "exactscm.fairness",
     "shift_effect": "exactscm.fairness",
     "tailor": "exactscm.explanation.tailor",
@@ -69,6 +73,7 @@ __all__ = [
     "TooLarge",
     "audit",
     "bounds",
+    "check",
     "crosscheck",
     "estimate",
     "estimate_experiment",
@@ -78,6 +83,7 @@ __all__ = [
     "from_pyagrum",
     "load",
     "path_term",
+    "random_model",
     "recourse",
     "shift_effect",
     "tailor",

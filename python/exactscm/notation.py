@@ -4,7 +4,7 @@ A world maps each variable that is set to the text of its new value. Names are g
 bare, and get their backticks here.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, islice
 
 from exactscm._core import literal, quote
@@ -37,6 +37,24 @@ def nested(x: str, a: str, b: str, mediators: Iterable[str]) -> dict[str, str]:
 def holds(values: Mapping[str, Value]) -> str:
     """The evidence `X == 1 and Z == 0`."""
     return " and ".join(f"{quote(k)} == {literal(v)}" for k, v in values.items())
+
+
+def categorical(probabilities: Iterable[tuple[Value, Value]]) -> str:
+    """`categorical({0: p, 1: q})`. A probability that is a string is an expression."""
+    pairs = (
+        f"{literal(state)}: {p if isinstance(p, str) else literal(p)}"
+        for state, p in probabilities
+    )
+    return f"categorical({{{', '.join(pairs)}}})"
+
+
+def look_up(index: list[str], entries: Iterable[tuple[Sequence[Value], str]]) -> str:
+    """`{(0, 0): a, (0, 1): b}[X, W]`, or the one entry where there is no index."""
+    if not index:
+        return next(iter(entries))[1]
+    form = "({}): {}" if index[1:] else "{}: {}"
+    lines = (form.format(", ".join(map(literal, key)), text) for key, text in entries)
+    return "{" + ",\n ".join(lines) + f"}}[{', '.join(index)}]"
 
 
 def fresh_names(number: int, *taken: Iterable[str]) -> list[str]:

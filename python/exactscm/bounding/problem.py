@@ -131,7 +131,7 @@ def of_data(
         _assume(problem, assume)
         return problem
 
-    with _in_an_assumption():
+    with in_an_assumption():
         assumed = {name for text in assume for name in _core.names_in(text)}
     problem = with_blocks(assumed)
     if problem.rows:  # The assumptions also bind tables that they cross without naming.
@@ -143,7 +143,8 @@ def of_data(
 
 
 @contextmanager
-def _in_an_assumption() -> Iterator[None]:
+def in_an_assumption() -> Iterator[None]:
+    """Make a refusal say that it arose in one of `assume`."""
     try:
         yield
     except Error as fault:
@@ -166,7 +167,7 @@ def _assume(problem: Problem, assume: Sequence[str]) -> None:
     """Forbid each way in which an assumption can fail."""
     problem.assume = assume
     for text in assume:
-        with _in_an_assumption():
+        with in_an_assumption():
             found = problem.expand(text, None, violation=True)
         events = found.events
         failing = np.array(found.coefficients[::3]) > 0

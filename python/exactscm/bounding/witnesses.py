@@ -18,7 +18,7 @@ from exactscm.bounding.program import Mixture
 from exactscm.bounding.ranges import Range
 from exactscm.bounding.search import End
 from exactscm.errors import Error, TooLarge
-from exactscm.notation import counterfactual, literals
+from exactscm.notation import categorical, counterfactual, literals, look_up
 from exactscm.table import Table
 from exactscm.values import Number, Value
 
@@ -91,7 +91,7 @@ class _Writer:
         name = "_".join(["U", *(problem.names[var] for var in variables)])
         while name in (*self._hidden, *problem.names, *problem.model.parameters):
             name += "_"
-        self._hidden[name] = _draw(enumerate(weights))
+        self._hidden[name] = categorical(enumerate(weights))
         return name
 
     def _mixture(self, block: Block, mixture: Mixture) -> dict[int, _Mechanism]:
@@ -137,9 +137,9 @@ def _equation(table: "_core._Table", mechanism: _Mechanism) -> str:
                 zip(mechanism.settings, map(_core.literal, c), strict=True)
                 for c in own.T
             )
-            probabilities = [_look_up(causes, column) for column in columns]
-        texts.append((key, _draw(zip(states, probabilities, strict=True))))
-    return _look_up(list(map(_core.quote, parents)), texts)
+            probabilities = [look_up(causes, column) for column in columns]
+        texts.append((key, categorical(zip(states, probabilities, strict=True))))
+    return look_up(list(map(_core.quote, parents)), texts)
 
 
 def _ordered_table(table: "_core._Table", mechanism: _Mechanism) -> Table:
@@ -173,22 +173,6 @@ def _functions(mixture: Mixture) -> tuple[list[tuple[int, int]], Floats, NDArray
         for own, order, (_, _, states) in zip(sums, orders, parts, strict=True)
     ]
     return cells, np.diff(cuts, prepend=0), np.hstack(tables)
-
-
-def _draw(probabilities: Iterable[tuple[Value, Value]]) -> str:
-    """A probability that is a string is an expression."""
-    pairs = (
-        f"{_core.literal(state)}: {p if isinstance(p, str) else _core.literal(p)}"
-        for state, p in probabilities
-    )
-    return f"categorical({{{', '.join(pairs)}}})"
-
-
-def _look_up(index: list[str], entries: Iterable[tuple[Sequence[Value], str]]) -> str:
-    if not index:
-        return next(iter(entries))[1]
-    lines = (f"({', '.join(map(_core.literal, key))}): {text}" for key, text in entries)
-    return "{" + ",\n ".join(lines) + f"}}[{', '.join(index)}]"
 
 
 def _probabilities(model: Model, problem: Problem, events: Sequence[Event]) -> Floats:

@@ -15,7 +15,7 @@ from exactscm.errors import Error, within_memory
 from exactscm.render.terminal import printable
 from exactscm.values import suggestion
 
-COMMANDS = ["explain", "query", "sweep", "estimate", "audit", "bounds"]
+COMMANDS = ["explain", "query", "sweep", "estimate", "audit", "bounds", "check"]
 
 REFUSED = 2
 INTERRUPTED = 130

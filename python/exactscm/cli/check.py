@@ -1,0 +1,89 @@
+"""`exactscm check`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from exactscm.cli.inputs import typed_number
+from exactscm.cli.options import json_option
+from exactscm.cli.output import FAILED, show
+from exactscm.errors import QueryError
+from exactscm.graphs.graph import Graph
+from exactscm.theory.check import check
+from exactscm.theory.family import States
+from exactscm.values import Value
+
+states_option = click.option(
+    "--states",
+    multiple=True,
+    metavar="N | Y=N | Y=a,b",
+    help="The number of states, usually 2: of all variables, or of one. Or its values.",
+)
+
+
+# Unknown options pass as arguments, so that a claim may start with a minus sign.
+@click.command("check", context_settings={"ignore_unknown_options": True})
+@click.argument("graph")
+@click.argument("claim")
+@states_option
+@click.option(
+    "--assume",
+    multiple=True,
+    metavar="EXPR",
+    help="An event that holds for every unit. May be repeated.",
+)
+@click.option("--seed", type=int, default=0, help="For the random models.")
+@click.option("--effort", type=int, default=1, help="It multiplies the search.")
+@click.option(
+    "--counterexample",
+    type=Path,
+    metavar="FILE",
+    help="Write the counterexample, if there is one, as a .toml file.",
+)
+@click.option("--latex", is_flag=True, help="Print a counterexample as LaTeX.")
+@json_option
+def command(
+    graph: str,
+    claim: str,
+    states: tuple[str, ...],
+    counterexample: Path | None,
+    latex: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Check CLAIM in all the models of GRAPH. The status is 1 if it is false.
+
+    \b
+    exactscm check "X -> Y; X <-> Y" "E(Y(X=1)) == E(Y, given=X == 1)"
+    """
+    if latex and as_json:
+        raise QueryError("choose one of --latex and --json")
+    diagram = Graph(graph)
+    found = check(diagram, claim, states=read_states(states, diagram), **options)
+    if counterexample and found.counterexample:
+        found.counterexample.save(counterexample)
+    if latex and not found.holds:
+        click.echo(found.to_latex(), nl=False)
+    else:
+        show(found, as_json)
+    if not found.holds:
+        sys.exit(FAILED)
+
+
+def read_states(texts: Sequence[str], graph: Graph) -> States:
+    """Texts such as `3`, `Y=3` or `Y=low,high`. The first is for all the others."""
+    found: dict[str, Any] = {}
+    for text in texts:
+        name, _, listed = (part.strip() for part in text.rpartition("="))
+        if name in found:
+            raise QueryError(f"--states is given twice for {name or 'all variables'}")
+        values = [_typed(value.strip()) for value in listed.split(",")]
+        found[name] = values if values[1:] else values[0]
+    return dict.fromkeys(graph.parents, found.pop("", 2)) | found
+
+
+def _typed(text: str) -> Value:
+    return text if (number := typed_number(text)) is None else number

@@ -1,0 +1,1 @@
+"""Statements about all the models of a graph."""

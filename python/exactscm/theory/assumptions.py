@@ -1,0 +1,201 @@
+"""Models in which some events hold for every unit.
+
+Each way for an assumption to fail is a set of table entries that must not all be
+positive at the same hidden states. So the assumptions bind only a model's support. A
+random one is found by local search, as in WalkSAT (Selman, Kautz and Cohen, 1994), and
+then grown until no entry can be added.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import product
+from random import Random
+
+import numpy as np
+
+from exactscm import _core
+from exactscm.bounding.problem import in_an_assumption
+from exactscm.errors import QueryError, TooLarge
+from exactscm.graphs.graph import Graph
+from exactscm.theory.family import Counts, Family, Mechanisms, States
+
+MOST_CLAUSES = 1 << 17
+"""The most ways to fail, counted at every setting of the hidden causes."""
+
+NOISE = 0.2
+"""How often the search repairs a clause by any of its entries."""
+
+Cell = tuple[int, int, int]
+"""A variable, a row and a state."""
+
+Entry = tuple[int, tuple[int, ...], int]
+"""A variable, its row and the states of its causes, and a state."""
+
+
+class Assumptions:
+    """A graph's family, with the supports on which the assumptions hold."""
+
+    def __init__(self, graph: Graph, states: States, texts: Sequence[str]) -> None:
+        self.family, self.texts = Family(graph, states), texts
+        found = (way for text in texts for way in _violations(self.family, text))
+        self._forbidden = list(dict.fromkeys(found))
+        readings = (Counter(var for var, _, _ in way) for way in self._forbidden)
+        self._crossed = {var for own in readings for var in own if own[var] > 1}
+        if self._crossed:
+            # A private cause lets each take every state, whatever the others do.
+            self.family = Family(graph, states, self._crossed)
+        self._grounded: dict[int, list[tuple[Entry, ...]]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._forbidden)
+
+    def _causes(self, way: tuple[Cell, ...]) -> list[int]:
+        return sorted({c for var, _, _ in way for c in self.family.causes_of[var]})
+
+    def clauses(self, hidden: int) -> int:
+        """The size of the search for a support."""
+        return sum(hidden ** len(self._causes(way)) for way in self._forbidden)
+
+    def _ground(self, hidden: int) -> list[tuple[Entry, ...]]:
+        if self.clauses(hidden) > MOST_CLAUSES:
+            raise TooLarge(
+                f"the assumptions can fail in over {MOST_CLAUSES:,} ways; use fewer "
+                "states, or state them of one variable and its parents at a time"
+            )
+        own, found = self.family.causes_of, []
+        for way in self._forbidden:
+            causes = self._causes(way)
+            for setting in product(range(hidden), repeat=len(causes)):
+                at = dict(zip(causes, setting, strict=True))
+                found.append(
+                    tuple(
+                        (v, (row, *map(at.__getitem__, own[v])), s) for v, row, s in way
+                    )
+                )
+        return found
+
+    def support(
+        self, hidden: int, rng: np.random.Generator, positive: bool = True
+    ) -> Mechanisms:
+        """A random support that cannot grow, with `hidden` states for each cause.
+
+        With `positive` it starts from the constant response functions, so that every
+        observation that the assumptions allow is possible.
+        """
+        found = self.family.full(hidden)
+        if not self:
+            return found
+        random = Random(int(rng.integers(1 << 62)))
+        for size in (hidden, hidden, 1, 1):
+            if size not in self._grounded:
+                self._grounded[size] = self._ground(size)
+            search = _Search(self.family, self._grounded[size], self._crossed, random)
+            if search.solve(positive):
+                for table, own in zip(found.tables, search.grown(size), strict=True):
+                    table[...] = own
+                return found
+        raise QueryError("no model was found that meets all of the assumptions")
+
+
+def _violations(family: Family, text: str) -> list[tuple[Cell, ...]]:
+    with in_an_assumption():
+        found = _core.expand(
+            family.skeleton.core, text, None, family.components, True, False
+        )
+    events, is_failing = found.events, np.array(found.coefficients[::3]) > 0
+    monomials = found.monomials.reshape(len(is_failing), len(events))[is_failing]
+    ways = [
+        tuple(cell for own, k in zip(events, places, strict=True) for cell in own[k])
+        for places in monomials.tolist()
+    ]
+    if () in ways:
+        raise QueryError(f"the assumption {text!r} fails in every model")
+    return ways
+
+
+class _Search:
+    """Finds entries to rule out, so that each clause has one and each row keeps one."""
+
+    def __init__(
+        self,
+        family: Family,
+        clauses: list[tuple[Entry, ...]],
+        crossed: set[int],
+        random: Random,
+    ) -> None:
+        self._family, self._clauses = family, clauses
+        self._crossed, self._random = crossed, random
+        self._uses: defaultdict[Entry, list[int]] = defaultdict(list)
+        for place, clause in enumerate(clauses):
+            for entry in clause:
+                self._uses[entry].append(place)
+        self._out: set[Entry] = set()
+        self._missing = [0] * len(clauses)
+        self._broken = set(range(len(clauses)))
+        self._pinned: set[Entry] = set()
+
+    def _row(self, entry: Entry) -> list[Entry]:
+        return [(*entry[:2], k) for k in range(len(self._family.states[entry[0]]))]
+
+    def _toggle(self, entry: Entry) -> None:
+        self._out ^= {entry}
+        step = 1 if entry in self._out else -1
+        for place in self._uses.get(entry, ()):
+            self._missing[place] += step
+            (self._broken.discard if self._missing[place] else self._broken.add)(place)
+
+    def _breaks(self, entry: Entry) -> int:
+        """The clauses that only this entry's absence meets."""
+        return sum(self._missing[place] == 1 for place in self._uses.get(entry, ()))
+
+    def _start(self, positive: bool) -> None:
+        """Give each variable that is read in two worlds a response function."""
+        for var, at in sorted({entry[:2] for entry in self._uses}):
+            if var in self._crossed:
+                family, row = self._family, self._row((var, at, 0))
+                causes = [family.causes[cause] for cause in family.causes_of[var]]
+                private, kept = at[1 + causes.index((var,))], self._random.choice(row)
+                if positive and private < len(row):
+                    self._pinned.add(kept := row[private])
+                for entry in row:
+                    if entry != kept:
+                        self._toggle(entry)
+
+    def solve(self, positive: bool) -> bool:
+        self._start(positive)
+        random, patience = self._random, 200 + 4 * len(self._out) + 2 * len(self._uses)
+
+        def cost(entry: Entry) -> tuple[float, ...]:
+            var, row = entry[0], self._row(entry)
+            others = [e for e in row if e != entry]
+            breaks = min(self._breaks(e) if e in self._out else 0 for e in others)
+            if var not in self._crossed:  # An effect gives way before its cause.
+                return 2, -var, breaks
+            return (
+                entry in self._pinned,
+                breaks * (random.random() > NOISE),
+                random.random(),
+            )
+
+        for turn in range(4 * patience):
+            if not self._broken:
+                return True
+            clause = self._clauses[next(iter(self._broken))]
+            is_free = (not positive or turn > patience) and random.random() < NOISE
+            entry = random.choice(clause) if is_free else min(clause, key=cost)
+            self._toggle(entry)
+            if self._out.issuperset(row := self._row(entry)):
+                self._toggle(random.choice([e for e in row if e != entry]))
+        return not self._broken
+
+    def grown(self, hidden: int) -> list[Counts]:
+        """The tables' supports, after all that can be is let in again."""
+        tables, waiting = self._family.full(hidden).tables, sorted(self._out)
+        self._random.shuffle(waiting)
+        for entry in waiting:
+            if self._breaks(entry):
+                var, at, state = entry
+                tables[var][(*at, state)] = 0
+            else:
+                self._toggle(entry)
+        return tables

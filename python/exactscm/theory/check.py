@@ -1,0 +1,205 @@
+"""`xs.check`: whether a claim holds in all the models of a graph.
+
+An equation between ratios of polynomials is evaluated in fractions at a generic model.
+If it is no identity, it holds there only by a chance that the lemma of Schwartz and
+Zippel bounds. Any other claim, and any claim under assumptions, is also searched.
+"""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from exactscm.arguments import checked_count, checked_seed, names_of, text
+from exactscm.errors import Error, QueryError, TooLarge
+from exactscm.formulas.evaluate import exactly
+from exactscm.formulas.formula import Formula
+from exactscm.formulas.passes import groups
+from exactscm.graphs.graph import Graph, GraphLike
+from exactscm.scm import SCM
+from exactscm.theory import draws
+from exactscm.theory.assumptions import Assumptions
+from exactscm.theory.degree import degrees
+from exactscm.theory.family import MOST_ENTRIES, Mechanisms, States
+from exactscm.theory.shrink import shrink
+from exactscm.theory.verdict import Check, Counterexample, Generic, Searched
+
+ENTRIES = 1 << 11
+"""The most probabilities in a generic model whose causes have over two states."""
+
+SECONDS = 0.25
+"""The planner's estimate for such a model, past which its causes get fewer states."""
+
+SUPPORTS = 4
+"""Under assumptions, the generic models in which the claim should be defined."""
+
+
+def check(
+    graph: GraphLike,
+    claim: str,
+    *,
+    states: States = 2,
+    assume: Iterable[str] = (),
+    seed: int = 0,
+    effort: int = 1,
+) -> Check:
+    """Whether a claim holds in every model of a graph, or a model in which it fails.
+
+    `states` is one count, or a dict of counts or of lists of values. Each of `assume`
+    is an event that holds for every unit. `effort` multiplies the size of the search.
+    A counterexample is exact. Where none is found, the result says what that is worth.
+
+    >>> check("X -> Y", "E(Y(X=1)) == E(Y, given=X == 1)").holds
+    True
+    >>> check("X -> Y; X <-> Y", "E(Y(X=1)) == E(Y, given=X == 1)").holds
+    False
+    """
+    assumed = Assumptions(
+        Graph(graph), states, names_of("assume", assume, "a list of events")
+    )
+    formula = Formula(assumed.family.skeleton, text("the claim", claim))
+    if not formula.is_claim:
+        raise QueryError(
+            'a claim compares formulas of P(...) and E(...), as "E(Y(X=1)) >= 0" does'
+        )
+    trial = _Trial(
+        assumed, formula, checked_seed(seed), checked_count("effort", effort, 1, 10**4)
+    )
+    return trial.run()
+
+
+def _conjuncts(formula: Formula) -> list[int]:
+    """The steps that must all be true."""
+    found, waiting = set(), [len(formula.steps) - 1]
+    while waiting:
+        if (place := waiting.pop()) not in found:
+            found.add(place)
+            step = formula.steps[place]
+            waiting += step.operands if step.name == "And" else ()
+    return sorted(place for place in found if formula.steps[place].name != "And")
+
+
+class _Trial:
+    def __init__(
+        self, assumed: Assumptions, formula: Formula, seed: int, effort: int
+    ) -> None:
+        self._assumed, self._family, self._formula = assumed, assumed.family, formula
+        self._rng, self._effort = np.random.default_rng(seed), effort
+        self._tried = self._defined = 0
+        self._refusal: Error | None = None
+
+    def run(self) -> Check:
+        formula, assumed = self._formula, self._assumed
+        goals, degree_of = _conjuncts(formula), degrees(formula)
+        equations = {
+            goal: degree
+            for goal in goals
+            if formula.steps[goal].name == "Equal"
+            and (degree := degree_of[goal]) is not None
+        }
+        degree = max([1, *equations.values()])
+        found, generic, searched = None, None, None
+        for candidate in self._generic_models(degree):
+            if self._refutes(candidate):
+                found = self._smaller(candidate)
+                break
+        if self._refusal and not self._defined:
+            self._refusal.args = (f"the claim is undefined: {self._refusal}",)
+            raise self._refusal
+        if equations and not assumed:
+            generic = self._worth(degree, candidate)
+            goals = [goal for goal in goals if goal not in equations]
+        if goals and found is None:
+            found, searched = self._search(goals)
+        example = None
+        if found is not None:
+            example = Counterexample(
+                self._family, shrink(self._family, found, self._refutes), formula
+            )
+        return Check(
+            self._family,
+            formula.text,
+            assumed.texts,
+            self._tried,
+            example,
+            generic,
+            searched,
+        )
+
+    def _refutes(self, mechanisms: Mechanisms) -> bool:
+        """Whether the claim is defined and false in a model, in fractions."""
+        model, formula = self._family.model(mechanisms), self._formula
+        self._tried += 1
+        try:
+            holds = exactly(model, formula, {})
+            self._defined += 1
+            # A model may lack a state, and then its own sums must fail as well.
+            return not holds and not (
+                formula.summed and exactly(model, Formula(model, formula.text), {})
+            )
+        except TooLarge:
+            raise
+        except Error as refusal:
+            self._refusal = self._refusal or refusal
+            return False
+
+    def _generic_models(self, degree: int) -> Iterator[Mechanisms]:
+        """With two hidden states, and then with as many as the degree asks for."""
+        family, assumed, rng = self._family, self._assumed, self._rng
+        if assumed:
+            for turn in range(8 * SUPPORTS):
+                if self._defined >= SUPPORTS:
+                    return
+                yield draws.generic(
+                    assumed.support(2, rng, positive=turn % 2 == 0), rng
+                )
+            return
+        yield draws.generic(family.full(min(degree, 2)), rng)
+        hidden, room = 2, min(ENTRIES * self._effort, MOST_ENTRIES)
+        while family.causes and hidden < degree and family.entries(hidden + 1) <= room:
+            hidden += 1
+        while hidden > 2:
+            mechanisms = draws.generic(family.full(hidden), rng)
+            if self._seconds(family.model(mechanisms)) <= SECONDS * self._effort:
+                yield mechanisms
+                return
+            hidden -= max(hidden // 3, 1)
+
+    def _seconds(self, model: SCM) -> float:
+        firsts = (group[0] for group in groups(self._formula.terms))
+        try:
+            return sum(model.plan(*term.texts, exact=True).seconds for term in firsts)
+        except TooLarge:
+            return np.inf
+
+    def _worth(self, degree: int, last: Mechanisms) -> Generic:
+        """A monomial has at most one factor for each cause, and for each row."""
+        family = self._family
+        hidden = len(last.causes[0]) if last.causes else degree
+        factors = len(family.causes) + sum(family.rows)
+        values = draws.GENERIC // max(hidden, *map(len, family.states)) - 1
+        return Generic(degree, hidden, float(Fraction(degree * factors, values)))
+
+    def _smaller(self, found: Mechanisms) -> Mechanisms:
+        """What fails in a generic model fails in most, so a small one is soon drawn."""
+        most = max(map(len, found.causes), default=1)
+        for hidden in range(1, most + 1):
+            for denominator in (4, 4, 10):
+                support = self._assumed.support(hidden, self._rng)
+                if self._refutes(trial := draws.small(support, denominator, self._rng)):
+                    return trial
+        return found
+
+    def _search(self, goals: list[int]) -> tuple[Mechanisms | None, Searched]:
+        from exactscm.theory.search import Search
+
+        try:
+            search = Search(self._assumed, self._formula, goals, self._rng)
+            found = next(filter(self._refutes, search.candidates(self._effort)), None)
+        except TooLarge as refusal:
+            raise TooLarge(
+                "the claim is too large to search; use fewer states, or leave out of "
+                "the graph the variables that it does not need"
+            ) from refusal
+        self._tried += search.tried
+        return found, Searched(search.starts, search.hidden, float(search.least))

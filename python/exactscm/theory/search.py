@@ -1,0 +1,221 @@
+"""Looking for a model in which a claim fails, in floats.
+
+A claim's margin is positive where it holds. Many random models go down its gradient
+together, by Adam (Kingma and Ba, 2015) on the logarithms of their probabilities, which
+carries them into the corners. Ties have no volume, so the models are also tried on
+coarse grids. What is found is a candidate, which exact arithmetic has yet to confirm.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from exactscm.arrays import Floats
+from exactscm.errors import QueryError, TooLarge
+from exactscm.formulas.formula import Formula, Step
+from exactscm.formulas.operations import OPERATIONS, SIGNS
+from exactscm.theory import draws
+from exactscm.theory.assumptions import Assumptions
+from exactscm.theory.family import Mechanisms
+from exactscm.theory.polynomials import Polynomials
+
+HIDDEN = (1, 2, 4, 8)
+"""The numbers of states that the hidden causes get in turn."""
+
+STEPS = 40
+STARTS = 32
+"""For each part of the claim, and each number of hidden states."""
+
+RATE = 0.6
+WIDEST = 16.0
+"""The largest gap between the logarithms in a row. Past it, ratios are mostly noise."""
+
+TIE = 1e-10
+"""Sides that are this close, relative to their size or to 1, count as equal."""
+
+GRIDS = (1, 2, 4, 12)
+FINE = 10**9
+
+WORK = 1 << 19
+"""The numbers that a step of the models with several hidden states may take."""
+
+MOST_WORK = 1 << 24
+CLAUSES = 1 << 11
+"""The size past which drawing supports would outlast the search on them."""
+
+
+class Search:
+    """A search for a model that breaks one of `goals`, which are steps of a claim."""
+
+    def __init__(
+        self,
+        assumed: Assumptions,
+        formula: Formula,
+        goals: Sequence[int],
+        rng: np.random.Generator,
+    ) -> None:
+        self._assumed, self._formula, self._goals, self._rng = (
+            assumed,
+            formula,
+            goals,
+            rng,
+        )
+        self._polynomials = Polynomials(assumed.family, formula.terms)
+        self.starts = self.tried = self.hidden = 0
+        self.least = np.inf
+        """The smallest margin that was met."""
+
+    def candidates(self, effort: int) -> Iterator[Mechanisms]:
+        """Models that seem to break the claim, by rising number of hidden states."""
+        family, formula = self._assumed.family, self._formula
+        outer = len(formula.steps) * (len(formula.terms) + 1) // 8
+        for hidden in HIDDEN if family.causes else HIDDEN[:1]:
+            work = self._polynomials.work(hidden) + family.entries(hidden)
+            clauses = self._assumed.clauses(hidden)
+            if hidden > 2 and (
+                work * STARTS > WORK * effort or clauses > CLAUSES * effort
+            ):
+                return
+            if (work + outer) * 8 > MOST_WORK:
+                raise TooLarge(
+                    f"a step of the search would take over {MOST_WORK:,} numbers"
+                )
+            self.hidden = hidden
+            wanted = STARTS * effort * len(self._goals)
+            count = min(wanted, 256, max(WORK // (work + outer), 8))
+            for first in range(0, wanted, count):
+                goals = (first + np.arange(count)) % len(self._goals)
+                yield from self._descend(hidden, goals)
+
+    def _descend(self, hidden: int, goals: Any) -> Iterator[Mechanisms]:
+        rng, count = self._rng, len(goals)
+        supports = [
+            self._assumed.support(hidden, rng, positive=k % 2 == 0)
+            for k in range(count if self._assumed else 1)
+        ]
+        masks = [
+            _packed(own) > 0 for own in zip(*(s.arrays for s in supports), strict=True)
+        ]
+        spread = rng.choice([0.5, 1.5, 4.0], count)
+        logits = [spread * rng.normal(size=(*mask.shape[:-1], count)) for mask in masks]
+        means, squares = ([np.zeros_like(own) for own in logits] for _ in range(2))
+        start = best = _softmax(logits, masks)
+        least = np.full(count, np.inf)
+        for turn in range(1, STEPS + 1):
+            chances = _softmax(logits, masks)
+            margins, slopes = self._margins(chances, goals, with_slopes=True)
+            best = [
+                np.where(margins < least, *pair)
+                for pair in zip(chances, best, strict=True)
+            ]
+            least = np.minimum(least, margins)
+            for own, p, slope, mean, square in zip(
+                logits, chances, slopes, means, squares, strict=True
+            ):
+                slope -= p * slope.sum(_states_axis(p), keepdims=True)
+                mean += 0.4 * (slope - mean)
+                square += 0.2 * (slope * slope - square)
+                own -= RATE * mean / (np.sqrt(square / (1 - 0.8**turn)) + 1e-30)
+                np.clip(own, -WIDEST / 2, WIDEST / 2, out=own)
+        self.starts += count
+        yield from _worst(supports[0], best, least, FINE)
+        for chances in (best, start):
+            for grid in GRIDS:
+                snapped = [_snapped(own, grid) for own in chances]
+                margins, _ = self._margins(snapped, goals, with_slopes=False)
+                yield from _worst(supports[0], snapped, margins, grid)
+
+    def _margins(
+        self, chances: list[Floats], goals: Any, with_slopes: bool
+    ) -> tuple[Floats, list[Floats]]:
+        """Each model's margin, and its gradient by the logarithms of the chances."""
+        with np.errstate(all="ignore"):
+            terms, backward = self._polynomials.values(chances)
+            # The steps are differentiated by moving each term in turn.
+            moves = np.eye(len(terms), len(terms) * with_slopes + 1, 1)[:, :, None]
+            widths = 1e-7 * (np.abs(terms) + 1e-4)
+            moved = terms[:, None] + moves * widths[:, None]
+            found = np.empty(moved.shape[1:])
+            for place, own in enumerate(_margins(self._formula, moved, self._goals)):
+                np.copyto(found, own, where=goals == place)
+            margins = np.where(np.isnan(found[0]), np.inf, found[0])
+            self.tried += len(goals)
+            if not with_slopes:
+                return margins, []
+            self.least = min(self.least, margins.min())
+            by_term = np.nan_to_num((found[1:] - found[0]) / widths, posinf=0, neginf=0)
+            return margins, backward(np.clip(by_term, -1e30, 1e30))
+
+
+def _margins(formula: Formula, terms: Floats, goals: Sequence[int]) -> list[Any]:
+    """For each goal, a number that is positive where it is true."""
+
+    def apply(step: Step, operands: list[tuple[Any, Any]]) -> tuple[Any, Any]:
+        """A step's value, and its margin if it is a truth value."""
+        name, values = step.name, [value for value, _ in operands]
+        if step.leaf is not None:
+            leaf: Any = step.leaf
+            return terms[leaf] if name == "Term" else np.float64(leaf), None
+        if name in OPERATIONS:
+            return OPERATIONS[name](*values), None
+        if name in SIGNS:
+            (a, b), signs = values, SIGNS[name]
+            gap = {-1: b - a, 0: abs(a - b) * (-1 if 0 in signs else 1), 1: a - b}[
+                sum(signs)
+            ]
+            margin = gap + TIE * (1 + abs(a) + abs(b)) * (1 if 0 in signs else -1)
+            return (margin > 0) + 0 * margin, margin
+        truths = [_truth(*operand) for operand in operands]
+        if name == "Choose":
+            return np.where(truths[0] > 0, *values[1:]), np.where(
+                truths[0] > 0, *truths[1:]
+            )
+        if name not in _LOGIC:
+            raise QueryError("a claim that is searched cannot use %, comb, &, | or ^")
+        margin = _LOGIC[name](*truths)
+        return (margin > 0) + 0 * margin, margin
+
+    found = formula.fold(apply)
+    return [_truth(*found[goal]) for goal in goals]
+
+
+_LOGIC: dict[str, Any] = {"And": np.minimum, "Or": np.maximum, "Not": np.negative}
+
+
+def _truth(value: Any, margin: Any) -> Any:
+    return np.abs(np.sign(value)) - 0.5 if margin is None else margin
+
+
+def _states_axis(array: Floats) -> int:
+    """A cause has no rows."""
+    return 0 if array.ndim == 2 else 1
+
+
+def _packed(arrays: Sequence[Any]) -> Any:
+    """The same array of several models, laid out as `Polynomials` wants it."""
+    stacked = np.stack(arrays, -1)
+    return np.moveaxis(stacked, -2, _states_axis(stacked))
+
+
+def _softmax(logits: list[Floats], masks: list[Any]) -> list[Floats]:
+    weights = (np.exp(own) * mask for own, mask in zip(logits, masks, strict=True))
+    return [own / own.sum(_states_axis(own), keepdims=True) for own in weights]
+
+
+def _snapped(chances: Floats, grid: int) -> Floats:
+    axis = _states_axis(chances)
+    return (
+        np.moveaxis(draws.rounded(np.moveaxis(chances, axis, -1), grid), -1, axis)
+        / grid
+    )
+
+
+def _worst(
+    layout: Mechanisms, chances: list[Floats], margins: Floats, grid: int
+) -> Iterator[Mechanisms]:
+    """The few models whose margins are the most negative."""
+    for model in np.argsort(margins, kind="stable")[:3]:
+        if margins[model] < 0:
+            own = (np.moveaxis(p[..., model], _states_axis(p), -1) for p in chances)
+            yield layout.with_arrays(draws.rounded(p, grid, grid == FINE) for p in own)

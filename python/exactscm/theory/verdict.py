@@ -1,0 +1,209 @@
+"""What `xs.check` finds: a counterexample, or what the lack of one is worth."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from exactscm._core import literal, quote
+from exactscm.errors import QueryError
+from exactscm.formulas.formula import Formula
+from exactscm.formulas.passes import Passes
+from exactscm.render.export import exact_text
+from exactscm.render.latex import tabular
+from exactscm.render.result import Result
+from exactscm.render.summary import Grid, Note, Summary
+from exactscm.scm import SCM
+from exactscm.theory.family import Family, Mechanisms, shares
+
+MOST_ROWS = 64
+"""The most rows that a printed table has."""
+
+INDEPENDENT = (
+    "The hidden causes are independent. Given them, each row of a table draws with its "
+    "own noise, which all worlds share."
+)
+
+
+class Generic(NamedTuple):
+    """How the equations were tested, in fractions."""
+
+    degree: int
+    """The number of hidden states that stands for every number."""
+    hidden: int
+    """The number that each hidden cause had."""
+    error: float
+    """A bound on the chance that an equation which fails for that number passed."""
+
+
+class Searched(NamedTuple):
+    """How the rest of the claim was searched, in floats."""
+
+    starts: int
+    hidden: int
+    """The most states that each hidden cause had."""
+    margin: float
+    """How near the claim came to failing."""
+
+
+def tables(family: Family, mechanisms: Mechanisms) -> list[Grid]:
+    """A model of a family, as a table for each hidden cause and each variable."""
+    written = family.written_causes(mechanisms)
+    grids = []
+    for cause, name in written.items():
+        rows = [
+            [str(k), str(p)] for k, p in enumerate(shares(mechanisms.causes[cause]))
+        ]
+        grids.append(Grid([quote(name), "probability"], rows, "<>"))
+    for var, table in enumerate(mechanisms.tables):
+        name, states = quote(family.names[var]), family.states[var]
+        causes = [cause for cause in family.causes_of[var] if cause in written]
+        inputs = [
+            *(family.names[p] for p in family.parents[var]),
+            *map(written.get, causes),
+        ]
+        hidden = (range(len(mechanisms.causes[cause])) for cause in causes)
+        keys: Iterator[tuple[Any, ...]] = product(family.settings(var), *hidden)
+        first = int(len(states) == 2)  # Of two probabilities, one says all.
+        rows = [
+            [*map(literal, (*key, *at)), *map(str, row[first:])]
+            for (key, *at), row in zip(
+                keys, shares(table).reshape(-1, len(states)), strict=True
+            )
+        ]
+        header = [quote(str(own)) for own in inputs]
+        header += (f"P({name} == {literal(state)})" for state in states[first:])
+        grids.append(
+            Grid(header, rows, "<" * len(inputs) + ">" * (len(states) - first))
+        )
+    return grids
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """A model in which a claim fails."""
+
+    family: Family
+    mechanisms: Mechanisms
+    formula: Formula
+
+    @cached_property
+    def model(self) -> SCM:
+        return self.family.model(self.mechanisms)
+
+    @cached_property
+    def terms(self) -> dict[str, Fraction | None]:
+        found = Passes(self.model, {"exact": True}).fractions(self.formula.terms)
+        return dict(zip(map(str, self.formula.terms), found, strict=True))
+
+    def grids(self) -> list[Grid]:
+        rows = [
+            [" ".join(term.split()), "undefined" if value is None else str(value)]
+            for term, value in self.terms.items()
+        ]
+        return [
+            *tables(self.family, self.mechanisms),
+            Grid(["Term", "Value"], rows, "<>"),
+        ]
+
+
+class Check(Result):
+    """The verdict on a claim. It is true where the claim holds."""
+
+    def __init__(
+        self,
+        family: Family,
+        claim: str,
+        assume: Sequence[str],
+        tried: int,
+        example: Counterexample | None,
+        generic: Generic | None,
+        searched: Searched | None,
+    ) -> None:
+        self.graph, self.claim, self.assume = family.graph, claim, list(assume)
+        self.states = dict(zip(family.names, family.states, strict=True))
+        self.holds = example is None
+        """False with a counterexample, and True where none was found."""
+        self.counterexample = example and example.model
+        """A model of the graph in which the claim, evaluated in fractions, is False."""
+        self.terms = example.terms if example else {}
+        """The value of each term in the counterexample."""
+        self.tried = tried
+        """The number of models in which the claim was evaluated."""
+        self.generic = generic if self.holds else None
+        self.searched = searched if self.holds else None
+        self._grids = example.grids() if example else []
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+    def summary(self) -> Summary:
+        notes = [("Claim", self.claim), ("Graph", str(self.graph))]
+        notes += [("Assumes", text) for text in self.assume]
+        if not self.holds:
+            notes.append(("", INDEPENDENT))
+            title = "The claim is false. It fails in this model."
+            return Summary(title, list(map(_shortened, self._grids)), notes)
+        is_whole = self.generic and self.generic.hidden >= self.generic.degree
+        title = (
+            "The claim holds."
+            if is_whole and not self.searched
+            else "No counterexample was found."
+        )
+        counts = {name: len(own) for name, own in self.states.items()}
+        sizes = ", ".join(
+            f"{count} for {quote(name)}" for name, count in counts.items()
+        )
+        if len(alike := set(counts.values())) == 1:
+            sizes = f"{alike.pop()} for each variable"
+        return Summary(title, notes=[*notes, ("States", sizes), *self._worth()])
+
+    def _worth(self) -> Iterator[Note]:
+        if self.generic:
+            degree, hidden, error = self.generic
+            chance = f"The chance that a false one passes is below {error:.0e}."
+            reach = "which stands for every model of the graph with these states"
+            if hidden < degree:
+                reach = (
+                    f"which stands for those whose hidden causes have up to {hidden} "
+                    f"states. All would take {degree}, and more effort goes further"
+                )
+            yield "Equations", f"exact in a generic model, {reach}. {chance}"
+        if self.searched:
+            starts, hidden, margin = self.searched
+            yield (
+                "Search",
+                f"{self.tried:,} models, from {starts:,} starts, with up to {hidden} "
+                "states for each hidden cause. The claim came within "
+                f"{max(margin, 0):.1g} of failing. A search is evidence, and no proof.",
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict. The counterexample is its equations, and a term is `"p/q"`."""
+        return {
+            "graph": str(self.graph),
+            "claim": self.claim,
+            "states": self.states,
+            "assume": self.assume,
+            "holds": self.holds,
+            "tried": self.tried,
+            "generic": self.generic and self.generic._asdict(),
+            "searched": self.searched and self.searched._asdict(),
+            "counterexample": self.counterexample and self.counterexample.to_dict(),
+            "terms": {term: exact_text(value) for term, value in self.terms.items()},
+        }
+
+    def to_latex(self) -> str:
+        """The counterexample's tables, and the values of the terms in it."""
+        if self.holds:
+            raise QueryError("no counterexample was found, so there is none to typeset")
+        return "\n\\quad\n".join(map(tabular, self._grids)) + f"\n\n{INDEPENDENT}\n"
+
+
+def _shortened(grid: Grid) -> Grid:
+    rows = list(islice(grid.rows, MOST_ROWS))
+    if rest := len(grid.rows) - len(rows):
+        rows.append([f"and {rest:,} more", *[""] * (len(grid.align) - 1)])
+    return grid._replace(rows=rows)

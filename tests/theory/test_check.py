@@ -1,0 +1,222 @@
+"""Theorems hold, and each fails without an assumption that it needs."""
+
+import json
+import pickle
+from fractions import Fraction
+
+import exactscm as xs
+import pytest
+from click.testing import CliRunner
+from exactscm.cli import main
+from reference import Reference
+
+BACK_DOOR = "E(Y(X=1)) == sum(P(Z == z) * E(Y, given=X == 1 and Z == z) for z in Z)"
+FRONT_DOOR = """E(Y(X=1)) == sum(
+    P(M == m, given=X == 1) * P(X == x) * E(Y, given=M == m and X == x)
+    for m in M for x in X)"""
+NAPKIN = """P(Y(X=1) == 1) ==
+    sum(P(Y == 1 and X == 1, given=Z == 0 and W == w) * P(W == w) for w in W)
+    / sum(P(X == 1, given=Z == 0 and W == w) * P(W == w) for w in W)"""
+MEDIATION = """E(Y(X=1, M=M(X=0))) ==
+    sum(E(Y, given=X == 1 and M == m) * P(M == m, given=X == 0) for m in M)"""
+MEDIATION_GIVEN_L = """E(Y(X=1, M=M(X=0))) == sum(
+    E(Y, given=X == 1 and L == l and M == m) * P(L == l, given=X == 1)
+    * P(M == m, given=X == 0) for m in M for l in L)"""
+
+# Zhang and Bareinboim (2018): Theorem 1 is Eq. 9, and Theorem 2 identifies its terms.
+STANDARD = "Z -> X -> W -> Y; Z -> W; Z -> Y; X -> Y; X <-> Z"
+NESTED = "E(Y(X=0, W=W(X=1)), given=X == 1)"
+SE = "E(Y(X=0), given=X == 1) - E(Y, given=X == 0)"
+IE = f"{NESTED} - E(Y(X=0), given=X == 1)"
+DE = f"{NESTED} - E(Y(X=1), given=X == 1)"
+THEOREM_1 = f"E(Y, given=X == 1) - E(Y, given=X == 0) == ({SE}) + ({IE}) - ({DE})"
+MEAN = "E(Y, given=X == {} and W == w and Z == z)"
+MEDIATOR = "P(W == w, given=X == {} and Z == z)"
+THEOREM_2 = " and ".join(
+    f"{measure} == sum({addend} for z in Z for w in W)"
+    for measure, addend in {
+        DE: f"({MEAN.format(0)} - {MEAN.format(1)}) * {MEDIATOR.format(1)}"
+        " * P(Z == z, given=X == 1)",
+        IE: f"{MEAN.format(0)} * ({MEDIATOR.format(1)} - {MEDIATOR.format(0)})"
+        " * P(Z == z, given=X == 1)",
+        SE: f"{MEAN.format(0)} * {MEDIATOR.format(0)}"
+        " * (P(Z == z, given=X == 1) - P(Z == z, given=X == 0))",
+    }.items()
+)
+
+PNS = "P(Y(X=1) == 1 and Y(X=0) == 0)"
+ATE = "E(Y(X=1)) - E(Y(X=0))"
+TIAN_PEARL = f"""max(0, {ATE}, E(Y) - E(Y(X=0)), E(Y(X=1)) - E(Y)) <= {PNS} <= min(
+    E(Y(X=1)), 1 - E(Y(X=0)), P(X == Y), {ATE} + P(X != Y))"""
+EXOGENOUS_BOUNDS = f"""max(0, E(Y, given=X == 1) - E(Y, given=X == 0)) <= {PNS}
+    <= min(E(Y, given=X == 1), 1 - E(Y, given=X == 0))"""
+IV = "Z -> X -> Y; X <-> Y"
+INSTRUMENTAL = """max(sum(max(P(X == x and Y == y, given=Z == z) for z in Z) for y in Y)
+    for x in X) <= 1"""
+WALD = """E(Y(X=1) - Y(X=0), given=X(Z=1) > X(Z=0)) ==
+    (E(Y, given=Z == 1) - E(Y, given=Z == 0))
+    / (E(X, given=Z == 1) - E(X, given=Z == 0))"""
+BOW = "X -> Y; X <-> Y"
+# Through a hidden cause of two states, the covariances of four variables have rank 1.
+COV = "(E({0}*{1}) - E({0})*E({1}))".format
+TETRAD = f"{COV(*'AB')} * {COV(*'CD')} == {COV(*'AC')} * {COV(*'BD')}"
+
+TRUE = {
+    "back door": ("Z -> X -> Y; Z -> Y", BACK_DOOR),
+    "front door": ("X -> M -> Y; X <-> Y", FRONT_DOOR),
+    "napkin": ("W -> Z -> X -> Y; W <-> X; W <-> Y", NAPKIN),
+    "mediation": ("X -> M -> Y; X -> Y", MEDIATION),
+    "theorem 1": (f"{STANDARD}; X <-> Y; W <-> Y", THEOREM_1),
+    "theorem 2": (STANDARD, THEOREM_2),
+    "Tian and Pearl": (BOW, TIAN_PEARL),
+    "Tian and Pearl, exogenous": ("X -> Y", EXOGENOUS_BOUNDS),
+    "instrumental inequality": (IV, INSTRUMENTAL),
+    "monotone PNS": (BOW, f"{PNS} == {ATE}", "Y(X=1) >= Y(X=0)"),
+    "monotone through a mediator": (
+        "X -> M -> Y; X -> Y",
+        f"{ATE} >= 0",
+        "Y(X=1) >= Y(X=0)",
+    ),
+    "Wald": (IV, WALD, "X(Z=1) >= X(Z=0)"),
+    "an implication": ("X -> Y", f"not {PNS} == 0 or {ATE} <= 0"),
+    "Jensen": (BOW, "log(E(Y + 1)) >= E(Y) * log(2)"),
+}
+FALSE = {
+    "PNS is not the effect": ("X -> Y", f"{PNS} == max(0, {ATE})"),
+    "recanting witness": (
+        "X -> L -> M -> Y; X -> M; X -> Y; L -> Y",
+        MEDIATION_GIVEN_L,
+    ),
+    "back door": ("Z -> X -> Y; Z -> Y; X <-> Y", BACK_DOOR),
+    "M-bias": ("X -> Y; X <-> Z; Z <-> Y", BACK_DOOR),
+    "front door": ("X -> M -> Y; X <-> Y; X -> Y", FRONT_DOOR),
+    "napkin": ("W -> Z -> X -> Y; W <-> X; W <-> Y; Z <-> Y", NAPKIN),
+    "mediation": ("X -> M -> Y; X -> Y; M <-> Y", MEDIATION),
+    "theorem 1, with the other direct effect": (
+        STANDARD,
+        THEOREM_1.replace(f"- ({DE})", "+ E(Y(X=1, W=W(X=0)) - Y, given=X == 0)"),
+    ),
+    "theorem 2": (f"{STANDARD}; W <-> Y", THEOREM_2),
+    "Tian and Pearl, exogenous": (BOW, EXOGENOUS_BOUNDS),
+    "instrumental inequality, direct": (f"{IV}; Z -> Y", INSTRUMENTAL),
+    "instrumental inequality, confounded": (f"{IV}; Z <-> Y", INSTRUMENTAL),
+    "monotone PNS": (BOW, f"{PNS} == {ATE}"),
+    "monotone among the treated": (BOW, f"{ATE} >= 0", "X == 0 or Y(X=1) >= Y(X=0)"),
+    "a monotone whole has no monotone parts": (
+        "X -> M -> Y",
+        "E(M(X=1)) >= E(M(X=0)) or E(Y(X=1)) == E(Y(X=0))",
+        "Y(X=1) >= Y(X=0)",
+    ),
+    "Wald": (IV, WALD),
+    "Wald, with the wrong assumption": (IV, WALD, "Y(X=1) >= Y(X=0)"),
+    "independent worlds": ("X -> Y", f"{PNS} == E(Y(X=1)) * (1 - E(Y(X=0)))"),
+    "three hidden states": ("U -> { A B C D }; U [latent]", TETRAD),
+    "one rare response": (
+        "A -> Y; B -> Y; C -> Y",
+        "P(Y(A=0, B=0, C=0) + Y(A=1, B=1, C=1) + Y(A=0, B=1, C=0) + Y(A=1) == 4)"
+        " < 0.999",
+    ),
+    "only at a corner": (BOW, f"{ATE} < 1"),
+    "only at a tie": ("X -> Y", f"not {ATE} == 0 or {PNS} == 0"),
+    "by a hair": (BOW, f"{PNS} <= P(X == Y) - 1e-6 * P(X == 1)"),
+    "inside": (
+        "X -> Y",
+        "E(Y(X=1)) * (1 - E(Y(X=1))) * E(X) ** 2 * (1 - E(X)) <= 0.037",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TRUE)
+def test_theorems_hold(name):
+    graph, claim, *assume = TRUE[name]
+    found = xs.check(graph, claim, assume=assume)
+    assert found.holds, found
+    assert found.counterexample is None
+    assert found.tried > 0
+
+
+@pytest.mark.parametrize("name", FALSE)
+def test_false_claims_are_refuted(name):
+    graph, claim, *assume = FALSE[name]
+    found = xs.check(graph, claim, assume=assume)
+    assert not found
+    m = found.counterexample
+    assert m.evaluate(claim, exact=True) is False
+    assert m.graph == xs.Graph(graph)
+    assert all(m.prob(event, exact=True) == 1 for event in assume)
+
+
+def test_a_counterexample_is_plain_and_the_reference_confirms_it():
+    found = xs.check("X -> Y", f"{PNS} == max(0, {ATE})")
+    m = found.counterexample
+    assert not m.exogenous
+    truth = Reference(endogenous=dict(m.endogenous))
+    assert truth.mean("Y(X=1) > Y(X=0)") == found.terms[PNS] == Fraction(1, 4)
+    assert truth.mean("Y(X=1) - Y(X=0)") == 0
+    assert "P(Y == 1)" in str(found)
+    assert r"0 & 1/2 \\" in found.to_latex()
+    assert json.loads(found.to_json())["terms"][PNS] == "1/4"
+    assert pickle.loads(pickle.dumps(found)).counterexample == m
+
+
+def test_the_result_says_what_it_is_worth():
+    found = xs.check(*TRUE["back door"])
+    assert found.generic.hidden == found.generic.degree == 3
+    assert found.generic.error < 1e-15
+    assert "every model" in str(found)
+    wide = xs.check(*TRUE["front door"], states=6)
+    assert wide.generic.hidden < wide.generic.degree
+    assert "The claim holds" not in str(wide)
+    searched = xs.check(BOW, TIAN_PEARL)
+    assert searched.searched.margin < 1e-4, "the bounds are sharp"
+    assert "no proof" in " ".join(str(searched).split())
+
+
+def test_states():
+    claim = "E(Y) == P(Y == 1)"
+    assert xs.check("X -> Y", claim, states={"X": ["a", "b", "c"]})
+    assert not xs.check("X -> Y", claim, states=3)
+    # A sum runs over all the states, even where a model takes few of them.
+    assert xs.check("X -> Y", "max(E(Y(X=x)) for x in X) >= E(Y(X=1))")
+
+
+def test_names_stay_text_in_latex():
+    text = xs.check("`a_b%` -> `\\input`", "E(`\\input`) > E(`a_b%`)").to_latex()
+    assert r"a\_b\%" in text
+    assert r"\input" not in text
+
+
+@pytest.mark.parametrize(
+    ("claim", "options", "refusal", "message"),
+    [
+        ("E(Y)", {}, xs.QueryError, "a claim compares"),
+        ("E(W) > 0", {}, xs.QueryError, "W"),
+        ("Y(X=1) >= Y(X=0)", {}, xs.QueryError, "only inside"),
+        ("E(Y, given=X == 2) == 0", {}, xs.ImpossibleEvidence, "undefined"),
+        ("E(Y, given=X == 2) >= 0", {}, xs.ImpossibleEvidence, "undefined"),
+        ("1 / (E(Y) - E(Y)) > 0", {}, xs.QueryError, "division by zero"),
+        ("E(Y) >= 0", {"effort": 0}, xs.QueryError, "effort"),
+    ],
+)
+def test_refusals(claim, options, refusal, message):
+    with pytest.raises(refusal, match=message):
+        xs.check(BOW, claim, **options)
+
+
+def test_the_command(tmp_path):
+    def run(*arguments):
+        return CliRunner().invoke(main, ["check", BOW, *map(str, arguments)])
+
+    claim, path = f"{PNS} == {ATE}", tmp_path / "m.toml"
+    assert run(claim, "--assume", "Y(X=1) >= Y(X=0)").exit_code == 0
+    assert run(claim, "--counterexample", path).exit_code == 1
+    assert xs.load(path).evaluate(claim, exact=True) is False
+    assert "tabular" in run(claim, "--latex").output
+    found = json.loads(
+        run("-E(Y) <= 0", "--states", 3, "--states", "X=a,b", "--json").output
+    )
+    assert (found["holds"], found["states"]) == (
+        True,
+        {"X": ["a", "b"], "Y": [0, 1, 2]},
+    )
+    assert run(claim, "--states", "W=2").exit_code == 2
