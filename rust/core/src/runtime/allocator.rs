@@ -13,6 +13,46 @@ const PAGE: usize = 4096;
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 
+/// The number of [`Frugality`]s that are alive.
+static FRUGAL: AtomicUsize = AtomicUsize::new(0);
+
+/// While one is alive, the pages of a large block go back to the system as it is freed. Otherwise
+/// the inner allocator keeps them for a while, which is quicker, but may double the resident size.
+pub(super) struct Frugality(());
+
+impl Frugality {
+    pub fn begin() -> Self {
+        FRUGAL.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Frugality {
+    fn drop(&mut self) {
+        FRUGAL.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Gives the system the whole pages within a large block, if a [`Frugality`] is alive.
+///
+/// # Safety
+///
+/// The caller owns the block, and no longer needs its contents.
+#[cfg(target_os = "linux")]
+#[inline(always)]
+unsafe fn release(block: *mut u8, size: usize) {
+    use rustix::mm::{Advice, madvise};
+    /// A multiple of every system's page, and the least block that is worth a system call.
+    const UNIT: usize = 1 << 16;
+    const LARGE: usize = 1 << 19;
+    if size >= LARGE && FRUGAL.load(Relaxed) > 0 {
+        let skipped = block.addr().next_multiple_of(UNIT) - block.addr();
+        let length = (size - skipped) / UNIT * UNIT;
+        // SAFETY: the pages lie within the block. They stay mapped, and read as zeros.
+        _ = unsafe { madvise(block.add(skipped).cast(), length, Advice::LinuxDontNeed) };
+    }
+}
+
 /// Wraps a program's global allocator, so that a [`Monitor`](super::Monitor) can stop a call that
 /// outgrows its memory. Without it, only what a call reserves beforehand is checked.
 pub struct Counting<A>(pub A);
@@ -67,7 +107,11 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         discount(block, layout.size());
-        unsafe { self.0.dealloc(block, layout) }
+        unsafe {
+            #[cfg(target_os = "linux")]
+            release(block, layout.size());
+            self.0.dealloc(block, layout);
+        }
     }
 
     #[inline]

@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{allocator, system};
+use super::allocator::{self, Frugality};
+use super::system;
 
 /// Any process can spare this many bytes, so the system is not asked about fewer.
 const SMALL: f64 = 32e6;
@@ -17,6 +18,9 @@ const MARGIN_BYTES: f64 = 8e6;
 /// rest is for what grows between two checks, and for the caller's copy of the answer.
 const DEFAULT_SHARE: f64 = 0.5;
 const MOST_SHARE: f64 = 0.75;
+
+/// Once a call needs this share of its budget, what it frees goes back to the system at once.
+const TIGHT_SHARE: f64 = 0.2;
 
 /// The calls that have started in this process, and those that have ended.
 static STARTED: AtomicUsize = AtomicUsize::new(0);
@@ -42,17 +46,39 @@ pub(super) struct Budget {
     room: OnceLock<f64>,
     /// The count of calls started, this one included, unless another was still running.
     number: Option<usize>,
+    frugality: OnceLock<Frugality>,
 }
 
 impl Budget {
     pub fn new() -> Self {
         let earlier = STARTED.fetch_add(1, Relaxed);
         let number = (earlier == ENDED.load(Relaxed)).then_some(earlier + 1);
-        Self { stated: None, before: allocator::live(), room: OnceLock::new(), number }
+        Self {
+            stated: None,
+            before: allocator::live(),
+            room: OnceLock::new(),
+            number,
+            frugality: OnceLock::new(),
+        }
     }
 
     fn used(&self) -> f64 {
         (allocator::live() - self.before).max(0.0)
+    }
+
+    /// The allocator counts for the whole process, and so also for calls that overlap this one.
+    fn is_alone(&self) -> bool {
+        self.number == Some(STARTED.load(Relaxed))
+    }
+
+    /// The bytes in use, rounded down to steps within the margin, so that plans seldom vary.
+    pub fn held(&self) -> f64 {
+        let used = self.used();
+        if used <= MARGIN_BYTES || !self.is_alone() {
+            return 0.0;
+        }
+        let step = MARGIN_SHARE / 2.0 * self.allowed(f64::INFINITY);
+        (used / step).floor() * step
     }
 
     fn room(&self) -> f64 {
@@ -75,10 +101,11 @@ impl Budget {
         if all <= MARGIN_BYTES {
             return None;
         }
-        // The allocator counts for the whole process, and so for other calls that overlap this one.
-        let is_alone = self.number == Some(STARTED.load(Relaxed));
-        let own = if is_alone { all } else { more };
+        let own = if self.is_alone() { all } else { more };
         let allowed = self.allowed(own);
+        if own > TIGHT_SHARE * allowed && (self.stated.is_some() || own > SMALL) {
+            self.frugality.get_or_init(Frugality::begin);
+        }
         if own > allowed + (MARGIN_SHARE * allowed).max(MARGIN_BYTES) {
             return Some((own, allowed));
         }

@@ -57,6 +57,11 @@ impl<'a> Monitor<'a> {
         self.budget.allowed(wanted)
     }
 
+    /// Roughly the bytes that the call holds, for a plan to allow for. It is 0 unless they matter.
+    pub(crate) fn held(&self) -> f64 {
+        self.budget.held()
+    }
+
     /// Refuses unless `bytes` more fit beside what the call already holds. Call it before a large
     /// allocation, with `what` as the subject of the message. [`Self::check`] catches slow growth.
     pub fn reserve(&self, bytes: f64, what: &'static str) -> Result<()> {
