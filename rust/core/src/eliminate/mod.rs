@@ -1,275 +1,407 @@
-//! Variable elimination: it multiplies factors and sums variables out, one at a time.
+//! Variable elimination: it multiplies factors and sums variables out, a few at a time.
+//!
+//! A job becomes a [`network`] of [`factor`]s, which a dear job then has [`simplify`]'d. The
+//! [`search`] finds a [`schedule`] of pairwise products, from a greedy [`order`] that it may
+//! [`anneal`], or from the [`causal`] one. [`slicing`] fits that in memory. A [`pass`] runs it,
+//! taking each step with [`dense`] or [`sparse`] tables.
+//!
+//! The method is that of Dechter, "Bucket elimination: a unifying framework for reasoning" (1999).
 
-mod contract;
+mod anneal;
+mod causal;
+mod cost;
+mod dense;
+mod factor;
+#[cfg(test)]
+pub mod fixtures;
+mod joint;
 mod network;
 mod order;
 mod pass;
+mod rehearsal;
+mod relation;
 mod schedule;
 mod search;
+mod simplify;
+mod slicing;
+mod sparse;
+mod tensors;
+#[cfg(test)]
+mod tests;
 
+use std::any::Any;
 use std::ops::Range;
 
-use indexmap::IndexMap;
-use network::{Domain, Entries, Network, Var};
-use pass::Pass;
-use schedule::Schedule;
-use search::search;
-use smallvec::smallvec;
+pub use cost::Arithmetic;
+use cost::{Costing, WeightBytes};
+use factor::{Domain, Factor, Var, cells};
+use network::Network;
+use pass::{Forms, Limits, Pass, Policy};
+use rustc_hash::FxHashMap;
+use schedule::{PRODUCT_SECONDS, Schedule};
+use search::{SPARSE_ADVANTAGE, search};
+use slicing::{Sliced, Slicing};
+use sparse::Key;
+use tensors::Layout;
 
+use crate::context::Context;
 use crate::error::Result;
 use crate::job::{self, Cost, Job, Machine, Tally};
 use crate::limits;
-use crate::runtime::{self, Monitor};
+use crate::runtime;
 use crate::value::Value;
-use crate::weight::Weight;
+use crate::weight::{Tangent, Weight};
 
-/// Seconds to build one entry of a table.
-const BUILD: f64 = 8e-9;
+/// A network with up to this many entries is built without asking what the rival costs.
+const SMALL_NETWORK: usize = 1 << 16;
 
-/// A job, ready to run. With several targets it has no switches and no `by`, and one pass
-/// backwards gives all their marginals.
-pub struct Elimination<'g> {
-    network: Network<'g>,
+/// Seconds to build one entry of a network.
+const BUILDING_SECONDS: f64 = 8e-9;
+
+/// With this many times a plan's memory at hand, sparse tables may be larger than dense ones.
+const ROOMY: f64 = 6.0;
+
+/// No run fills more bytes than this in a second.
+const FILLING_RATE: f64 = 8e9;
+
+/// What planning is for, and what it may spend.
+#[derive(Clone, Copy)]
+pub struct Allowance<'a> {
+    pub context: Context<'a>,
+    pub arithmetic: Arithmetic,
+    /// The bytes that the call already holds.
+    pub held: f64,
+    /// Whether the plan is for [`Elimination::adjoints`].
+    pub is_for_adjoints: bool,
+    /// Whether the plan may rest on a forecast of how sparse its tables are.
+    pub may_forecast: bool,
+    /// The time of the best other way, beyond which a plan is of no use.
+    pub rival: &'a dyn Fn() -> Result<f64>,
+}
+
+impl Allowance<'_> {
+    /// The bytes that a plan may count on, given that it would like `wanted`.
+    fn memory(&self, wanted: f64) -> f64 {
+        self.context.memory(wanted + self.held) - self.held
+    }
+
+    /// The bytes for the tables of a run on `network` that takes at most `seconds`.
+    fn room(&self, network: &Network, seconds: f64) -> f64 {
+        self.memory(seconds * FILLING_RATE) - cost::own_bytes(network)
+    }
+}
+
+/// A job, ready to run.
+///
+/// With one target, its tally is the last tensor. With several, each gets a factor of ones, whose
+/// adjoint is its marginal. One pass each way then serves them all, in each cell of the switches
+/// and of `by`.
+pub struct Elimination {
+    network: Network,
     schedule: Schedule,
-    /// The axes of the result; or with several targets, each one's variable.
+    slicing: Slicing,
+    /// The variables of the switches and of `by`, and then those of the targets.
     outputs: Vec<Var>,
-    is_backward: bool,
-    /// So that the tables fit in memory, these variables take only so many states at a time.
-    sliced: IndexMap<Var, usize>,
+    targets: usize,
+    forms: Forms,
+    is_roomy: bool,
+    weight_bytes: WeightBytes,
+    /// Where a plan that rests on a forecast gives up.
+    limits: Option<Limits>,
+    /// The sums, if a rehearsal found them.
+    rehearsed: Option<Vec<f64>>,
     pub cost: Cost,
 }
 
-/// What planning may spend.
-pub struct Allowance<'a> {
-    /// Bytes. It is asked only where they may run short.
-    pub memory: &'a dyn Fn(f64) -> f64,
-    /// The time of the best other way, beyond which a plan is of no use.
-    pub rival: &'a dyn Fn() -> Result<f64>,
-    pub monitor: &'a Monitor<'a>,
+/// A cost for which there is no plan.
+fn hopeless(products: f64, seconds: f64) -> Cost {
+    Cost { seconds, log_work: products.log2(), memory: products, slices: 1.0 }
 }
 
-impl<'g> Elimination<'g> {
+impl Elimination {
     /// A plan; or where there is none worth finishing, a lower bound on its cost.
-    pub fn new<N: Weight>(job: Job<'g>, allowance: &Allowance) -> Result<Result<Self, Cost>> {
-        let hopeless = |work: f64, seconds: f64| {
-            Ok(Err(Cost { seconds, log_work: work.log2(), memory: work, slices: 1.0 }))
-        };
-        let mut network = Network::new(job, 1 << 14, allowance.monitor)?;
-        if network.is_none() {
-            let budget = ((allowance.rival)()? / BUILD).min(limits::ALL_TABLES as f64);
-            network = Network::new(job, budget as usize, allowance.monitor)?;
-            if network.is_none() {
-                return hopeless(budget, f64::INFINITY);
+    pub fn new(job: Job, allowance: &Allowance) -> Result<Result<Self, Cost>> {
+        let Allowance { context, rival, .. } = *allowance;
+        let mut network = match Network::new(job, SMALL_NETWORK, context.monitor)? {
+            Some(network) => network,
+            None => {
+                let budget = (rival()? / BUILDING_SECONDS).min(limits::ALL_TABLES as f64);
+                match Network::new(job, budget as usize, context.monitor)? {
+                    Some(network) => network,
+                    None => return Ok(Err(hopeless(budget, f64::INFINITY))),
+                }
             }
-        }
-        let mut network = network.expect("it was built");
-        let is_backward = job.targets.len() > 1;
-        let mut outputs = Vec::new();
-        for node in
-            job.switches.iter().chain(job.by).copied().chain(job.targets.iter().map(|t| t.node))
-        {
-            let var = network.var(node);
-            if is_backward {
-                network.push(smallvec![var], Entries::Ones);
-            }
-            outputs.push(if !is_backward && outputs.contains(&var) {
-                network.copy(var)
-            } else {
-                var
-            });
-        }
-        let kept = if is_backward { &[][..] } else { &outputs };
-        let schedule = match search::<N>(&mut network, kept, allowance)? {
-            Ok(schedule) => schedule,
-            Err(work) => return hopeless(work, (work * 1e-9).max(2.0 * (allowance.rival)()?)),
         };
-        let mut plan = Self {
+        let targets = job.targets.len();
+        let nodes = job.switches.iter().chain(job.by).chain(job.targets.iter().map(|t| &t.node));
+        let mut outputs: Vec<_> = nodes.map(|&node| network.var(node)).collect();
+        let mut slicing = Slicing::default();
+        let kept = if targets == 1 {
+            network.make_distinct(&mut outputs);
+            &outputs[..]
+        } else {
+            let (dividing, targets) = outputs.split_at(outputs.len() - targets);
+            dividing.iter().for_each(|&var| slicing.cut(var, 1));
+            network.factors.extend(targets.iter().map(|&var| Factor::ones(var)));
+            &[]
+        };
+
+        let is_two_way = targets > 1 || allowance.is_for_adjoints;
+        let found = search(&mut network, (kept, &slicing), is_two_way, allowance)?;
+        let costing = Costing::new(allowance.arithmetic, is_two_way);
+        let (Sliced { schedule, slicing, cost }, limits, rehearsed) =
+            match (found.sparse, found.dense) {
+                (Some(sparse), _) => {
+                    let runs = costing.passes() * sparse.cost.slices;
+                    let patience =
+                        found.fallback_seconds.max(SPARSE_ADVANTAGE * sparse.cost.seconds);
+                    let seconds = patience.min(limits::SECONDS) / runs;
+                    let bytes = allowance.room(&network, patience);
+                    let limits = Limits { seconds, useful_seconds: seconds, bytes };
+                    let sums = sparse.sums.filter(|_| !is_two_way);
+                    (
+                        Sliced { schedule: sparse.schedule, slicing, cost: sparse.cost },
+                        Some(limits),
+                        sums,
+                    )
+                }
+                (None, Ok(dense)) => (
+                    Sliced::new(&network, kept, (dense, slicing), &costing, allowance)?,
+                    None,
+                    None,
+                ),
+                (None, Err(products)) => {
+                    let seconds = (products * PRODUCT_SECONDS).max(2.0 * rival()?);
+                    return Ok(Err(hopeless(products, seconds)));
+                }
+            };
+        let forms = match (allowance.is_for_adjoints, limits) {
+            (true, Some(_)) => Forms::Sparse,
+            (false, _) if found.may_be_sparse || limits.is_some() => Forms::Either,
+            _ => Forms::Dense,
+        };
+        let weight_bytes = costing.weight_bytes(&network, &schedule);
+        Ok(Ok(Self {
             network,
             schedule,
+            slicing,
             outputs,
-            is_backward,
-            sliced: IndexMap::new(),
-            cost: Cost::default(),
-        };
-        plan.fit::<N>(is_backward, allowance.memory, allowance.monitor)?;
-        Ok(Ok(plan))
+            targets,
+            forms,
+            is_roomy: ROOMY * cost.memory <= allowance.memory(ROOMY * cost.memory),
+            weight_bytes,
+            limits,
+            rehearsed,
+            cost,
+        }))
     }
 
-    /// Slices until the tables fit in memory, or until that is no use, and finds the cost.
-    pub fn fit<N: Weight>(
-        &mut self,
-        remember: bool,
-        memory: &dyn Fn(f64) -> f64,
-        monitor: &Monitor,
-    ) -> Result<()> {
-        let (kept, passes) = (
-            if self.is_backward { 0 } else { self.outputs.len() },
-            if remember { 3.0 } else { 1.0 },
-        );
-        let cost = |schedule: &Schedule, slices: f64| Cost {
-            seconds: (schedule.seconds + schedule.avoidable_seconds() * (N::COST - 1.0))
-                * passes
-                * slices,
-            log_work: (schedule.products * slices).log2(),
-            memory: N::BYTES * (schedule.peak + if remember { schedule.total } else { 0.0 }),
-            slices,
-        };
-        self.cost = cost(&self.schedule, self.pieces().map(|pieces| pieces as f64).product());
-        while self.cost.memory > memory(self.cost.memory) && self.cost.seconds <= limits::SECONDS {
-            monitor.check()?;
-            let mut lengths: Vec<_> = self.network.domains.iter().map(Domain::len).collect();
-            self.sliced.iter().for_each(|(&var, &length)| lengths[var] = length);
-            // The variables under the largest tables are tried, each with half of its states.
-            let halve = |var: Var| {
-                let (mut lengths, all) = (lengths.clone(), self.network.domains[var].len());
-                let before = all.div_ceil(lengths[var]) as f64;
-                lengths[var] = lengths[var].div_ceil(2);
-                let schedule =
-                    Schedule::new(&self.network, self.schedule.vars.clone(), kept, &lengths);
-                let cost =
-                    cost(&schedule, self.cost.slices / before * all.div_ceil(lengths[var]) as f64);
-                let saved = (self.cost.memory / cost.memory).ln();
-                (
-                    saved / ((cost.seconds / self.cost.seconds).ln().max(0.0) + 0.1),
-                    var,
-                    lengths[var],
-                    schedule,
-                    cost,
-                )
-            };
-            let tries = if self.schedule.steps.len() > 2000 { 1 } else { 6 };
-            let candidates = self.schedule.heaviest(kept, &lengths).into_iter().take(tries).rev();
-            let Some((_, var, length, schedule, cost)) =
-                candidates.map(halve).max_by(|a, b| a.0.total_cmp(&b.0))
-            else {
-                break;
-            };
-            self.sliced.insert(var, length);
-            (self.schedule, self.cost) = (schedule, cost);
-        }
-        Ok(())
+    /// The memory that the plan itself holds.
+    pub fn bytes(&self) -> f64 {
+        self.network.bytes() + self.schedule.bytes()
     }
 
-    /// Into how many pieces each sliced variable's states fall.
-    fn pieces(&self) -> impl Iterator<Item = u64> {
-        self.sliced
-            .iter()
-            .map(|(&var, &length)| self.network.domains[var].len().div_ceil(length) as u64)
+    fn slices(&self) -> u64 {
+        self.slicing.count(&self.network) as u64
     }
 
-    /// The leaves of the tree in which the slices are added.
+    /// The leaves of the tree in which the sums are added. A plan that may give up has one.
     pub fn chunks(&self) -> u64 {
-        self.pieces().product::<u64>().max(1)
+        if self.limits.is_some() { 1 } else { self.slices() }
     }
 
-    /// Makes slices where there are none, along an axis of the result: that changes no bit.
+    /// Makes slices where there are none, along an axis of the result. With dense tables that
+    /// changes no bit.
     pub fn divide(&mut self) {
-        if self.sliced.is_empty() && !self.is_backward {
-            let length = |var: Var| self.network.domains[var].len();
-            self.sliced.extend(
-                self.outputs
-                    .iter()
-                    .find(|&&var| length(var) > 1)
-                    .map(|&var| (var, length(var).div_ceil(2))),
-            );
+        let length = |var: Var| self.network.domains[var].len();
+        if self.slicing.is_empty()
+            && self.targets == 1
+            && self.forms == Forms::Dense
+            && let Some(&var) = self.outputs.iter().find(|&&var| length(var) > 1)
+        {
+            self.slicing.cut(var, length(var).div_ceil(2));
         }
     }
 
-    /// The sums over some slices.
-    pub fn run<N: Weight>(&self, slices: Range<u64>, machine: Machine) -> Result<Vec<N>> {
-        let sizes = self.outputs.iter().map(|&var| self.network.domains[var].size);
-        let cells = if self.is_backward { sizes.sum() } else { sizes.product() };
-        if self.network.domains.iter().any(|domain| domain.len() == 0) {
-            return Ok(vec![N::zero(); cells]);
+    /// The variables of the switches and of `by`, and those of the targets.
+    fn split_outputs(&self) -> (&[Var], &[Var]) {
+        self.outputs.split_at(self.outputs.len() - self.targets)
+    }
+
+    /// The number of sums: for each target, those of [`Tally::weights`].
+    fn sums(&self) -> usize {
+        let size = |&var: &Var| self.network.domains[var].size;
+        let (dividing, targets) = self.split_outputs();
+        dividing.iter().map(size).product::<usize>() * targets.iter().map(size).sum::<usize>()
+    }
+
+    /// For each of several targets, where its states in a slice lie among the sums.
+    fn places<'d>(
+        &'d self,
+        domains: &'d [Domain],
+    ) -> impl Iterator<Item = impl Iterator<Item = usize>> {
+        let (dividing, targets) = self.split_outputs();
+        let count: usize = dividing.iter().map(|&var| domains[var].size).product();
+        let cell = cells(domains, dividing)[0];
+        targets.iter().scan(0, move |start, &var| {
+            let first = *start + cell * domains[var].size;
+            *start += count * domains[var].size;
+            Some(domains[var].states().map(move |state| first + state))
+        })
+    }
+
+    /// The first of the targets' factors of ones, if there are several targets.
+    fn first_mark(&self) -> usize {
+        self.network.factors.len() - self.targets
+    }
+
+    fn has_wide_keys(&self) -> bool {
+        self.forms != Forms::Dense && rehearsal::key_bits(&self.network, &self.schedule) > u64::BITS
+    }
+
+    fn layout<'a>(&'a self, domains: &'a [Domain], machine: Machine<'a>) -> Layout<'a> {
+        Layout { network: &self.network, schedule: &self.schedule, domains, machine }
+    }
+
+    fn policy(&self, is_two_way: bool) -> Policy<'_> {
+        let (limits, weight_bytes) = (self.limits.unwrap_or(Limits::NONE), &self.weight_bytes);
+        Policy {
+            forms: self.forms,
+            is_roomy: self.is_roomy || self.limits.is_some(),
+            limits,
+            weight_bytes,
+            is_two_way,
+            is_rehearsal: false,
         }
-        let leaf = |slice: u64| {
-            let domains = self.domains(slice);
-            let mut pass = Pass::<N>::new(&self.network, &self.schedule, &domains, machine);
-            let result = pass.forward(self.is_backward)?;
-            if !self.is_backward && result.len() == cells {
-                return Ok(result);
-            }
-            let mut sums = vec![N::zero(); cells];
-            if !self.is_backward {
-                network::cells(&domains, &self.outputs)
-                    .into_iter()
-                    .zip(result)
-                    .for_each(|(cell, x)| sums[cell] = x);
-                return Ok(sums);
-            }
-            // A marginal is the derivative by a factor of ones on its variable.
-            let first = self.network.factors.len() - self.outputs.len();
-            let slopes = pass.backward(vec![N::one()], |factor| factor >= first)?;
-            let mut start = 0;
-            for (&var, slope) in self.outputs.iter().zip(slopes.into_iter().skip(first)) {
-                domains[var].states().zip(slope).for_each(|(state, x)| sums[start + state] = x);
-                start += domains[var].size;
-            }
-            Ok(sums)
+    }
+
+    /// The sums over some chunks. There are none if the tables outgrew their forecast.
+    pub fn run<N: Weight>(&self, chunks: Range<u64>, machine: Machine) -> Result<Vec<N>> {
+        if self.network.is_impossible() {
+            return Ok(vec![N::zero(); self.sums()]);
+        }
+        let slices = if self.limits.is_some() { 0..self.slices() } else { chunks };
+        let run_slice = if self.has_wide_keys() {
+            Self::run_slice::<u128, N>
+        } else {
+            Self::run_slice::<u64, N>
         };
+        let leaf = |slice| run_slice(self, &self.slicing.domains(&self.network, slice), machine);
+        let merge = |a: Option<_>, b: Option<_>| Some(job::merge(a?, b?));
         // One slice at a time, as each may fill the memory. Its steps run in parallel.
-        runtime::reduce(slices, false, machine.monitor, &leaf, &job::merge)
+        Ok(runtime::reduce(slices, false, machine.monitor, &leaf, &merge)?.unwrap_or_default())
     }
 
-    /// The derivative of the sum of `seeds` times the tally, by each symbolic probability.
-    pub fn adjoints<N: Weight>(&self, seeds: &Tally<N>, machine: Machine) -> Result<Vec<(u32, N)>> {
-        let mut weights = seeds.weights.clone();
-        let states = self.network.domains[self.outputs[self.outputs.len() - 1]].size;
-        for (cell, seed) in weights.chunks_mut(states).zip(&seeds.mass) {
-            cell.iter_mut().for_each(|weight| weight.add(seed));
-        }
-        let symbolic = |factor: usize| match &self.network.factors[factor].entries {
-            Entries::Rows { rows, .. } if rows.is_symbolic() => Some(rows.values()),
-            _ => None,
+    fn run_slice<K: Key, N: Weight>(
+        &self,
+        domains: &[Domain],
+        machine: Machine,
+    ) -> Result<Option<Vec<N>>> {
+        let mut pass =
+            Pass::<K, N>::new(self.layout(domains, machine), self.policy(self.targets > 1));
+        let rehearsed =
+            self.rehearsed.as_ref().and_then(|sums| (sums as &dyn Any).downcast_ref().cloned());
+        let Some(last) = rehearsed.map_or_else(|| pass.forward(), |sums| Ok(Some(sums)))? else {
+            return Ok(None);
         };
-        let mut found = rustc_hash::FxHashMap::<u32, N>::default();
-        for slice in 0..self.chunks() {
-            let domains = self.domains(slice);
-            let mut pass = Pass::<N>::new(&self.network, &self.schedule, &domains, machine);
-            pass.forward(true)?;
-            let seed = network::cells(&domains, &self.outputs)
-                .into_iter()
-                .map(|cell| weights[cell].clone())
-                .collect();
-            for (factor, slopes) in
-                pass.backward(seed, |factor| symbolic(factor).is_some())?.into_iter().enumerate()
+        if self.targets == 1 && last.len() == self.sums() {
+            return Ok(Some(last));
+        }
+        let mut sums = vec![N::zero(); self.sums()];
+        if self.targets == 1 {
+            cells(domains, &self.outputs).into_iter().zip(last).for_each(|(at, x)| sums[at] = x);
+        } else {
+            let adjoints = pass.backward(vec![N::one()], |factor| factor >= self.first_mark())?;
+            for (places, marginal) in
+                self.places(domains).zip(adjoints.into_iter().skip(self.first_mark()))
             {
-                let Some(values) = symbolic(factor) else { continue };
-                pass.visit_rows(factor, |entry, offset| {
-                    if let Value::Symbolic(place) = values[entry] {
-                        found.entry(place).or_insert_with(N::zero).add(&slopes[offset]);
-                    }
-                });
+                places.zip(marginal).for_each(|(at, x)| sums[at] = x);
             }
         }
-        Ok(found.into_iter().collect())
+        Ok(Some(sums))
     }
 
-    fn domains(&self, mut slice: u64) -> std::borrow::Cow<'_, [Domain]> {
-        let mut domains = std::borrow::Cow::from(&self.network.domains);
-        for ((&var, &length), pieces) in self.sliced.iter().zip(self.pieces()) {
-            let domain = &mut domains.to_mut()[var];
-            domain.kept = Some(
-                domain.states().skip((slice % pieces) as usize * length).take(length).collect(),
-            );
-            slice /= pieces;
+    /// The derivative of the sum of `seeds` times the tallies, by each symbolic probability.
+    /// None if the tables outgrew their forecast.
+    pub fn adjoints<N: Weight>(
+        &self,
+        seeds: &[Tally<N>],
+        machine: Machine,
+    ) -> Result<Option<Vec<(u32, N)>>> {
+        // A mass is the sum of a cell's weights, so its seed is added to each of theirs.
+        let mut weights = Vec::with_capacity(self.sums());
+        for (seed, &var) in seeds.iter().zip(self.split_outputs().1) {
+            let start = weights.len();
+            weights.extend_from_slice(&seed.weights);
+            for (cell, mass) in
+                weights[start..].chunks_mut(self.network.domains[var].size).zip(&seed.mass)
+            {
+                cell.iter_mut().for_each(|weight| weight.add(mass));
+            }
         }
-        domains
+        let mut found = FxHashMap::<u32, N>::default();
+        let mut add = |place, adjoint: &N| found.entry(place).or_insert_with(N::zero).add(adjoint);
+        for slice in 0..if self.network.is_impossible() { 0 } else { self.slices() } {
+            let domains = self.slicing.domains(&self.network, slice);
+            let layout = self.layout(&domains, machine);
+            let is_finished = if self.targets == 1 {
+                let seed = cells(&domains, &self.outputs).into_iter().map(|at| weights[at].clone());
+                self.differentiate(layout, Vec::new(), seed.collect(), &mut add)?
+            } else {
+                // With each target's factor at 1 + ε × its seeds, the sum's slope by ε is the seeds
+                // times the tallies. This is the expectation semiring of Li and Eisner (2009).
+                let mark = |at: usize| Tangent::along(N::one(), weights[at].clone());
+                let marks =
+                    self.places(&domains).map(|places| places.map(mark).collect()).collect();
+                let mut add_slope =
+                    |place, adjoint: &Tangent<N>| add(place, &adjoint.first_slope());
+                self.differentiate(layout, marks, vec![Tangent::one()], &mut add_slope)?
+            };
+            if !is_finished {
+                return Ok(None);
+            }
+        }
+        Ok(Some(found.into_iter().collect()))
     }
 
+    /// Runs both ways, with `marks` as the targets' factors, and gives `add` the adjoint of each
+    /// symbolic entry with its place on the tape. Says whether the run finished.
+    fn differentiate<N: Weight>(
+        &self,
+        layout: Layout,
+        marks: Vec<Vec<N>>,
+        seed: Vec<N>,
+        add: &mut dyn FnMut(u32, &N),
+    ) -> Result<bool> {
+        let symbolic = |factor: usize| self.network.factors[factor].entries.symbolic();
+        // Derivatives are rare enough for one width of key to serve.
+        let mut pass = Pass::<u128, N>::new(layout, self.policy(true));
+        marks
+            .into_iter()
+            .enumerate()
+            .for_each(|(k, mark)| pass.replace(self.first_mark() + k, mark));
+        if pass.forward()?.is_none() {
+            return Ok(false);
+        }
+        let adjoints = pass.backward(seed, |factor| symbolic(factor).is_some())?;
+        for (factor, adjoint) in adjoints.iter().enumerate() {
+            let Some(values) = symbolic(factor).map(|rows| rows.values()) else { continue };
+            layout.visit(factor, |entry, offset| {
+                if let Value::Symbolic(place) = values[entry] {
+                    add(place, &adjoint[offset]);
+                }
+            });
+        }
+        Ok(true)
+    }
+
+    /// The tallies in the sums of [`Self::run`].
     pub fn tallies<N: Weight>(job: Job, sums: Vec<N>) -> Vec<Tally<N>> {
         let mut sums = sums.into_iter();
         let tally = |target: &job::Target| {
             let weights: Vec<_> = sums.by_ref().take(job.cells(target)).collect();
-
-            Tally {
-                mass: weights
-                    .chunks(target.wanted.len())
-                    .take(job.graph.cells(job.by))
-                    .map(N::sum)
-                    .collect(),
-                weights,
-            }
+            let cells = weights.chunks(target.wanted.len()).take(job.graph.cells(job.by));
+            Tally { mass: cells.map(N::sum).collect(), weights }
         };
         job.targets.iter().map(tally).collect()
     }

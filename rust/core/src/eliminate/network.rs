@@ -1,139 +1,115 @@
-//! A job as a product of factors over variables.
+//! A job as a factor graph: a product of factors over variables, whose sum is the answer.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
+use super::factor::{Domain, Entries, Factor, Scope, Support, Var};
+use super::joint;
 use crate::error::Result;
 use crate::graph::noise::{self, Cells, Copies};
-use crate::graph::{self, Node, NodeId, Rows, Sum};
+use crate::graph::{self, Draw, Graph, Node, NodeId, Sum};
 use crate::job::Job;
+use crate::limits;
 use crate::runtime::Monitor;
-use crate::{grid, limits};
 
-/// A variable's place in its network.
-pub type Var = usize;
+/// The most entries that are computed for one factor, and the most settings of its inputs.
+const LARGEST_FACTOR: usize = 4 * limits::TABLE;
+const MOST_SETTINGS: usize = 8 * limits::TABLE;
 
-/// The variables of a factor.
-pub type Scope = SmallVec<[Var; 6]>;
+/// The most numbers in the records of a joint table.
+const LARGEST_LISTING: usize = 16 * limits::TABLE;
 
-pub enum Entries<'g> {
-    /// Probabilities. The first `inputs` variables pick a row, and the rest run along it.
-    Rows {
-        rows: Arc<Rows>,
-        pick: Option<Cow<'g, [u32]>>,
-        inputs: usize,
-    },
-    /// 1 where the last variable is this function of the others, and otherwise 0.
-    Map(Arc<[u32]>),
-    Ones,
-}
+/// Joining a pair of rows costs as much as reading this many entries. With no more pairs than the
+/// second of these, unreachable states are not looked for.
+const PAIR_COST: f64 = 50.0;
+const FEW_PAIRS: f64 = 64.0;
 
-pub struct Factor<'g> {
-    pub scope: Scope,
-    pub entries: Entries<'g>,
-}
+/// An entry in exact arithmetic costs about this many plain ones.
+const EXACT_COST: usize = 8;
 
-/// The states of a variable that still count.
-#[derive(Clone)]
-pub struct Domain {
-    pub size: usize,
-    /// None for all.
-    pub kept: Option<Vec<usize>>,
-}
+/// The bytes that one plain entry takes while it is computed.
+const BUILDING_BYTES: f64 = 8.0;
 
-impl Domain {
-    pub fn len(&self) -> usize {
-        self.kept.as_ref().map_or(self.size, Vec::len)
-    }
-
-    #[inline]
-    pub fn state(&self, place: usize) -> usize {
-        self.kept.as_ref().map_or(place, |kept| kept[place])
-    }
-
-    pub fn states(&self) -> impl Iterator<Item = usize> {
-        (0..self.len()).map(|place| self.state(place))
-    }
-
-    fn retain(&mut self, allowed: &[bool]) {
-        self.kept = Some(self.states().filter(|&state| allowed[state]).collect());
-    }
-}
-
-pub struct Network<'g> {
+pub struct Network {
     pub domains: Vec<Domain>,
-    /// Each after those that give its inputs.
-    pub factors: Vec<Factor<'g>>,
+    pub factors: Vec<Factor>,
+    /// Whether some factors tie the copies of a draw together.
+    pub is_coupled: bool,
     /// The first variables are these nodes.
     nodes: Vec<NodeId>,
     /// The entries that may still be computed.
     budget: usize,
 }
 
-impl<'g> Network<'g> {
+impl Network {
     /// None if its tables would have more than `budget` entries.
-    pub fn new(job: Job<'g>, budget: usize, monitor: &Monitor) -> Result<Option<Self>> {
+    pub fn new(job: Job, budget: usize, monitor: &Monitor) -> Result<Option<Self>> {
         let (graph, nodes) = (job.graph, job.nodes());
         let draws = graph.draws(&nodes);
-        let domains =
-            nodes.iter().map(|&node| Domain { size: graph.size(node), kept: None }).collect();
-        let mut network =
-            Self { domains, factors: Vec::with_capacity(nodes.len() + 4), nodes, budget };
-        for var in 0..network.nodes.len() {
-            let node = network.nodes[var];
-            let fits = match &graph[node] {
-                Node::Switch(_) => network.push(smallvec![var], Entries::Ones),
-                Node::Map { inputs, table } => {
-                    network.push(network.scope(inputs, &[var]), Entries::Map(table.clone()))
-                }
-                Node::Sum(sum) => network.chain(sum, var, monitor)?,
-                Node::Draw(draw) => {
-                    let start = draws.partition_point(|(_, other)| other.noise < draw.noise);
-                    match noise::by_noise(&draws[start..]).next().unwrap_or_default() {
-                        [_] => {
-                            let (rows, pick, inputs) = (
-                                draw.rows.clone(),
-                                draw.pick.as_deref().map(Cow::from),
-                                draw.inputs.len(),
-                            );
-                            network.push(
-                                network.scope(&draw.inputs, &[var]),
-                                Entries::Rows { rows, pick, inputs },
-                            )
-                        }
-                        copies if copies[0].0 == node => network.couple(job, copies, monitor)?,
-                        _ => true,
-                    }
-                }
-            };
-            if !fits {
-                return Ok(None);
-            }
-        }
+        let domains = nodes.iter().map(|&node| Domain::full(graph.size(node))).collect();
+        let budget =
+            budget
+                .min((monitor.memory(BUILDING_BYTES * budget as f64) / BUILDING_BYTES).max(1e6)
+                    as usize);
+        let mut network = Self {
+            domains,
+            factors: Vec::with_capacity(nodes.len() + 4),
+            is_coupled: false,
+            nodes,
+            budget,
+        };
         for (node, allowed) in job.evidence {
             let var = network.var(*node);
             network.domains[var].retain(allowed);
+            network.domains[var].is_observed |= allowed.contains(&false);
         }
-        Ok(Some(network))
+        for var in 0..network.nodes.len() {
+            monitor.tick(var)?;
+            match &graph[network.nodes[var]] {
+                Node::Switch(_) => network.factors.push(Factor::ones(var)),
+                Node::Map { inputs, table } => {
+                    network
+                        .factors
+                        .push(Factor::function(network.scope(inputs, &[var]), table.clone()));
+                }
+                Node::Sum(sum) if !network.chain(sum, var, monitor)? => return Ok(None),
+                Node::Sum(_) => {}
+                Node::Draw(draw) => {
+                    let (entries, support) =
+                        (Entries::Rows(draw.rows.clone()), Support::Full(draw.pick.clone()));
+                    network.push_draw(draw, (&draw.inputs, &[var]), entries, support);
+                }
+            }
+        }
+        let coupled: Vec<_> = noise::by_noise(&draws).filter(|copies| copies.len() > 1).collect();
+        let fits = coupled.is_empty() || network.couple_all(graph, &coupled, monitor)?;
+        network.is_coupled = !coupled.is_empty();
+        Ok(fits.then_some(network))
     }
 
     pub fn var(&self, node: NodeId) -> Var {
         self.nodes.binary_search(&node).expect("a node of the job")
     }
 
-    fn scope(&self, inputs: &[NodeId], own: &[Var]) -> Scope {
-        inputs.iter().map(|&input| self.var(input)).chain(own.iter().copied()).collect()
+    fn scope(&self, inputs: &[NodeId], outputs: &[Var]) -> Scope {
+        inputs.iter().map(|&input| self.var(input)).chain(outputs.iter().copied()).collect()
     }
 
-    pub fn push(&mut self, scope: Scope, entries: Entries<'g>) -> bool {
-        self.factors.push(Factor { scope, entries });
-        true
+    /// Adds a factor in which `draw`'s noise gives `outputs`, given `inputs`.
+    fn push_draw(
+        &mut self,
+        draw: &Draw,
+        (inputs, outputs): (&[NodeId], &[Var]),
+        entries: Entries,
+        support: Support,
+    ) {
+        let (scope, declared) = (self.scope(inputs, outputs), 1 + draw.noise.variable.index());
+        self.factors.push(Factor { scope, inputs: inputs.len(), entries, support, declared });
     }
 
     fn fresh(&mut self, size: usize) -> Var {
-        self.domains.push(Domain { size, kept: None });
+        self.domains.push(Domain::full(size));
         self.domains.len() - 1
     }
 
@@ -141,73 +117,135 @@ impl<'g> Network<'g> {
         self.budget.checked_sub(entries).map(|left| self.budget = left).is_some()
     }
 
-    /// A new variable that equals `var`, for an output that stands twice.
-    pub fn copy(&mut self, var: Var) -> Var {
-        let size = self.domains[var].size;
-        let copy = self.fresh(size);
-        self.push(smallvec![var, copy], Entries::Map((0..size as u32).collect()));
-        copy
+    /// Replaces each variable that stands a second time by a new one that equals it.
+    pub fn make_distinct(&mut self, vars: &mut [Var]) {
+        for at in 0..vars.len() {
+            if vars[..at].contains(&vars[at]) {
+                let size = self.domains[vars[at]].size;
+                let copy = self.fresh(size);
+                self.factors
+                    .push(Factor::function(smallvec![vars[at], copy], (0..size as u32).collect()));
+                vars[at] = copy;
+            }
+        }
     }
 
-    /// Ties the copies of one draw: by their joint table, or if that is the larger, by
-    /// making their noise a variable.
-    fn couple(&mut self, job: Job, copies: &Copies, monitor: &Monitor) -> Result<bool> {
-        let (nodes, mut inputs): (graph::Scope, graph::Scope) =
-            (copies.iter().map(|&(node, _)| node).collect(), graph::Scope::new());
-        copies.iter().for_each(|(_, draw)| inputs.extend_from_slice(&draw.inputs));
-        inputs.sort_unstable();
-        inputs.dedup();
-        let inputs = job.graph.determining_scope(inputs.clone(), usize::MAX).unwrap_or(inputs);
-        let joint = job.graph.cells(&inputs).saturating_mul(job.graph.cells(&nodes));
-        let apart = copies
-            .iter()
-            .map(|(_, draw)| draw.settings())
-            .sum::<usize>()
-            .saturating_mul(noise::most_cells(copies));
-        // In a nested world, one copy may read another.
-        let is_nested = inputs.iter().any(|input| nodes.contains(input));
-        let (settings, most) =
-            (job.graph.cells(&inputs), (self.budget / EXACT_COST).min(limits::TABLE * 4));
-        if !is_nested
-            && settings <= limits::TABLE * 8
-            && joint <= apart.saturating_mul(job.graph.size(nodes[0]))
-        {
-            if !self.afford(settings) {
-                return Ok(false);
-            }
-            if let Some((rows, pick)) = noise::joint(job.graph, copies, &inputs, most, monitor)? {
-                self.budget = self.budget.saturating_sub(rows.count() * rows.states() * EXACT_COST);
-                let scope = self.scope(&[&inputs[..], &nodes].concat(), &[]);
-                return Ok(self.push(
-                    scope,
-                    Entries::Rows {
-                        rows: rows.into(),
-                        pick: Some(pick.into()),
-                        inputs: inputs.len(),
-                    },
-                ));
-            }
-            if most < limits::TABLE * 4 {
+    /// Replaces the factors of draws that share a noise, as in a twin network, by ones that tie
+    /// them together. Says whether that was within the budget.
+    fn couple_all(
+        &mut self,
+        graph: &Graph,
+        coupled: &[&Copies],
+        monitor: &Monitor,
+    ) -> Result<bool> {
+        let pairs = |copies: &&Copies| {
+            copies.iter().map(|(_, draw)| draw.settings() as f64).product::<f64>()
+        };
+        if coupled.iter().map(pairs).sum::<f64>() > FEW_PAIRS.max(self.entries() / PAIR_COST) {
+            self.drop_unreachable_states(monitor)?;
+        }
+        let mut is_copy = vec![false; self.domains.len()];
+        coupled.iter().copied().flatten().for_each(|&(node, _)| is_copy[self.var(node)] = true);
+        self.factors.retain(|factor| !is_copy[factor.outputs()[0]]);
+        if self.is_impossible() {
+            return Ok(true);
+        }
+        for copies in coupled {
+            if !self.couple(graph, copies, monitor)? {
                 return Ok(false);
             }
         }
+        Ok(true)
+    }
+
+    /// Drops the states that no setting of a factor's inputs gives. The network must be neither
+    /// coupled nor simplified, so that each factor has one output and comes after its inputs'.
+    pub fn drop_unreachable_states(&mut self, monitor: &Monitor) -> Result<()> {
+        for factor in &self.factors {
+            monitor.check()?;
+            let (output, domains) = (factor.outputs()[0], &self.domains);
+            let mut is_reached = vec![false; domains[output].size];
+            let strides = |var| [usize::from(var == output), 0];
+            factor.visit(domains, strides, |entry, [place, _]| {
+                is_reached[domains[output].state(place)] |= !factor.entries.is_zero(entry);
+            });
+            self.domains[output].retain(&is_reached);
+        }
+        Ok(())
+    }
+
+    /// Ties the copies of one draw: by their joint table, or if that is the larger, by making
+    /// their noise a variable.
+    fn couple(&mut self, graph: &Graph, copies: &Copies, monitor: &Monitor) -> Result<bool> {
+        let nodes: graph::Scope = copies.iter().map(|&(node, _)| node).collect();
+        let mut inputs: graph::Scope =
+            copies.iter().flat_map(|(_, draw)| draw.inputs.clone()).collect();
+        inputs.sort_unstable();
+        inputs.dedup();
+        let inputs = graph.determining_scope(inputs.clone(), usize::MAX).unwrap_or(inputs);
+        let settings = graph.cells(&inputs);
+        let joint = settings.saturating_mul(graph.cells(&nodes));
+        let rows: usize = copies.iter().map(|(_, draw)| draw.settings()).sum();
+        let apart =
+            rows.saturating_mul(noise::most_cells(copies)).saturating_mul(graph.size(nodes[0]));
+        // In a nested world, one copy may read another.
+        let is_nested = inputs.iter().any(|input| nodes.contains(input));
+        if is_nested || settings > MOST_SETTINGS || joint > apart {
+            return self.couple_by_noise(copies, monitor);
+        }
+        if !self.afford(settings) {
+            return Ok(false);
+        }
+        let outputs = self.scope(&nodes, &[]);
+        let is_rational =
+            copies.iter().all(|(_, draw)| !draw.rows.is_symbolic() && draw.rows.is_rational());
+        let (unit, largest) =
+            if is_rational { (1, LARGEST_LISTING) } else { (EXACT_COST, LARGEST_FACTOR) };
+        let most = (self.budget / unit).min(largest);
+        let table = if is_rational {
+            let scope = self.scope(&inputs, &outputs);
+            let table =
+                joint::joint((graph, copies, &inputs), (&self.domains, &scope), most, monitor)?;
+            table.map(|(records, lengths)| {
+                (records.len(), Entries::Lengths(lengths.into()), Support::Listed(records))
+            })
+        } else {
+            let table = noise::joint(graph, copies, &inputs, most, monitor)?;
+            table.map(|(rows, pick)| {
+                (
+                    rows.count() * rows.states(),
+                    Entries::Rows(rows.into()),
+                    Support::Full(Some(pick)),
+                )
+            })
+        };
+        let Some((size, entries, support)) = table else {
+            return Ok(most == largest && self.couple_by_noise(copies, monitor)?);
+        };
+        self.push_draw(copies[0].1, (&inputs, &outputs), entries, support);
+        Ok(self.afford(size * unit))
+    }
+
+    /// Makes the noise a variable, of which each copy is a function.
+    fn couple_by_noise(&mut self, copies: &Copies, monitor: &Monitor) -> Result<bool> {
         if !self.afford(noise::most_cells(copies).saturating_mul(EXACT_COST)) {
             return Ok(false);
         }
         let cells = Cells::new(copies, monitor)?;
         let noise = self.fresh(cells.count());
-        self.push(
-            smallvec![noise],
-            Entries::Rows { rows: cells.lengths.clone(), pick: None, inputs: 0 },
+        self.push_draw(
+            copies[0].1,
+            (&[], &[noise]),
+            Entries::Rows(cells.lengths.clone()),
+            Support::Full(None),
         );
         for (copy, &(node, draw)) in copies.iter().enumerate() {
+            monitor.check()?;
             if !self.afford(draw.settings().saturating_mul(cells.count())) {
                 return Ok(false);
             }
-            self.push(
-                self.scope(&draw.inputs, &[noise, self.var(node)]),
-                Entries::Map(cells.table(copy).into()),
-            );
+            let scope = self.scope(&draw.inputs, &[noise, self.var(node)]);
+            self.factors.push(Factor::function(scope, cells.table(copy).into()));
         }
         Ok(true)
     }
@@ -220,7 +258,7 @@ impl<'g> Network<'g> {
         for (step, (&input, addends)) in sum.inputs.iter().zip(&sum.addends).enumerate() {
             monitor.check()?;
             let entries = totals.len().saturating_mul(addends.len());
-            if entries > limits::TABLE * 4 || !self.afford(entries) {
+            if entries > LARGEST_FACTOR || !self.afford(entries) {
                 return Ok(false);
             }
             to_come -= largest(addends);
@@ -245,85 +283,31 @@ impl<'g> Network<'g> {
                 places(&reached, run, &totals)
             };
             let next = if is_last { output } else { self.fresh(totals.len()) };
-            self.push(self.scope(&[input], &[running, next]), Entries::Map(table));
+            self.factors.push(Factor::function(self.scope(&[input], &[running, next]), table));
             running = next;
         }
         Ok(true)
     }
 
-    /// The entries of all its tables.
+    /// The entries of all its factors.
     pub fn entries(&self) -> f64 {
-        let entries = |factor: &Factor| match &factor.entries {
-            Entries::Map(table) => table.len() as f64,
-            _ => factor.scope.iter().map(|&var| self.domains[var].size as f64).product(),
-        };
-        self.factors.iter().map(entries).sum()
+        self.factors.iter().map(|factor| factor.count(&self.domains)).sum()
     }
 
-    /// Drops the states that no setting of nonzero weight has. It reads every table.
-    pub fn propagate(&mut self, monitor: &Monitor) -> Result<()> {
-        let forward = 0..self.factors.len();
-        for number in forward.clone().chain(forward.rev()) {
-            monitor.check()?;
-            let Factor { scope, entries } = &self.factors[number];
-            let split = match entries {
-                Entries::Rows { inputs, .. } => *inputs,
-                Entries::Map(_) => scope.len() - 1,
-                Entries::Ones => continue,
-            };
-            let (inputs, outputs) = scope.split_at(split);
-            let cells = [inputs, outputs].map(|vars| cells(&self.domains, vars));
-            let size = |vars: &[Var]| vars.iter().map(|&var| self.domains[var].size).product();
-            let mut seen = [vec![false; size(inputs)], vec![false; size(outputs)]];
-            let mut allowed = seen[1].clone();
-            cells[1].iter().for_each(|&cell| allowed[cell] = true);
-            for &setting in &cells[0] {
-                let mut note = |cell: usize| (seen[0][setting], seen[1][cell]) = (true, true);
-                match entries {
-                    Entries::Rows { rows, pick, .. } => {
-                        let start = pick.as_ref().map_or(setting, |pick| pick[setting] as usize)
-                            * rows.states();
-                        cells[1]
-                            .iter()
-                            .filter(|&cell| !rows.is_zero(start + cell))
-                            .for_each(|&cell| note(cell));
-                    }
-                    Entries::Map(table) if allowed[table[setting] as usize] => {
-                        note(table[setting] as usize)
-                    }
-                    _ => {}
-                }
-            }
-            for ((vars, seen), cells) in [inputs, outputs].into_iter().zip(&seen).zip(&cells) {
-                if cells.iter().all(|&cell| seen[cell]) {
-                    continue;
-                }
-                for &var in vars {
-                    let (size, stride) =
-                        (self.domains[var].size, grid::stride(vars, var, |v| self.domains[v].size));
-                    let blocks = |state| seen.chunks(stride).skip(state).step_by(size);
-                    let possible: Vec<_> = (0..size)
-                        .map(|state| blocks(state).any(|block| block.contains(&true)))
-                        .collect();
-                    self.domains[var].retain(&possible);
-                }
-            }
-        }
-        Ok(())
+    pub fn bytes(&self) -> f64 {
+        self.factors.iter().map(Factor::bytes).sum::<usize>() as f64
+    }
+
+    /// Whether some factor is known to give some setting of its scope no weight.
+    pub fn has_zeros(&self) -> bool {
+        self.factors.iter().any(|factor| factor.density(&self.domains) < 1.0)
+    }
+
+    /// Whether some variable has no state left, so that the sum is 0.
+    pub fn is_impossible(&self) -> bool {
+        self.domains.iter().any(|domain| domain.len() == 0)
     }
 }
-
-/// The cells that `domains` leave, in a full table over `vars`.
-pub fn cells(domains: &[Domain], vars: &[Var]) -> Vec<usize> {
-    let axis = |&var: &Var| {
-        let stride = grid::stride(vars, var, |var| domains[var].size);
-        domains[var].states().map(move |state| state * stride)
-    };
-    grid::offsets(vars.iter().map(axis))
-}
-
-/// An entry in exact arithmetic costs about this many plain ones.
-const EXACT_COST: usize = 8;
 
 /// The place in `sorted` of each item, where the items rise within each `run` of them.
 fn places(items: &[u128], run: usize, sorted: &[u128]) -> Arc<[u32]> {

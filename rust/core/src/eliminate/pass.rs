@@ -1,207 +1,356 @@
-//! One run of a schedule over given domains, forwards and, for derivatives, backwards.
+//! One run of a schedule: forwards for the sum, and backwards for its adjoints.
+//!
+//! The adjoint of a tensor is the derivative of the sum by each of its entries. The backward pass
+//! is reverse-mode differentiation, after Darwiche, "A differential approach to inference in
+//! Bayesian networks" (2003).
 
-use super::contract::{Axis, LONG, Loops, apply, contract};
-use super::network::{Domain, Entries, Network, Scope, Var, cells};
-use super::schedule::Schedule;
+use std::mem::take;
+
+use super::cost::{self, CONVERSION_SECONDS, WeightBytes};
+use super::schedule::{ENTRY_SECONDS, Step};
+use super::sparse::Key;
+use super::tensors::{Layout, Tensor};
 use crate::error::Result;
-use crate::grid;
-use crate::job::Machine;
 use crate::weight::Weight;
 
-pub struct Pass<'a, N> {
-    network: &'a Network<'a>,
-    schedule: &'a Schedule,
-    domains: &'a [Domain],
-    machine: Machine<'a>,
-    tensors: Vec<Vec<N>>,
+/// A dense step that is quicker than this is not worth comparing with a sparse one.
+const QUICK_SECONDS: f64 = 5e-6;
+
+/// Where a dense table would do, a sparse one may take this many times its memory: if memory is
+/// tight, and if it is not. A short one may take more.
+const TIGHT_SHARE: f64 = 0.25;
+const ROOMY_SHARE: f64 = 2.0;
+const SHORT_TABLE: f64 = 4096.0;
+
+/// A sparse step is dropped for the dense one once it proves to be this many times slower.
+const REGRET: f64 = 2.0;
+
+/// The forecast is made again each time that the time spent has doubled, from this time on.
+const FIRST_REVIEW_SECONDS: f64 = 2e-3;
+
+/// A run gives up if its forecast is past a limit by this factor, since forecasts are rough.
+const DOUBT: f64 = 8.0;
+
+/// The forms that a run's tables may take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Forms {
+    Dense,
+    /// Only what is 0 in every factor's own table is left out, so all adjoints are whole.
+    Sparse,
+    /// For each step, whichever is quicker.
+    Either,
 }
 
-impl<'a, N: Weight> Pass<'a, N> {
-    pub fn new(
-        network: &'a Network,
-        schedule: &'a Schedule,
-        domains: &'a [Domain],
-        machine: Machine<'a>,
-    ) -> Self {
-        Self { network, schedule, domains, machine, tensors: vec![Vec::new(); schedule.axes.len()] }
+/// Where a run gives up. Times are by the cost model, so that it does so reproducibly.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The time that it may spend.
+    pub seconds: f64,
+    /// The time beyond which the whole run is of no use.
+    pub useful_seconds: f64,
+    pub bytes: f64,
+}
+
+impl Limits {
+    pub const NONE: Self =
+        Self { seconds: f64::INFINITY, useful_seconds: f64::INFINITY, bytes: f64::INFINITY };
+}
+
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub forms: Forms,
+    pub limits: Limits,
+    /// Whether a sparse table may take more memory than the dense one that the plan counted on.
+    pub is_roomy: bool,
+    pub weight_bytes: &'a WeightBytes,
+    /// Whether a backward pass follows, for which every tensor is kept.
+    pub is_two_way: bool,
+    /// A rehearsal reports no progress.
+    pub is_rehearsal: bool,
+}
+
+pub struct Pass<'a, K, N> {
+    layout: Layout<'a>,
+    policy: Policy<'a>,
+    tensors: Vec<Tensor<K, N>>,
+    /// The time of the steps so far.
+    pub seconds: f64,
+    /// Unless all forms are dense: the nonzero entries of each tensor so far, whether each step
+    /// was sparse, and the bytes held.
+    pub entries: Vec<f64>,
+    was_sparse: Vec<bool>,
+    held: f64,
+}
+
+impl<'a, K: Key, N: Weight> Pass<'a, K, N> {
+    pub fn new(layout: Layout<'a>, policy: Policy<'a>) -> Self {
+        let tensors = vec![Tensor::Absent; layout.schedule.axes.len()];
+        let counted = if policy.forms == Forms::Dense { 0 } else { layout.schedule.one() + 1 };
+        let entries = (0..counted).map(|factor| layout.entries(factor, &tensors[factor])).collect();
+        Self { layout, policy, tensors, seconds: 0.0, entries, was_sparse: Vec::new(), held: 0.0 }
     }
 
-    fn length(&self, axis: usize) -> usize {
-        self.domains[self.schedule.vars[axis]].len()
+    /// Puts `data` in place of a factor's entries.
+    pub fn replace(&mut self, factor: usize, data: Vec<N>) {
+        self.tensors[factor] = Tensor::Dense(data);
     }
 
-    fn size(&self, axes: &[usize]) -> usize {
-        axes.iter().map(|&axis| self.length(axis)).product()
-    }
-
-    /// The stride of a variable in a tensor over `axes`.
-    fn stride(&self, axes: &[usize], var: Var) -> usize {
-        let place = axes.iter().position(|&axis| self.schedule.vars[axis] == var);
-        place.map_or(0, |place| self.size(&axes[place + 1..]))
-    }
-
-    /// For each setting of `vars` that counts, its offset in a tensor over `axes`.
-    fn offsets(&self, axes: &[usize], vars: &[Var]) -> Vec<usize> {
-        grid::offsets(
-            vars.iter().map(|&var| grid::steps(self.domains[var].len(), self.stride(axes, var))),
-        )
-    }
-
-    /// Calls `visit` with each entry of a factor's rows that counts, and its offset in the tensor.
-    pub fn visit_rows(&self, factor: usize, mut visit: impl FnMut(usize, usize)) {
-        let (axes, factor) = (&self.schedule.axes[factor], &self.network.factors[factor]);
-        let Entries::Rows { rows, pick, inputs } = &factor.entries else { return };
-        let (inputs, outputs) = factor.scope.split_at(*inputs);
-        let (states, places) = (cells(self.domains, outputs), self.offsets(axes, outputs));
-        for (setting, base) in
-            cells(self.domains, inputs).into_iter().zip(self.offsets(axes, inputs))
-        {
-            let start =
-                pick.as_ref().map_or(setting, |pick| pick[setting] as usize) * rows.states();
-            states
-                .iter()
-                .zip(&places)
-                .for_each(|(state, place)| visit(start + state, base + place));
-        }
-    }
-
-    /// For each row of a function that counts, its offset in each of two tensors.
-    fn function_rows(&self, factor: usize, tensors: [&[usize]; 2]) -> Vec<[usize; 2]> {
-        let factor = &self.network.factors[factor];
-        let (Entries::Map(table), Some((&output, inputs))) =
-            (&factor.entries, factor.scope.split_last())
-        else {
-            unreachable!("only a function is applied")
-        };
-        let mut place_of = vec![None; self.domains[output].size];
-        self.domains[output]
-            .states()
-            .enumerate()
-            .for_each(|(place, state)| place_of[state] = Some(place));
-        let strides = tensors.map(|axes| self.stride(axes, output));
-        let [a, b] = tensors.map(|axes| self.offsets(axes, inputs));
-        let row = |((setting, a), b): ((usize, usize), usize)| {
-            place_of[table[setting] as usize]
-                .map(|place| [a + place * strides[0], b + place * strides[1]])
-        };
-        cells(self.domains, inputs).into_iter().zip(a).zip(b).filter_map(row).collect()
-    }
-
-    fn load(&mut self, tensor: usize) {
-        if tensor > self.network.factors.len() {
-            return;
-        }
-        let axes = &self.schedule.axes[tensor];
-        let entries =
-            self.network.factors.get(tensor).map_or(&Entries::Ones, |factor| &factor.entries);
-        let mut data = vec![
-            if matches!(entries, Entries::Ones) { N::one() } else { N::zero() };
-            self.size(axes)
-        ];
-        match entries {
-            Entries::Ones => {}
-            Entries::Map(_) => self
-                .function_rows(tensor, [axes, &[]])
-                .iter()
-                .for_each(|row| data[row[0]] = N::one()),
-            Entries::Rows { rows, .. } => {
-                let table = N::table(rows);
-                self.visit_rows(tensor, |entry, offset| data[offset] = table[entry].clone());
+    /// The last tensor, or None if the run reached its limits.
+    pub fn forward(&mut self) -> Result<Option<Vec<N>>> {
+        let Layout { schedule, machine, .. } = self.layout;
+        let (mut reported, mut review) = (0.0, FIRST_REVIEW_SECONDS);
+        for (step, result) in schedule.results() {
+            if self.policy.forms == Forms::Dense {
+                self.dense_step(step, result)?;
+            } else if !self.quicker_step(step, result)? {
+                return Ok(None);
             }
-        }
-        self.tensors[tensor] = data;
-    }
-
-    fn loops(&self, axes: impl Iterator<Item = usize>, tensors: [&[usize]; 2]) -> Loops {
-        let mut loops = Loops::default();
-        for axis in axes {
-            let strides = tensors.map(|axes| grid::stride(axes, axis, |axis| self.length(axis)));
-            loops.push(Axis { length: self.length(axis), strides });
-        }
-        loops
-    }
-
-    /// `data`, a tensor over `axes`, times tensor `other`, summed down to `result`.
-    fn multiply(
-        &self,
-        (data, axes): (&[N], &[usize]),
-        other: usize,
-        sparse: bool,
-        result: &[usize],
-    ) -> Result<Vec<N>> {
-        let others = &self.schedule.axes[other][..];
-        if sparse {
-            // By the whole table, so that slices of the result round as the whole does.
-            let is_long = matches!(&self.network.factors[other].entries, Entries::Map(table) if table.len() > LONG);
-            let rest = self.loops(
-                result.iter().copied().filter(|axis| !others.contains(axis)),
-                [axes, result],
-            );
-            return apply(
-                data,
-                &self.function_rows(other, [axes, result]),
-                rest,
-                self.size(result),
-                is_long,
-                self.machine,
-            );
-        }
-        let mut summed: Scope =
-            axes.iter().chain(others).copied().filter(|axis| !result.contains(axis)).collect();
-        summed.sort_unstable();
-        summed.dedup();
-        let (kept, summed) = (
-            self.loops(result.iter().copied(), [axes, others]),
-            self.loops(summed.into_iter(), [axes, others]),
-        );
-        contract([data, &self.tensors[other]], kept, summed, self.machine)
-    }
-
-    /// The last tensor. With `remember`, the others stay for [`Self::backward`].
-    pub fn forward(&mut self, remember: bool) -> Result<Vec<N>> {
-        let Schedule { axes, steps, .. } = self.schedule;
-        for (step, result) in steps.iter().zip(axes.len() - steps.len()..) {
-            self.load(step.left);
-            if !step.sparse {
-                self.load(step.right);
-            }
-            let left = (&self.tensors[step.left][..], &axes[step.left][..]);
-            self.tensors[result] = self.multiply(left, step.right, step.sparse, &axes[result])?;
-            if !remember {
+            if !self.policy.is_two_way {
                 (self.tensors[step.left], self.tensors[step.right]) = Default::default();
             }
-            if step.seconds * N::COST > 1e-6 || result % 64 == 0 {
-                self.machine.monitor.advance(step.seconds * N::COST)?;
+            if self.seconds > reported + QUICK_SECONDS {
+                let progress = if self.policy.is_rehearsal { 0.0 } else { self.seconds - reported };
+                machine.monitor.advance(progress)?;
+                reported = self.seconds;
+            }
+            if self.seconds > review && self.policy.limits.useful_seconds.is_finite() {
+                if self.is_hopeless() {
+                    return Ok(None);
+                }
+                review = 2.0 * self.seconds;
             }
         }
-        Ok(self.tensors.pop().unwrap_or_default())
+        let last = self.tensors.len() - 1;
+        self.layout.dense(last, take(&mut self.tensors[last])).map(Some)
     }
 
-    /// For each `wanted` factor, the derivative by its tensor of the last tensor times `seed`.
-    pub fn backward(
+    fn is_hopeless(&self) -> bool {
+        let (schedule, limits) = (self.layout.schedule, self.policy.limits);
+        let entries = cost::forecast_entries(schedule, &self.entries, false);
+        let to_come = cost::forecast_seconds(schedule, &entries, self.entries.len(), N::COST);
+        // The less of the allowed time is spent, the less the forecast has to go by.
+        let trust = (self.seconds / limits.seconds.min(1.0)).min(1.0);
+        let bytes = N::BYTES * entries.into_iter().fold(0.0, f64::max);
+        trust * trust * (to_come / limits.useful_seconds).max(bytes / limits.bytes) > DOUBT
+    }
+
+    fn make_dense(&mut self, tensor: usize) -> Result<()> {
+        let data = self.layout.dense(tensor, take(&mut self.tensors[tensor]))?;
+        self.tensors[tensor] = Tensor::Dense(data);
+        Ok(())
+    }
+
+    fn make_sparse(&mut self, tensor: usize) -> Result<()> {
+        let table = self.layout.sparse(tensor, take(&mut self.tensors[tensor]))?;
+        self.tensors[tensor] = Tensor::Sparse(table);
+        Ok(())
+    }
+
+    /// The product of `operand` and tensor `other`, which is dense unless it `is_applied`.
+    fn dense_product(
+        &self,
+        operand: (usize, &[N]),
+        (other, is_applied): (usize, bool),
+        result: usize,
+    ) -> Result<Vec<N>> {
+        match is_applied {
+            true => self.layout.apply(operand, other, result),
+            false => self.layout.contract([operand, self.data(other)], result),
+        }
+    }
+
+    fn data(&self, tensor: usize) -> (usize, &[N]) {
+        match &self.tensors[tensor] {
+            Tensor::Dense(data) => (tensor, data),
+            _ => unreachable!("the operands were made dense"),
+        }
+    }
+
+    fn dense_step(&mut self, step: &Step, result: usize) -> Result<()> {
+        self.make_dense(step.left)?;
+        if !step.is_applied {
+            self.make_dense(step.right)?;
+        }
+        let data =
+            self.dense_product(self.data(step.left), (step.right, step.is_applied), result)?;
+        self.tensors[result] = Tensor::Dense(data);
+        self.seconds += step.seconds_at(N::COST);
+        Ok(())
+    }
+
+    fn dense_bytes(&self, tensor: usize) -> f64 {
+        self.layout.schedule.sizes[tensor] * self.policy.weight_bytes.of(tensor)
+    }
+
+    fn sparse_entry_bytes(&self, tensor: usize) -> f64 {
+        (size_of::<(K, N)>() - size_of::<N>()) as f64 + self.policy.weight_bytes.of(tensor)
+    }
+
+    fn bytes(&self, tensor: usize) -> f64 {
+        match &self.tensors[tensor] {
+            Tensor::Absent => 0.0,
+            Tensor::Dense(_) => self.dense_bytes(tensor),
+            Tensor::Sparse(table) => table.len() as f64 * self.sparse_entry_bytes(tensor),
+        }
+    }
+
+    /// Takes a step in the quicker form that the limits allow, and says whether there was one.
+    fn quicker_step(&mut self, step: &Step, result: usize) -> Result<bool> {
+        let operand_bytes = |this: &Self| this.bytes(step.left) + this.bytes(step.right);
+        let others = self.held - operand_bytes(self);
+        let room = self.policy.limits.bytes - others;
+        let dense = self.dense_seconds(step, result, room);
+        let is_sparse = dense
+            .is_none_or(|seconds| self.may_be_quicker_sparse(step, result, seconds))
+            && self.sparse_step(step, result, dense, room)?;
+        if !is_sparse {
+            let Some(seconds) = dense else { return Ok(false) };
+            self.seconds += seconds - step.seconds_at(N::COST);
+            self.dense_step(step, result)?;
+        }
+        let kept = if self.policy.is_two_way { operand_bytes(self) } else { 0.0 };
+        self.held = others + kept + self.bytes(result);
+        self.entries.push(self.layout.entries(result, &self.tensors[result]));
+        self.was_sparse.push(is_sparse);
+        Ok(true)
+    }
+
+    /// The time of a step with dense tables, if the limits allow it and it fits in `room`.
+    fn dense_seconds(&self, step: &Step, result: usize, room: f64) -> Option<f64> {
+        let (mut seconds, mut bytes) = (step.seconds_at(N::COST), self.dense_bytes(result));
+        for &tensor in &[step.left, step.right][..if step.is_applied { 1 } else { 2 }] {
+            bytes += self.dense_bytes(tensor);
+            if let Tensor::Sparse(table) = &self.tensors[tensor] {
+                seconds += CONVERSION_SECONDS * table.len() as f64
+                    + ENTRY_SECONDS * self.layout.schedule.sizes[tensor];
+            }
+        }
+        let is_allowed = self.seconds + seconds <= self.policy.limits.seconds && bytes <= room;
+        (is_allowed && self.policy.forms != Forms::Sparse).then_some(seconds)
+    }
+
+    /// Whether a sparse step would beat `dense_seconds`, were its operands' zeros unrelated.
+    fn may_be_quicker_sparse(&self, step: &Step, result: usize, dense_seconds: f64) -> bool {
+        if dense_seconds < QUICK_SECONDS {
+            return false;
+        }
+        let operands = [step.left, step.right];
+        let entries = operands.map(|tensor| self.entries[tensor]);
+        let products = cost::products(self.layout.schedule, step, entries);
+        let larger = operands[usize::from(entries[0] < entries[1])];
+        let made = products.min(self.layout.schedule.sizes[result]);
+        let mut seconds = cost::sparse_seconds(entries, products, N::COST)
+            + cost::sorting_seconds(self.layout.schedule, larger, result, made);
+        for tensor in operands {
+            match self.tensors[tensor] {
+                Tensor::Dense(_) if self.entries[tensor] > self.most_entries(tensor) => {
+                    return false;
+                }
+                // Later steps share the gain of a conversion, so this one bears half of its cost.
+                Tensor::Dense(_) => seconds += CONVERSION_SECONDS * self.entries[tensor] / 2.0,
+                _ => {}
+            }
+        }
+        seconds < dense_seconds
+    }
+
+    /// The most entries for which a tensor is made sparse, where it could be dense.
+    fn most_entries(&self, tensor: usize) -> f64 {
+        let share = if self.policy.is_roomy { ROOMY_SHARE } else { TIGHT_SHARE };
+        (share * self.dense_bytes(tensor) / self.sparse_entry_bytes(tensor)).max(SHORT_TABLE)
+    }
+
+    /// Takes a step with sparse tables, unless that proves too slow or too large. Says whether it did.
+    fn sparse_step(
         &mut self,
-        seed: Vec<N>,
-        wanted: impl Fn(usize) -> bool,
-    ) -> Result<Vec<Vec<N>>> {
-        let Schedule { axes, steps, .. } = self.schedule;
-        let factors = self.network.factors.len();
-        let mut needed: Vec<_> = (0..factors).map(wanted).chain([false]).collect();
-        steps.iter().for_each(|step| needed.push(needed[step.left] || needed[step.right]));
-        let mut slopes = vec![Vec::new(); axes.len() - 1];
-        slopes.push(seed);
-        for (step, result) in steps.iter().zip(factors + 1..axes.len()).rev() {
-            let slope = std::mem::take(&mut slopes[result]);
-            for (own, other, sparse) in
-                [(step.left, step.right, step.sparse), (step.right, step.left, false)]
-            {
-                if needed[own] {
-                    slopes[own] =
-                        self.multiply((&slope, &axes[result]), other, sparse, &axes[own])?;
+        step: &Step,
+        result: usize,
+        dense_seconds: Option<f64>,
+        mut room: f64,
+    ) -> Result<bool> {
+        for tensor in [step.left, step.right] {
+            let bytes = self.entries[tensor] * self.sparse_entry_bytes(tensor);
+            // A table that changes its form is held in both for a moment, and is sorted.
+            let is_converted = !matches!(self.tensors[tensor], Tensor::Sparse(_));
+            if is_converted && self.bytes(tensor) + 2.0 * bytes > room {
+                return Ok(false);
+            }
+            room -= bytes;
+        }
+        if [step.left, step.right, result].iter().any(|&t| self.layout.shape(t).bits() > K::BITS) {
+            return Ok(false);
+        }
+        for tensor in [step.left, step.right] {
+            if matches!(self.tensors[tensor], Tensor::Dense(_)) {
+                self.seconds += CONVERSION_SECONDS * self.entries[tensor];
+            }
+            self.make_sparse(tensor)?;
+        }
+        let (join, [(larger, streamed), (_, indexed)]) =
+            self.layout.join(step, result, &self.tensors);
+        let left = self.policy.limits.seconds - self.seconds;
+        let seconds = dense_seconds.map_or(left, |dense| left.min(REGRET * dense));
+        let machine = self.layout.machine;
+        let Some(count) = join.count(streamed, seconds / cost::pair_seconds(N::COST), machine)?
+        else {
+            return Ok(false);
+        };
+        // Sorting the result may take as much room again.
+        let mut most = (room / 2.0 / self.sparse_entry_bytes(result)).min(f64::from(u32::MAX / 2));
+        if dense_seconds.is_some() {
+            most = most.min(self.most_entries(result));
+        }
+        if count.entries as f64 > most {
+            return Ok(false);
+        }
+        let table = join.multiply([streamed, indexed], &count, machine)?;
+        let entries = [streamed.len() as f64, indexed.len() as f64];
+        self.seconds += cost::sparse_seconds(entries, count.products as f64, N::COST)
+            + cost::sorting_seconds(self.layout.schedule, larger, result, count.entries as f64);
+        self.tensors[result] = Tensor::Sparse(table);
+        Ok(true)
+    }
+
+    /// The adjoint of each `wanted` factor, given `seed`, the adjoint of the last tensor. After a
+    /// sparse step it may be left at 0 where an operand of that step is 0.
+    pub fn backward(mut self, seed: Vec<N>, wanted: impl Fn(usize) -> bool) -> Result<Vec<Vec<N>>> {
+        let (layout, schedule) = (self.layout, self.layout.schedule);
+        let mut is_needed: Vec<_> = (0..schedule.one()).map(wanted).chain([false]).collect();
+        for step in &schedule.steps {
+            is_needed.push(is_needed[step.left] || is_needed[step.right]);
+        }
+        let mut adjoints = vec![Tensor::Absent; schedule.axes.len() - 1];
+        adjoints.push(Tensor::Dense(seed));
+        let progress = 2.0 * self.seconds / schedule.steps.len() as f64;
+        for (step, result) in schedule.results().rev().filter(|&(_, result)| is_needed[result]) {
+            let adjoint = take(&mut adjoints[result]);
+            if self.was_sparse.get(result - schedule.one() - 1) == Some(&true) {
+                // Many steps share the number 1, in either form.
+                self.make_sparse(step.left)?;
+                let (join, [(a, streamed), (b, indexed)]) =
+                    layout.join(step, result, &self.tensors);
+                let adjoint = layout.sparse(result, adjoint)?;
+                let found = join.adjoints([streamed, indexed], adjoint, layout.machine)?;
+                [adjoints[a], adjoints[b]] = found.map(Tensor::Sparse);
+            } else {
+                self.make_dense(step.left)?;
+                let adjoint = layout.dense(result, adjoint)?;
+                let others = [(step.right, step.is_applied), (step.left, false)];
+                for (own, other) in [step.left, step.right].into_iter().zip(others) {
+                    if is_needed[own] {
+                        let data = self.dense_product((result, &adjoint), other, own)?;
+                        adjoints[own] = Tensor::Dense(data);
+                    }
                 }
             }
-            self.machine.monitor.advance(2.0 * step.seconds * N::COST)?;
+            (self.tensors[step.left], self.tensors[step.right]) = Default::default();
+            layout.machine.monitor.advance(progress)?;
         }
-        slopes.truncate(factors);
-        Ok(slopes)
+        let factors = adjoints.into_iter().take(schedule.one()).enumerate();
+        let dense = |(factor, adjoint)| match is_needed[factor] {
+            true => layout.dense(factor, adjoint),
+            false => Ok(Vec::new()),
+        };
+        factors.map(dense).collect()
     }
 }

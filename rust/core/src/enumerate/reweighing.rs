@@ -83,6 +83,9 @@ impl Weight for Batch {
     fn one() -> Self {
         Self([1.0; BATCH])
     }
+    fn is_zero(&self) -> bool {
+        self.0 == [0.0; BATCH]
+    }
     #[inline(always)]
     fn add(&mut self, other: &Self) {
         for point in 0..BATCH {

@@ -7,13 +7,11 @@
 mod equations;
 
 use crate::context::Context;
-use crate::eliminate::Elimination;
-use crate::enumerate;
 use crate::error::{Kind, Result};
 use crate::job::{Job, Tally};
 use crate::limits;
 use crate::model::Model;
-use crate::planner::Plan;
+use crate::planner;
 use crate::query::{Question, Request, solve};
 use crate::sweep::Contrast;
 use crate::value::symbolic;
@@ -159,26 +157,9 @@ impl Adjoints {
         seeds: Vec<Tally<Wide>>,
         context: Context,
     ) -> Result<()> {
-        for (targets, seeds) in job.targets.chunks(1).zip(seeds) {
-            let (job, seeds) = (Job { targets, ..job }, seeds.map(N::from_wide));
-            let mut run = Plan::new::<N>(job, context)?.runs.swap_remove(0);
-            if let Some(elimination) = &mut run.elimination {
-                Elimination::fit::<N>(
-                    elimination,
-                    true,
-                    &|wanted| context.memory(wanted),
-                    context.monitor,
-                )?;
-                run.cost = elimination.cost;
-            }
-            run.refusal(context).map_or(Ok(()), Err)?;
-            let adjoints = match &run.elimination {
-                Some(elimination) => context.launch::<N, _>(run.cost.seconds, |machine| {
-                    elimination.adjoints(&seeds, machine)
-                })?,
-                None => enumerate::derivatives(job, run.cost, &seeds, context)?,
-            };
-            adjoints.into_iter().for_each(|(place, adjoint)| self.add(place, adjoint.into_wide()));
+        let seeds: Vec<_> = seeds.into_iter().map(|seed| seed.map(N::from_wide)).collect();
+        for (place, adjoint) in planner::adjoints(job, &seeds, context)? {
+            self.add(place, adjoint.into_wide());
         }
         Ok(())
     }

@@ -91,6 +91,15 @@ impl Rows {
         })
     }
 
+    /// Whether two entries are surely equal. It makes no fractions, so it may miss some that are.
+    pub fn same_entries(&self, a: usize, b: usize) -> bool {
+        if a == b || self.written.is_empty() {
+            return a == b || self.values()[a] == self.values()[b];
+        }
+        let row = |entry: usize| &self.written[entry - entry % self.states..][..self.states];
+        self.written[a] == self.written[b] && row(a) == row(b)
+    }
+
     pub fn is_symbolic(&self) -> bool {
         self.at_point.is_some()
     }

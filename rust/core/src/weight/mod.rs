@@ -8,7 +8,7 @@ mod tangent;
 use std::borrow::Cow;
 use std::ops;
 
-use dashu_base::Gcd;
+use dashu_base::{BitTest, Gcd};
 use dashu_int::UBig;
 use dashu_ratio::RBig;
 
@@ -27,8 +27,12 @@ pub(crate) trait Weight: Clone + Send + Sync + 'static {
     /// Whether the arithmetic is recorded on a tape, and so must stay on the thread that began it.
     const IS_SYMBOLIC: bool = false;
 
+    /// Where weights grow as they are multiplied: the bytes that a factor from these rows adds.
+    const GROWTH: Option<fn(&Rows) -> f64> = None;
+
     fn zero() -> Self;
     fn one() -> Self;
+    fn is_zero(&self) -> bool;
     fn add(&mut self, other: &Self);
     fn times(&self, other: &Self) -> Self;
 
@@ -91,6 +95,9 @@ impl Weight for f64 {
     fn one() -> Self {
         1.0
     }
+    fn is_zero(&self) -> bool {
+        *self == 0.0
+    }
     #[inline(always)]
     fn add(&mut self, other: &Self) {
         *self += other;
@@ -123,6 +130,9 @@ impl Weight for Wide {
     }
     fn one() -> Self {
         1.0.into()
+    }
+    fn is_zero(&self) -> bool {
+        self.signed() == 0.0
     }
     #[inline]
     fn add(&mut self, other: &Self) {
@@ -178,12 +188,20 @@ impl Float for Wide {
 impl Weight for UBig {
     const COST: f64 = 100.0;
     const BYTES: f64 = 64.0;
+    const GROWTH: Option<fn(&Rows) -> f64> = Some(|rows| {
+        // A row's entries add up to the common denominator, and an allocation has a quarter spare.
+        let denominator = Self::sum(&Self::table(rows)[..rows.states()]);
+        1.25 * denominator.bit_len() as f64 / 8.0
+    });
 
     fn zero() -> Self {
         Self::ZERO
     }
     fn one() -> Self {
         Self::ONE
+    }
+    fn is_zero(&self) -> bool {
+        *self == Self::ZERO
     }
     #[inline]
     fn add(&mut self, other: &Self) {

@@ -94,6 +94,10 @@ impl Weight for Polynomial {
         Self::of_number(1.0.into())
     }
 
+    fn is_zero(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn add(&mut self, other: &Self) {
         other.0.iter().for_each(|&(place, x)| self.add_term(place, x));
         if self.0.len() > TERMS {

@@ -16,6 +16,9 @@ impl Weight for Residue {
     fn one() -> Self {
         Self::ONE
     }
+    fn is_zero(&self) -> bool {
+        *self == Self::ZERO
+    }
     #[inline]
     fn add(&mut self, other: &Self) {
         *self = *self + *other;

@@ -25,6 +25,15 @@ impl<N: Weight> Tangent<N> {
         }
     }
 
+    /// A weight with one derivative.
+    pub fn along(value: N, slope: N) -> Self {
+        Self { value, slopes: vec![slope] }
+    }
+
+    pub fn first_slope(&self) -> N {
+        self.slopes.first().cloned().unwrap_or_else(N::zero)
+    }
+
     #[inline]
     fn add_slopes(&mut self, slopes: &[N], factor: &N) {
         if self.slopes.len() < slopes.len() {
@@ -43,6 +52,9 @@ impl<N: Weight> Weight for Tangent<N> {
     }
     fn one() -> Self {
         Self::constant(N::one())
+    }
+    fn is_zero(&self) -> bool {
+        self.value.is_zero() && self.slopes.iter().all(N::is_zero)
     }
     fn add(&mut self, other: &Self) {
         self.add_product(other, &Self::one());

@@ -1,4 +1,4 @@
-//! The kernels: a product of two tensors, summed over some axes.
+//! The dense kernels: a product of two tensors, summed over some axes.
 //!
 //! Each entry adds its terms in one fixed order, however the work is tiled or shared out.
 
@@ -7,20 +7,35 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::factor::Offsets;
 use crate::error::Result;
 use crate::grid;
 use crate::job::Machine;
+use crate::runtime::Monitor;
 use crate::weight::Weight;
 
 /// Products in a step too small to prepare for, and in one task of a large step.
-const TINY: usize = 512;
-const TASK: usize = 1 << 15;
+const TINY_PRODUCTS: usize = 512;
+const TASK_PRODUCTS: usize = 1 << 15;
 
 /// A plain sum of more terms than this may lose over four digits, so it is compensated.
-pub const LONG: usize = 1 << 14;
+pub const LONG_SUM: usize = 1 << 14;
 
 /// The most entries in a tile, which stays in the first-level cache.
 const TILE: usize = 1024;
+
+/// A tile takes in further axes until it has this many entries: in a product of two tensors, and
+/// in that with an applied factor. An innermost axis that both tensors run along needs fewer.
+const LEAST_TILE: usize = 128;
+const APPLIED_TILE: usize = 64;
+const PLAIN_AXIS: usize = 32;
+
+/// A tensor that is spread over a tile may have this many entries, or this share of the result's.
+const SPREAD_ENTRIES: usize = 1 << 16;
+const SPREAD_DIVISOR: usize = 16;
+
+/// Entries that are written between two checks of the monitor.
+const FILLED_AT_ONCE: usize = 1 << 20;
 
 /// A loop: its length, and its stride in each of two tensors.
 #[derive(Clone, Copy)]
@@ -77,7 +92,7 @@ impl Loops {
 
 /// Calls `visit` with the two offsets at each turn.
 #[inline]
-pub fn walk(axes: &[Axis], [a, b]: [usize; 2], visit: &mut impl FnMut(usize, usize)) {
+fn walk(axes: &[Axis], [a, b]: [usize; 2], visit: &mut impl FnMut(usize, usize)) {
     match axes {
         [] => visit(a, b),
         [Axis { length, strides }] => {
@@ -104,11 +119,11 @@ pub fn contract<N: Weight>(
     machine: Machine,
 ) -> Result<Vec<N>> {
     let (entries, terms) = (kept.count(), summed.count());
-    if entries * terms <= TINY || terms > LONG {
+    if entries * terms <= TINY_PRODUCTS || terms > LONG_SUM {
         let (mut result, mut stopped) = (Vec::with_capacity(entries), Ok(()));
         walk(&kept.0, [0, 0], &mut |a, b| {
             let (mut sum, mut carry) = (N::zero(), N::zero());
-            if terms <= LONG {
+            if terms <= LONG_SUM {
                 walk(&summed.0, [a, b], &mut |a, b| {
                     sum.add_product(&tensors[0][a], &tensors[1][b])
                 });
@@ -123,9 +138,9 @@ pub fn contract<N: Weight>(
         return stopped.map(|()| result);
     }
     let is_plain =
-        |axis: &Axis| axis.length >= 32 && axis.strides.iter().all(|&stride| stride <= 1);
-    let tile =
-        kept.split_inner(if kept.0.last().is_some_and(is_plain) { 2 } else { 128 }, 4 * TILE);
+        |axis: &Axis| axis.length >= PLAIN_AXIS && axis.strides.iter().all(|&stride| stride <= 1);
+    let tile = kept
+        .split_inner(if kept.0.last().is_some_and(is_plain) { 2 } else { LEAST_TILE }, 4 * TILE);
     let width = tile.count();
     let mut prepare = |side: usize| -> (Cow<[N]>, Along) {
         let tensor = tensors[side];
@@ -143,7 +158,7 @@ pub fn contract<N: Weight>(
         let outside = || kept.0.iter().chain(&summed.0);
         let spread = tensor.len() / span * width;
         if spread * 2 > entries * terms
-            || spread > entries.max(1 << 16)
+            || spread > SPREAD_ENTRIES.max(entries / SPREAD_DIVISOR)
             || outside().any(|axis| axis.strides[side] % span != 0)
         {
             return (tensor.into(), Along::Scattered(offsets));
@@ -167,14 +182,14 @@ pub fn contract<N: Weight>(
         outer: &summed,
         width,
     };
-    let mut result = vec![N::zero(); entries];
-    let most = ((TASK as f64 / N::COST.sqrt()) as usize / terms).max(1);
+    let mut result = filled(N::zero(), entries, machine.monitor)?;
+    let most = ((TASK_PRODUCTS as f64 / N::COST.sqrt()) as usize / terms).max(1);
     let share = if width > most.max(TILE) { most.max(TILE) } else { most.next_multiple_of(width) };
     let task = |(number, sums): (usize, &mut [N])| {
         machine.backend.vectorise(
             #[inline(always)]
-            || kernel.fill(number * share, sums),
-        );
+            || kernel.fill(number * share, sums, machine.monitor),
+        )?;
         machine.monitor.check()
     };
     if machine.parallel && entries > 2 * share {
@@ -198,7 +213,7 @@ struct Kernel<'a, N: Clone> {
 impl<N: Weight> Kernel<'_, N> {
     /// Computes the result's entries from `start` on.
     #[inline(always)]
-    fn fill(&self, mut start: usize, mut rest: &mut [N]) {
+    fn fill(&self, mut start: usize, mut rest: &mut [N], monitor: &Monitor) -> Result<()> {
         let mut gathered = [Vec::new(), Vec::new()];
         while !rest.is_empty() {
             let (base, column) = (self.kept.at(start / self.width), start % self.width);
@@ -215,6 +230,9 @@ impl<N: Weight> Kernel<'_, N> {
                 }
                 let (column, sums) = (column + done, &mut sums[done..]);
                 for (&a, &b) in self.inner[0].iter().zip(&self.inner[1]) {
+                    if N::GROWTH.is_some() {
+                        monitor.check()?;
+                    }
                     let [left, right] = &mut gathered;
                     let a = self.row(0, base[0] + a, column, sums.len(), left);
                     let b = self.row(1, base[1] + b, column, sums.len(), right);
@@ -233,6 +251,7 @@ impl<N: Weight> Kernel<'_, N> {
                 }
             }
         }
+        Ok(())
     }
 
     /// Adds the inner terms to as many whole groups of `LANES` sums as there are, each held in
@@ -298,58 +317,186 @@ impl<N: Weight> Kernel<'_, N> {
     }
 }
 
-/// The product of a tensor and a function. Each of the function's `rows` is an offset in the
-/// tensor and one in the result, and `rest` loops over the axes that it does not have.
-pub fn apply<N: Weight>(
-    tensor: &[N],
-    rows: &[[usize; 2]],
-    mut rest: Loops,
-    entries: usize,
-    is_long: bool,
-    machine: Machine,
-) -> Result<Vec<N>> {
-    let mut result = vec![N::zero(); entries];
-    let mut carries = vec![N::zero(); if is_long { entries } else { 0 }];
-    let inner = rest.split_inner(64, TILE);
-    let run = match inner.0[..] {
-        _ if is_long => None,
-        [] => Some(1),
-        [Axis { length, strides: [1, 1] }] => Some(length),
-        _ => None,
-    };
-    let offsets =
-        if run.is_none() { [inner.offsets(0), inner.offsets(1)] } else { Default::default() };
-    let batch = ((TASK as f64 / N::COST) as usize / inner.count()).max(1);
-    for turn in 0..rest.count() {
-        let base = rest.at(turn);
-        for (number, rows) in rows.chunks(batch).enumerate() {
-            machine.monitor.tick(if rows.len() == batch { 255 } else { turn + number })?;
-            machine.backend.vectorise(
-                #[inline(always)]
-                || {
-                    for row in rows {
-                        let (from, to) =
-                            (&tensor[base[0] + row[0]..], &mut result[base[1] + row[1]..]);
-                        match run {
-                            Some(1) => to[0].add(&from[0]),
-                            Some(length) => {
-                                to[..length].iter_mut().zip(from).for_each(|(sum, x)| sum.add(x))
+/// A factor that is applied entry by entry, and never written out.
+pub struct Applied<'a, N> {
+    /// The number of each entry, and its offsets in the other tensor and in the result.
+    pub entries: Vec<(usize, Offsets)>,
+    /// By the number of an entry. Without them, each entry is 1.
+    pub weights: Option<&'a [N]>,
+    /// Whether its sums may have more than [`LONG_SUM`] terms.
+    pub is_long: bool,
+}
+
+impl<N: Weight> Applied<'_, N> {
+    /// Its product with `tensor`, which has `size` cells. `rest` loops over the axes that it lacks.
+    pub fn to(
+        &self,
+        tensor: &[N],
+        mut rest: Loops,
+        size: usize,
+        machine: Machine,
+    ) -> Result<Vec<N>> {
+        let mut result = filled(N::zero(), size, machine.monitor)?;
+        let mut carries = filled(N::zero(), if self.is_long { size } else { 0 }, machine.monitor)?;
+        let inner = rest.split_inner(APPLIED_TILE, TILE);
+        let run = match inner.0[..] {
+            _ if self.is_long => None,
+            [] => Some(1),
+            [Axis { length, strides: [1, 1] }] => Some(length),
+            _ => None,
+        };
+        let mut pairs = Vec::new();
+        if run.is_none() {
+            walk(&inner.0, [0, 0], &mut |a, b| pairs.push((a, b)));
+        }
+        let batch = ((TASK_PRODUCTS as f64 / N::COST) as usize / inner.count()).max(1);
+        let mut unchecked = 0;
+        for turn in 0..rest.count() {
+            let base = rest.at(turn);
+            for entries in self.entries.chunks(batch) {
+                unchecked += entries.len();
+                if unchecked >= batch {
+                    machine.monitor.check()?;
+                    unchecked = 0;
+                }
+                machine.backend.vectorise(
+                    #[inline(always)]
+                    || {
+                        for &(entry, at) in entries {
+                            let (from, start) = (&tensor[base[0] + at[0]..], base[1] + at[1]);
+                            let (to, weight) =
+                                (&mut result[start..], self.weights.map(|w| &w[entry]));
+                            match run {
+                                Some(1) => add_weighted(&mut to[0], &from[0], weight),
+                                Some(length) => {
+                                    let pairs = to[..length].iter_mut().zip(from);
+                                    match weight.cloned() {
+                                        Some(weight) => {
+                                            pairs.for_each(|(sum, x)| sum.add_product(x, &weight))
+                                        }
+                                        None => pairs.for_each(|(sum, x)| sum.add(x)),
+                                    }
+                                }
+                                None if self.is_long => pairs.iter().for_each(|&(a, b)| {
+                                    let term = weight
+                                        .map_or_else(|| from[a].clone(), |w| w.times(&from[a]));
+                                    to[b].add_carrying(&term, &mut carries[start + b]);
+                                }),
+                                None => pairs
+                                    .iter()
+                                    .for_each(|&(a, b)| add_weighted(&mut to[b], &from[a], weight)),
                             }
-                            None if is_long => {
-                                offsets[0].iter().zip(&offsets[1]).for_each(|(&a, &b)| {
-                                    to[b]
-                                        .add_carrying(&from[a], &mut carries[base[1] + row[1] + b]);
-                                })
-                            }
-                            None => offsets[0]
-                                .iter()
-                                .zip(&offsets[1])
-                                .for_each(|(&a, &b)| to[b].add(&from[a])),
                         }
-                    }
-                },
-            );
+                    },
+                );
+            }
+        }
+        Ok(result)
+    }
+}
+
+#[inline(always)]
+fn add_weighted<N: Weight>(sum: &mut N, term: &N, weight: Option<&N>) {
+    match weight {
+        Some(weight) => sum.add_product(term, weight),
+        None => sum.add(term),
+    }
+}
+
+/// `count` copies of `value`, if the memory allows. A long fill can be interrupted.
+#[inline]
+pub fn filled<T: Clone>(value: T, count: usize, monitor: &Monitor) -> Result<Vec<T>> {
+    if count <= FILLED_AT_ONCE {
+        return Ok(vec![value; count]);
+    }
+    monitor.reserve((count * size_of::<T>()) as f64, "a table of the elimination")?;
+    let mut all = Vec::with_capacity(count);
+    while all.len() < count {
+        monitor.check()?;
+        all.resize(count.min(all.len() + FILLED_AT_ONCE), value.clone());
+    }
+    Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bench;
+    use crate::eliminate::fixtures::machine;
+    use crate::simd::Backend;
+
+    fn numbers(count: usize) -> Vec<f64> {
+        (0..count).map(|k| (k * k % 7) as f64).collect()
+    }
+
+    fn loops(axes: &[(usize, Offsets)]) -> Loops {
+        let mut loops = Loops::default();
+        axes.iter().for_each(|&(length, strides)| loops.push(Axis { length, strides }));
+        loops
+    }
+
+    /// The product of two matrices, each with the summed axis first.
+    fn product(
+        tensors: [&[f64]; 2],
+        [terms, rows, columns]: [usize; 3],
+        machine: Machine,
+    ) -> Vec<f64> {
+        let kept = loops(&[(rows, [1, 0]), (columns, [0, 1])]);
+        contract(tensors, kept, loops(&[(terms, [rows, columns])]), machine).unwrap()
+    }
+
+    #[test]
+    fn matrices_multiply_on_every_back_end() {
+        let monitor = Monitor::silent();
+        for shape @ [terms, rows, columns] in
+            [[2, 3, 5], [7, 9, 41], [5, 300, 3], [LONG_SUM + 1, 1, 2]]
+        {
+            let (a, b) = (numbers(terms * rows), numbers(terms * columns));
+            let entry = |cell: usize| {
+                (0..terms)
+                    .map(|k| a[k * rows + cell / columns] * b[k * columns + cell % columns])
+                    .sum()
+            };
+            let expected: Vec<f64> = (0..rows * columns).map(entry).collect();
+            for backend in Backend::available() {
+                assert_eq!(
+                    product([&a, &b], shape, Machine { backend, ..machine(&monitor) }),
+                    expected
+                );
+            }
         }
     }
-    Ok(result)
+
+    /// Adds row k of a matrix, times weight k, to row k / 2 of the result.
+    fn halved(tensor: &[f64], weights: &[f64], is_long: bool, machine: Machine) -> Vec<f64> {
+        let (rows, columns) = (weights.len(), tensor.len() / weights.len());
+        let entries = (0..rows).map(|row| (row, [row * columns, row / 2 * columns])).collect();
+        let applied = Applied { entries, weights: Some(weights), is_long };
+        applied.to(tensor, loops(&[(columns, [1, 1])]), tensor.len() / 2, machine).unwrap()
+    }
+
+    #[test]
+    fn a_factor_is_applied_entry_by_entry() {
+        for is_long in [false, true] {
+            let found =
+                halved(&[1.0, 2.0, 3.0, 4.0], &[10.0, 100.0], is_long, machine(&Monitor::silent()));
+            assert_eq!(found, [310.0, 420.0]);
+        }
+    }
+
+    #[test]
+    #[ignore = "benchmark"]
+    fn bench_dense() {
+        let monitor = Monitor::silent();
+        for shape @ [terms, rows, columns] in [[2, 2, 1 << 18], [2, 1 << 18, 2], [64, 512, 512]] {
+            let (a, b) = (numbers(terms * rows), numbers(terms * columns));
+            let (name, count) =
+                (format!("dense product, {shape:?}"), (terms * rows * columns) as f64);
+            bench::rate(&name, count, "products", || product([&a, &b], shape, machine(&monitor)));
+        }
+        let (tensor, weights) = (numbers(1 << 18), numbers(1 << 10));
+        bench::rate("applied factor, 1024 by 256", tensor.len() as f64, "products", || {
+            halved(&tensor, &weights, false, machine(&monitor))
+        });
+    }
 }
