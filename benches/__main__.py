@@ -12,6 +12,7 @@ TABLES = [
     "enumerator",
     "resources",
     "networks",
+    "reach",
     "loading",
     "planner",
     "scale",
