@@ -17,6 +17,8 @@ use crate::options::Coupling;
 use crate::syntax::{Draw, Expr, ExprId, Formula, Key, Setting, Symbol, VarId, deeper};
 use crate::value::{Function, Value};
 
+type Interventions = Vec<(VarId, Rc<Term>)>;
+
 pub struct Interpreter<'a> {
     pub network: Network<'a>,
     model: &'a Model,
@@ -25,7 +27,7 @@ pub struct Interpreter<'a> {
     switches: Vec<Rc<Term>>,
     /// The values that each world sets, and a number of its own if it has mechanisms. The first is
     /// the factual world.
-    worlds: Set<(Vec<(VarId, Rc<Term>)>, usize)>,
+    worlds: Set<(Interventions, usize)>,
     in_world: FxHashMap<(VarId, usize), Rc<Term>>,
     /// A variable is the same in all worlds in which its parents are.
     by_parents: FxHashMap<(VarId, Vec<Rc<Term>>), Rc<Term>>,

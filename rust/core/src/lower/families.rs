@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{Detail, Lowering, Place, Term};
 use crate::error::{Class, Result};
 use crate::graph::{Draw, Noise, Rows};
-use crate::value::{Comparison, Family, Outcome, Row, Value, Values};
+use crate::value::{Comparison, Family, Outcome, Powers, Row, Value, Values};
 
 /// The arguments of a family, in each of some rows.
 type Settings = Vec<Vec<Value>>;
@@ -18,6 +18,7 @@ type Settings = Vec<Vec<Value>>;
 pub struct KnownRows {
     each: FxHashMap<(Family, Vec<Value>), Arc<Row>>,
     all: FxHashMap<(Family, Settings), Arc<Tabled>>,
+    powers: Powers,
 }
 
 /// A family at some settings of its arguments.
@@ -109,7 +110,7 @@ impl Lowering<'_> {
         let key = (family, arguments.to_vec());
         let row = match self.known_rows.each.get(&key) {
             Some(row) => row.clone(),
-            None => match family.row(arguments, self.exact) {
+            None => match family.row(arguments, self.exact, &mut self.known_rows.powers) {
                 Ok(row) => self.known_rows.each.entry(key).or_insert(row.into()).clone(),
                 Err(error) if error.class() == Class::TooLarge => {
                     return Err(self.algebra(place).locator.locate(error));

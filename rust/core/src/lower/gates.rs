@@ -18,6 +18,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::algebra::Cells;
 use super::draws::COIN;
+use super::resample::Resampling;
 use super::term::{Product, Unexpanded};
 use super::{Lowering, Place, Term, Worlds};
 use crate::error::Result;
@@ -175,7 +176,7 @@ impl Lowering<'_> {
         self.gates.get_or_insert_default().allowed.extend(restrictions);
         self.worlds = Worlds::new(self.model);
         self.switches.clear();
-        self.resampling.iter_mut().for_each(|resampling| resampling.joints.clear());
+        self.resampling.iter_mut().for_each(Resampling::forget);
     }
 }
 

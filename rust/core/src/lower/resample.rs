@@ -28,6 +28,14 @@ pub struct Resampling<'a> {
     no_derivative: Option<Error>,
 }
 
+impl Resampling<'_> {
+    /// Forgets what was found, for a query that is lowered again.
+    pub(super) fn forget(&mut self) {
+        self.joints.clear();
+        self.no_derivative = None;
+    }
+}
+
 impl<'a> Lowering<'a> {
     /// Lets the query resample. It must come before any evidence, which is then not folded in.
     pub fn allow_resampling(&mut self, solve: Solver, context: Context<'a>) {

@@ -3,7 +3,10 @@
 //! A row rises by value, and that is the order in which it cuts its noise. No probability is
 //! found by a subtraction that would cancel in a tail.
 
+use std::collections::hash_map::Entry;
+
 use dashu_base::BitTest;
+use rustc_hash::FxHashMap;
 
 use super::Operator::{Add, Divide, Max, Multiply, Subtract};
 use super::ball::Ball;
@@ -17,6 +20,10 @@ const SHORT: usize = 128;
 
 /// Values with their probabilities, which sum to 1.
 pub type Row = Vec<(Value, Value)>;
+
+/// The powers of p and of 1 - p found so far, for each p and whether its fractions are too long.
+/// Binomial rows that differ only in their count share them.
+pub type Powers = FxHashMap<(Value, bool), [Vec<Value>; 2]>;
 
 /// A family, with the arguments that pick a distribution from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,13 +43,13 @@ pub enum Family {
 impl Family {
     /// The row for arguments among which is no fault. Without `exact`, a long fraction is held
     /// as an irrational number is, which is much quicker.
-    pub fn row(self, arguments: &[Value], exact: bool) -> Outcome<Row> {
+    pub fn row(self, arguments: &[Value], exact: bool, powers: &mut Powers) -> Outcome<Row> {
         if let Some(label) = arguments.iter().find(|argument| argument.text().is_some()) {
             return Err(Kind::LabelAsNumber { label: label.into() }.into());
         }
         let numbered = |row: Vec<Value>| (0i64..).map(Value::from).zip(row).collect();
         match (self, arguments) {
-            (Self::Binomial, [n, p]) => binomial(greatest(n)?, p, exact).map(numbered),
+            (Self::Binomial, [n, p]) => binomial(greatest(n)?, p, exact, powers).map(numbered),
             (Self::Poisson, [rate, most]) => poisson(rate, greatest(most)?).map(numbered),
             (Self::Normal, [mean, sd, values @ ..]) => normal(mean, sd, values.to_vec()),
             (Self::NormalOnRange, [mean, sd, start, stop, step]) => {
@@ -99,18 +106,26 @@ fn greatest(count: &Value) -> Outcome<usize> {
     count.ok_or_else(|| Kind::TooManyOutcomes.into())
 }
 
-fn binomial(n: usize, p: &Value, exact: bool) -> Outcome<Vec<Value>> {
-    let is_long = !exact && p.exact().is_some_and(|p| n * p.denominator().bit_len() > SHORT);
-    let powers = |base: Value| {
-        let base = if is_long { Real::operate(Add, &base, &Value::ZERO)? } else { base };
-        let mut powers = vec![Value::ONE];
-        for k in 0..n {
-            powers.push(Multiply.apply(&powers[k], &base)?);
+fn binomial(n: usize, p: &Value, exact: bool, known: &mut Powers) -> Outcome<Vec<Value>> {
+    let bits = p.exact().map_or(0, |p| p.denominator().bit_len());
+    let is_long = !exact && n * bits > SHORT;
+    let powers = match known.entry((p.clone(), is_long)) {
+        Entry::Occupied(powers) => powers.into_mut(),
+        Entry::Vacant(place) => {
+            let start = |base: Value| {
+                let base = if is_long { Real::operate(Add, &base, &Value::ZERO)? } else { base };
+                Outcome::Ok(vec![Value::ONE, base])
+            };
+            let [successes, failures] = bernoulli_row(p)?.map(start);
+            place.insert([successes?, failures?])
         }
-        Outcome::Ok(powers)
     };
-    let [successes, failures] = bernoulli_row(p)?.map(powers);
-    let (successes, failures) = (successes?, failures?);
+    for powers in powers.iter_mut() {
+        for k in powers.len()..=n {
+            powers.push(Multiply.apply(&powers[k - 1], &powers[1])?);
+        }
+    }
+    let [successes, failures] = powers;
     let (mut row, mut ways) = (Vec::with_capacity(n + 1), Value::ONE);
     for k in 0..=n {
         row.push(Multiply.apply(&ways, &Multiply.apply(&successes[k], &failures[n - k])?)?);
