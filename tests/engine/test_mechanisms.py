@@ -38,7 +38,7 @@ MEDIATION = {
 
 QUERIES = [
     ("Y(X := C, M := min(M + 1, 2))", None),
-    ("Y(X := bernoulli(b)) - Y", "M(L := 1 - L) > 0"),
+    ("L(X := bernoulli(b)) - L", "L(X := 1 - X) > 0"),
     ("Y(X=1, M=resample(M(X=0), C))", None),
     ("Y(X=1, M := resample(M, L))", "X == 0 and L == 1"),
     ("Y(X=X, M := resample(M) if L else M(X=C))", "C == 1"),
@@ -287,6 +287,16 @@ def test_only_a_resample_across_worlds_needs_a_coupling():
         found.add(mean := model.mean(across, coupling=coupling, exact=True))
         assert mean == interpreted(model, across, coupling=coupling)
     assert len(found) == 3
+
+
+def test_samples_of_tables_follow_the_coupling():
+    model, soft = xs.SCM(endogenous=TABLES), "M(X := X if bernoulli(0.5) else 'no')"
+    with pytest.raises(xs.NotIdentified):
+        model.sample(10, seed=0, columns=[soft])
+    for coupling in map(random_coupling, range(3)):
+        df = model.sample(20_000, seed=0, columns=[soft], coupling=coupling)
+        expected = model.prob(f"{soft} == M", coupling=coupling)
+        assert (df[soft] == df.M).mean() == pytest.approx(expected, abs=0.01)
 
 
 def test_the_second_route_gives_the_gumbel_example():
