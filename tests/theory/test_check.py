@@ -5,9 +5,14 @@ import pickle
 from fractions import Fraction
 
 import exactscm as xs
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from exactscm.cli import main
+from exactscm.formulas.formula import Formula
+from exactscm.theory import draws
+from exactscm.theory.family import Family, shares
+from exactscm.theory.polynomials import Polynomials
 from reference import Reference
 
 BACK_DOOR = "E(Y(X=1)) == sum(P(Z == z) * E(Y, given=X == 1 and Z == z) for z in Z)"
@@ -57,6 +62,8 @@ WALD = """E(Y(X=1) - Y(X=0), given=X(Z=1) > X(Z=0)) ==
     (E(Y, given=Z == 1) - E(Y, given=Z == 0))
     / (E(X, given=Z == 1) - E(X, given=Z == 0))"""
 BOW = "X -> Y; X <-> Y"
+BELL = "X -> A; Y -> B; A <-> B"
+CHSH = "sum(P(A ^ B == x*y, given=X == x and Y == y) for x in X for y in Y)"
 # Through a hidden cause of two states, the covariances of four variables have rank 1.
 COV = "(E({0}*{1}) - E({0})*E({1}))".format
 TETRAD = f"{COV(*'AB')} * {COV(*'CD')} == {COV(*'AC')} * {COV(*'BD')}"
@@ -79,6 +86,8 @@ TRUE = {
     ),
     "Wald": (IV, WALD, "X(Z=1) >= X(Z=0)"),
     "an implication": ("X -> Y", f"not {PNS} == 0 or {ATE} <= 0"),
+    "a soft intervention": (BOW, "2 * E(Y(X := bernoulli(0.5))) == E(Y(X=0) + Y(X=1))"),
+    "Bell": (BELL, f"{CHSH} <= 3"),
     "Jensen": (BOW, "log(E(Y + 1)) >= E(Y) * log(2)"),
 }
 FALSE = {
@@ -117,7 +126,13 @@ FALSE = {
         " < 0.999",
     ),
     "only at a corner": (BOW, f"{ATE} < 1"),
+    "deep in a corner": (BOW, "E(Y(X=1)) / E(Y(X=0)) <= 1e9"),
+    "a fresh draw is not the unit's own": (
+        "X -> M -> Y; M <-> Y",
+        "E(Y(M=resample(M(X=0)))) == E(Y(X=0))",
+    ),
     "only at a tie": ("X -> Y", f"not {ATE} == 0 or {PNS} == 0"),
+    "Bell, tightened": (BELL, f"{CHSH} <= 2.9999"),
     "by a hair": (BOW, f"{PNS} <= P(X == Y) - 1e-6 * P(X == 1)"),
     "inside": (
         "X -> Y",
@@ -175,9 +190,42 @@ def test_the_result_says_what_it_is_worth():
 def test_states():
     claim = "E(Y) == P(Y == 1)"
     assert xs.check("X -> Y", claim, states={"X": ["a", "b", "c"]})
+    labelled = 'sum(P(X == x) * (x != "a") for x in X) <= 1'
+    assert xs.check("X -> Y", labelled, states={"X": ["a", "b", "c"]})
     assert not xs.check("X -> Y", claim, states=3)
     # A sum runs over all the states, even where a model takes few of them.
     assert xs.check("X -> Y", "max(E(Y(X=x)) for x in X) >= E(Y(X=1))")
+
+
+def test_a_claim_too_large_to_search_is_refused():
+    chain = " -> ".join(f"V{k}" for k in range(40))
+    assert xs.check(chain, "E(V39(V0=1)) == E(V39, given=V0 == 1)")
+    with pytest.raises(xs.TooLarge, match="too large to search"):
+        xs.check(chain, "E(V39(V0=1)) <= 1")
+
+
+def test_the_search_has_the_engines_values_and_their_gradient():
+    family, rng = (
+        Family(xs.Graph(f"{IV}; Z <-> X; X -> W"), {"Y": 3}),
+        np.random.default_rng(0),
+    )
+    formula = Formula(family.skeleton, f"{WALD} and E(W(X=1) + 5, given=W == 0) > 0")
+    mechanisms = draws.small(family.full(2), 20, rng)
+    chances = [
+        np.moveaxis(shares(own).astype(float), -1, min(own.ndim - 1, 1))[..., None]
+        for own in mechanisms.arrays
+    ]
+    polynomials = Polynomials(family, formula.terms)
+    values, backward = polynomials.values(chances)
+    m = family.model(mechanisms)
+    assert values[:, 0] == pytest.approx([m.mean(*t.texts) for t in formula.terms])
+    moves = [1e-7 * rng.normal(size=own.shape) for own in chances]
+    moved, _ = polynomials.values(
+        [p * np.exp(d) for p, d in zip(chances, moves, strict=True)]
+    )
+    slopes = backward(np.ones_like(values))
+    change = sum((slope * d).sum() for slope, d in zip(slopes, moves, strict=True))
+    assert (moved - values).sum() == pytest.approx(change, rel=1e-4)
 
 
 def test_names_stay_text_in_latex():
@@ -195,6 +243,7 @@ def test_names_stay_text_in_latex():
         ("E(Y, given=X == 2) == 0", {}, xs.ImpossibleEvidence, "undefined"),
         ("E(Y, given=X == 2) >= 0", {}, xs.ImpossibleEvidence, "undefined"),
         ("1 / (E(Y) - E(Y)) > 0", {}, xs.QueryError, "division by zero"),
+        ("E(Y(X=resample(X))) >= 0", {}, xs.QueryError, "as a sum"),
         ("E(Y) >= 0", {"effort": 0}, xs.QueryError, "effort"),
     ],
 )

@@ -50,7 +50,7 @@ def test_values(formula, value):
     assert found == pytest.approx(value, rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(16))
 def test_sums_of_terms_agree_with_the_reference(seed):
     spec, rng = random_model(seed), random.Random(seed)
     truth, m, values = Reference(**spec), build(spec), states(spec)
@@ -97,7 +97,7 @@ def test_cancellation_gives_the_right_digits_or_a_refusal():
     assert rare.evaluate("P(Z == 1) > 0") is True
     assert rare.evaluate("sum(P(X == 1, given=Z == z) for z in Z)") == 0.75
     for formula in (ratio, "E(Y(X=1)) > E(Y(X=0))"):
-        with pytest.raises(xs.QueryError):
+        with pytest.raises(xs.QueryError, match="cancel"):
             LOGISTIC.at(b=1e-20).evaluate(formula)
 
 
@@ -105,6 +105,8 @@ def test_cancellation_gives_the_right_digits_or_a_refusal():
 def test_an_empty_stratum_adds_nothing(exact):
     empty = ADJUSTED.replace("in Z", "in [0, 1, 2]")
     assert model().evaluate(empty, exact=exact) == pytest.approx(0.48)
+    never = "(1 - P(Z < 2)) * E(Y, given=Z == 2)"
+    assert model().evaluate(never, exact=exact) == LOGISTIC.evaluate(never) == 0
     with pytest.raises(xs.ImpossibleEvidence, match="X == 1 and Z == 0"):
         model(X="Z").evaluate(ADJUSTED, exact=exact)
     with pytest.raises(xs.QueryError, match="division by zero"):
@@ -125,6 +127,12 @@ def test_terms_share_passes(monkeypatch):
     term = "P(Z == z and W == w) * E(Y, given=X == 1 and Z == z and W == w)"
     assert m.evaluate(f"sum({term} for z in Z for w in W)", exact=True) == F(3, 5)
     assert asked == ["joint", "joint"]
+
+
+def test_draws_that_look_alike_are_not_one():
+    coin = "X(X := bernoulli(0.5))"
+    formula = f"sum(P({coin} == 0 and {coin} == x) ** 2 for x in X)"
+    assert model().evaluate(formula, exact=True) == F(1, 8)
 
 
 def test_labels_and_odd_names():

@@ -1,7 +1,6 @@
 """`m.evaluate`: in floats where those are accurate, and otherwise exactly."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from fractions import Fraction
 from math import inf, isnan
 from sys import float_info
@@ -60,12 +59,7 @@ def _in_floats(model: Model, formula: Formula, options: Mapping[str, Any]) -> fl
         found = rounded(formula, means, model.parameters, residues, prime)
     if found.is_within(LAST_RESORT, LAST_RESORT) and not isnan(found.value):
         return float(found.value)
-    if isnan(found.value) or found.error == inf:
-        _refuse_undefined(model, formula, means)
-    raise QueryError(
-        "floats cannot give this result, as its terms cancel or nearly tie, and this "
-        "model has no answer in fractions; round its irrational probabilities"
-    )
+    raise _refusal(model, formula, means, isnan(found.value) and found.error < inf)
 
 
 def _finite(number: Number) -> float:
@@ -83,7 +77,18 @@ def _residues(
     return [residue for residue, _ in found], found[0][1] if found else 0
 
 
-def _refuse_undefined(model: Model, formula: Formula, means: list[Mean]) -> None:
-    """Raise the core's own refusal, if the formula is undefined at these floats."""
-    with suppress(TooLarge):
+def _refusal(
+    model: Model, formula: Formula, means: list[Mean], is_impossible: bool
+) -> Error:
+    """Why there is no result. The core says where it is undefined at these floats."""
+    message = (
+        "floats cannot give this result, as its terms cancel or nearly tie, and this "
+        "model has no answer in fractions; round its irrational probabilities"
+    )
+    try:
         formula.value(model, [None if isnan(x) else Fraction(x) for x, _ in means])
+    except Error as fault:
+        if is_impossible:
+            return fault
+        message += f". Or it is undefined: {fault}"
+    return QueryError(message)

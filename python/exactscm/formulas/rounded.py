@@ -149,6 +149,8 @@ class _Arithmetic:
             if name == "Multiply":  # A stratum of probability 0 adds nothing.
                 zeros = ((x.value == 0) & x.is_within(0) for x in operands)
                 is_absorbed = np.logical_or(*zeros)
+                may_be = np.logical_or(*(np.abs(x.value) <= x.error for x in operands))
+                is_open = is_open | (may_be & ~is_absorbed)
             elif name == "Divide":
                 is_open = is_open | (np.abs(operands[1].value) <= operands[1].error)
             value = np.where(is_impossible, np.where(is_absorbed, 0, np.nan), value)

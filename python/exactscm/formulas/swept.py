@@ -38,8 +38,8 @@ def evaluate_over(
     points = read_points(over, model.parameters)
     check_room(points.size, 2, options.get("memory"))
     formula = Formula(model, text)
-    if states := _states(model, formula, Passes(model, options, points)):
-        formula = Formula(model, text, states)
+    if formula.summed:
+        formula = Formula(model, text, _states(model, formula, points, options))
     values, is_sound = np.empty(points.size), np.empty(points.size, bool)
     for places, block in points.blocks(max(NUMBERS // len(formula.steps), 256)):
         means = Passes(model, options, block).means(formula.terms)
@@ -54,14 +54,17 @@ def evaluate_over(
     return SweepArray.of(values, points, title=" ".join(text.split()))
 
 
-def _states(model: Model, formula: Formula, passes: Passes) -> dict[str, list[Value]]:
-    """The states of summed variables, where the points add some to the model's own."""
-    found = {}
+def _states(
+    model: Model, formula: Formula, points: Points, options: Mapping[str, Any]
+) -> dict[str, list[Value]]:
+    """The states that each summed variable has at any point."""
+    with naming(point := points.at(0)):
+        first = model.changed(parameters=point)
+    passes, found = Passes(model, options, points), {}
     for name in formula.summed:
-        own = model.states(name)
-        met = (value for (value,) in passes.joint([quote(name)], None))
-        if len(states := list(dict.fromkeys([*own, *met]))) > len(own):
-            found[name] = states
+        cells = passes.joint([quote(name)], None)
+        met = (value for (value,), mass in cells.items() if mass.any())
+        found[name] = list(dict.fromkeys([*first.states(name), *met]))
     return found
 
 

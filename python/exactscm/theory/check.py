@@ -11,7 +11,8 @@ from fractions import Fraction
 import numpy as np
 
 from exactscm.arguments import checked_count, checked_seed, names_of, text
-from exactscm.errors import Error, QueryError, TooLarge
+from exactscm.base.options import Options
+from exactscm.errors import Error, QueryError, TooLarge, within_memory
 from exactscm.formulas.evaluate import exactly
 from exactscm.formulas.formula import Formula
 from exactscm.formulas.passes import groups
@@ -30,10 +31,13 @@ ENTRIES = 1 << 11
 SECONDS = 0.25
 """The planner's estimate for such a model, past which its causes get fewer states."""
 
+INDEPENDENT: Options = {"coupling": "independent", "exact": True}
+
 SUPPORTS = 4
 """Under assumptions, the generic models in which the claim should be defined."""
 
 
+@within_memory
 def check(
     graph: GraphLike,
     claim: str,
@@ -98,24 +102,27 @@ class _Trial:
             and (degree := degree_of[goal]) is not None
         }
         degree = max([1, *equations.values()])
-        found, generic, searched = None, None, None
+        found, generic, searched, passed = None, None, None, None
         for candidate in self._generic_models(degree):
-            if self._refutes(candidate):
+            if (holds := self._holds(candidate)) is False:
                 found = self._smaller(candidate)
                 break
+            passed = candidate if holds else passed
         if self._refusal and not self._defined:
             self._refusal.args = (f"the claim is undefined: {self._refusal}",)
             raise self._refusal
-        if equations and not assumed:
-            generic = self._worth(degree, candidate)
+        if equations and passed and not assumed:
+            generic = self._worth(degree, passed)
             goals = [goal for goal in goals if goal not in equations]
-        if goals and found is None:
+        if goals and formula.terms and found is None:
             found, searched = self._search(goals)
         example = None
         if found is not None:
             example = Counterexample(
                 self._family, shrink(self._family, found, self._refutes), formula
             )
+            if example.model.evaluate(formula.text, exact=True):
+                raise Error("a counterexample's tables and equations disagree")
         return Check(
             self._family,
             formula.text,
@@ -126,22 +133,29 @@ class _Trial:
             searched,
         )
 
-    def _refutes(self, mechanisms: Mechanisms) -> bool:
-        """Whether the claim is defined and false in a model, in fractions."""
-        model, formula = self._family.model(mechanisms), self._formula
+    def _holds(self, mechanisms: Mechanisms) -> bool | None:
+        """The claim in one model, by the engines in fractions. None if undefined."""
+        family, formula = self._family, self._formula
         self._tried += 1
         try:
-            holds = exactly(model, formula, {})
+            holds = exactly(family.tables(mechanisms), formula, INDEPENDENT)
             self._defined += 1
-            # A model may lack a state, and then its own sums must fail as well.
-            return not holds and not (
-                formula.summed and exactly(model, Formula(model, formula.text), {})
-            )
+            if not holds and not all(own.all() for own in mechanisms.arrays):
+                # As equations it may lack a state, which changes what sums run over.
+                holds = family.model(mechanisms).evaluate(formula.text, exact=True)
         except TooLarge:
             raise
         except Error as refusal:
+            if refusal.kind == "TooManyDigits":
+                raise TooLarge(
+                    f"the claim is too large for fractions: {refusal}"
+                ) from None
             self._refusal = self._refusal or refusal
-            return False
+            return None
+        return bool(holds)
+
+    def _refutes(self, mechanisms: Mechanisms) -> bool:
+        return self._holds(mechanisms) is False
 
     def _generic_models(self, degree: int) -> Iterator[Mechanisms]:
         """With two hidden states, and then with as many as the degree asks for."""
@@ -154,13 +168,13 @@ class _Trial:
                     assumed.support(2, rng, positive=turn % 2 == 0), rng
                 )
             return
-        yield draws.generic(family.full(min(degree, 2)), rng)
+        yield draws.generic(family.full(2), rng)
         hidden, room = 2, min(ENTRIES * self._effort, MOST_ENTRIES)
         while family.causes and hidden < degree and family.entries(hidden + 1) <= room:
             hidden += 1
         while hidden > 2:
             mechanisms = draws.generic(family.full(hidden), rng)
-            if self._seconds(family.model(mechanisms)) <= SECONDS * self._effort:
+            if self._seconds(family.tables(mechanisms)) <= SECONDS * self._effort:
                 yield mechanisms
                 return
             hidden -= max(hidden // 3, 1)
@@ -168,7 +182,9 @@ class _Trial:
     def _seconds(self, model: SCM) -> float:
         firsts = (group[0] for group in groups(self._formula.terms))
         try:
-            return sum(model.plan(*term.texts, exact=True).seconds for term in firsts)
+            return sum(
+                model.plan(*term.texts, **INDEPENDENT).seconds for term in firsts
+            )
         except TooLarge:
             return np.inf
 
@@ -201,5 +217,12 @@ class _Trial:
                 "the claim is too large to search; use fewer states, or leave out of "
                 "the graph the variables that it does not need"
             ) from refusal
+        except QueryError as refusal:
+            if refusal.kind != "ResampleInBounds":
+                raise
+            raise QueryError(
+                "the claim held in a random model, but one with resample cannot be "
+                "searched; write the draw as a sum over its values"
+            ) from None
         self._tried += search.tried
         return found, Searched(search.starts, search.hidden, float(search.least))

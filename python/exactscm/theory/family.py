@@ -120,13 +120,31 @@ class Family:
     @cached_property
     def skeleton(self) -> SCM:
         """A model of tables with the family's names, states and arrows."""
+        return self.tables(self.full(1))
+
+    def tables(self, mechanisms: Mechanisms) -> SCM:
+        """The model as tables, without the causes of one state.
+
+        Under `coupling="independent"` its answers are those of `model`, and with many
+        parents they come sooner.
+        """
+        names = enumerate(self.cause_names)
+        read = {c: name for c, name in names if len(mechanisms.causes[c]) > 1}
+        hidden = {name: _cause(mechanisms.causes[c]) for c, name in read.items()}
         tables = {}
         for var, (name, states) in enumerate(zip(self.names, self.states, strict=True)):
-            even: list[Value] = [Fraction(1, len(states))] * len(states)
-            rows = [(key, even) for key in self.settings(var)]
+            causes = [cause for cause in self.causes_of[var] if cause in read]
             parents = [self.names[parent] for parent in self.parents[var]]
-            tables[name] = Table.from_definition((parents, states, rows))
-        return SCM(endogenous=tables)
+            keys = product(
+                *(self.states[parent] for parent in self.parents[var]),
+                *(range(len(mechanisms.causes[cause])) for cause in causes),
+            )
+            rows = shares(mechanisms.tables[var]).reshape(-1, len(states)).tolist()
+            inputs = [*parents, *map(read.__getitem__, causes)]
+            tables[name] = Table.from_definition(
+                (inputs, states, list(zip(keys, rows, strict=True)))
+            )
+        return SCM(hidden, tables)
 
     def written_causes(self, mechanisms: Mechanisms) -> dict[int, str]:
         """The causes that a model needs, by name. A shared one keeps its `<->`."""
@@ -139,10 +157,7 @@ class Family:
     def model(self, mechanisms: Mechanisms) -> SCM:
         """The model as equations. Its graph is the family's."""
         written = self.written_causes(mechanisms)
-        hidden = {}
-        for cause, name in written.items():
-            counts = mechanisms.causes[cause]
-            hidden[name] = _draw(range(len(counts)), counts, [])
+        hidden = {name: _cause(mechanisms.causes[c]) for c, name in written.items()}
         equations = {}
         for var, table in enumerate(mechanisms.tables):
             own = self.causes_of[var]
@@ -162,6 +177,10 @@ def shares(counts: Counts) -> NDArray[Any]:
     """The probabilities, as fractions."""
     totals = counts.sum(-1, keepdims=True)
     return np.frompyfunc(Fraction, 2, 1)(counts.astype(object), totals.astype(object))  # type: ignore[no-any-return]
+
+
+def _cause(counts: Counts) -> str:
+    return _draw(range(len(counts)), counts, [])
 
 
 def _draw(states: Sequence[Value], counts: Counts, causes: list[str]) -> str:

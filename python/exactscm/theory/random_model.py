@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from exactscm.arguments import checked_count, checked_seed, names_of
+from exactscm.errors import within_memory
 from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.scm import SCM
 from exactscm.theory import draws
@@ -14,6 +15,7 @@ from exactscm.theory.family import MOST_ENTRIES, States
 DENOMINATOR = 20
 
 
+@within_memory
 def random_model(
     graph: GraphLike,
     *,

@@ -34,13 +34,20 @@ WIDEST = 16.0
 TIE = 1e-10
 """Sides that are this close, relative to their size or to 1, count as equal."""
 
-GRIDS = (1, 2, 4, 12)
-FINE = 10**9
+GRIDS = (1, 2, 4, 5, 12)
+"""The denominators to which models are rounded, to meet ties."""
+
+FINE = 10**15
 
 WORK = 1 << 19
 """The numbers that a step of the models with several hidden states may take."""
 
 MOST_WORK = 1 << 24
+"""The numbers that a step of all the starts may take."""
+
+FEWEST = 8
+"""The starts for each part of the claim, below which a search is refused."""
+
 CLAUSES = 1 << 11
 """The size past which drawing supports would outlast the search on them."""
 
@@ -68,32 +75,40 @@ class Search:
 
     def candidates(self, effort: int) -> Iterator[Mechanisms]:
         """Models that seem to break the claim, by rising number of hidden states."""
-        family, formula = self._assumed.family, self._formula
-        outer = len(formula.steps) * (len(formula.terms) + 1) // 8
+        family, goals = self._assumed.family, len(self._goals)
+        outer = len(self._formula.steps) * (len(self._formula.terms) + 1) // 8
+
+        def work(hidden: int) -> int:
+            return self._polynomials.work(hidden) + family.entries(hidden) + outer
+
+        if work(2) * FEWEST * max(goals / effort, 1) > MOST_WORK:
+            raise TooLarge("the search would take too long")
         for hidden in HIDDEN if family.causes else HIDDEN[:1]:
-            work = self._polynomials.work(hidden) + family.entries(hidden)
-            clauses = self._assumed.clauses(hidden)
+            is_dear = (work(hidden) - outer) * STARTS > WORK * effort
             if hidden > 2 and (
-                work * STARTS > WORK * effort or clauses > CLAUSES * effort
+                is_dear or self._assumed.clauses(hidden) > CLAUSES * effort
             ):
                 return
-            if (work + outer) * 8 > MOST_WORK:
-                raise TooLarge(
-                    f"a step of the search would take over {MOST_WORK:,} numbers"
-                )
             self.hidden = hidden
-            wanted = STARTS * effort * len(self._goals)
-            count = min(wanted, 256, max(WORK // (work + outer), 8))
+            wanted = effort * min(STARTS * goals, max(MOST_WORK // work(hidden), 1))
+            count = min(wanted, 256, max(WORK // work(hidden), 2))
             for first in range(0, wanted, count):
-                goals = (first + np.arange(count)) % len(self._goals)
-                yield from self._descend(hidden, goals)
+                yield from self._descend(hidden, (first + np.arange(count)) % goals)
+
+    def _supports(self, hidden: int, count: int) -> list[Mechanisms]:
+        """One for each model, or one for all. Those that are slow to draw recur."""
+        assumed = self._assumed
+        if not assumed:
+            return [assumed.family.full(hidden)]
+        distinct = min(count, max(STARTS * CLAUSES // assumed.clauses(hidden), 2))
+        drawn = [
+            assumed.support(hidden, self._rng, k % 2 == 0) for k in range(distinct)
+        ]
+        return [drawn[k] for k in self._rng.permutation(count) % distinct]
 
     def _descend(self, hidden: int, goals: Any) -> Iterator[Mechanisms]:
         rng, count = self._rng, len(goals)
-        supports = [
-            self._assumed.support(hidden, rng, positive=k % 2 == 0)
-            for k in range(count if self._assumed else 1)
-        ]
+        supports = self._supports(hidden, count)
         masks = [
             _packed(own) > 0 for own in zip(*(s.arrays for s in supports), strict=True)
         ]
@@ -120,6 +135,10 @@ class Search:
                 np.clip(own, -WIDEST / 2, WIDEST / 2, out=own)
         self.starts += count
         yield from _worst(supports[0], best, least, FINE)
+        # A ratio may pass its bound only deeper in a corner than the descent goes.
+        deeper = _softmax([2 * own for own in logits], masks)
+        margins, _ = self._margins(deeper, goals, with_slopes=False)
+        yield from _worst(supports[0], deeper, margins, FINE)
         for chances in (best, start):
             for grid in GRIDS:
                 snapped = [_snapped(own, grid) for own in chances]
@@ -154,9 +173,12 @@ def _margins(formula: Formula, terms: Floats, goals: Sequence[int]) -> list[Any]
     def apply(step: Step, operands: list[tuple[Any, Any]]) -> tuple[Any, Any]:
         """A step's value, and its margin if it is a truth value."""
         name, values = step.name, [value for value, _ in operands]
-        if step.leaf is not None:
-            leaf: Any = step.leaf
-            return terms[leaf] if name == "Term" else np.float64(leaf), None
+        leaf: Any = step.leaf
+        if name == "Term":
+            return terms[leaf], None
+        if leaf is not None:
+            is_number = not isinstance(leaf, str) and abs(leaf) < 1e300
+            return np.float64(leaf if is_number else np.nan), None
         if name in OPERATIONS:
             return OPERATIONS[name](*values), None
         if name in SIGNS:

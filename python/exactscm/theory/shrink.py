@@ -16,7 +16,11 @@ TRIES = 400
 ENTRIES = 40_000
 """The most probabilities in all of those."""
 
-DENOMINATORS = ((2, 3, 4, 5, 6, 8, 10, 20), (50, 100, 1000), (10**4, 10**6))
+DENOMINATORS = (
+    (2, 3, 4, 5, 6, 8, 10, 20),
+    (50, 100, 1000),
+    (10**4, 10**6, 10**9, 10**12),
+)
 
 
 def shrink(
@@ -35,7 +39,7 @@ def shrink(
                 return True
         return False
 
-    improve(_coarser(found))
+    improve(_coarser(found, [True, False]))
     for cause in range(len(family.causes)):
         while improve(_without_a_state(family, found, cause)):
             pass
@@ -43,15 +47,15 @@ def shrink(
         if not improve(_evened(found, place, slice(None))) and array.ndim > 1:
             for row in range(len(array)):
                 improve(_evened(found, place, row))
-    improve(_coarser(found))
+    improve(_coarser(found, [True]))
     return found
 
 
-def _coarser(found: Mechanisms) -> Iterator[Mechanisms]:
-    """The roundings, with those that keep every observation possible ahead."""
+def _coarser(found: Mechanisms, ways: list[bool]) -> Iterator[Mechanisms]:
+    """The roundings. Each of `ways` says whether all that is possible stays so."""
     present = max(own.sum(-1).max() for own in found.arrays)
     for denominators in DENOMINATORS:
-        for positive in (True, False):
+        for positive in ways:
             for denominator in (d for d in denominators if d < present):
                 yield found.with_arrays(
                     draws.rounded(own, denominator, positive) for own in found.arrays

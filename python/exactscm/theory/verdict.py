@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import islice, product
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from exactscm._core import literal, quote
 from exactscm.errors import QueryError
@@ -17,9 +17,16 @@ from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Note, Summary
 from exactscm.scm import SCM
 from exactscm.theory.family import Family, Mechanisms, shares
+from exactscm.values import exact
+
+if TYPE_CHECKING:
+    from exactscm._core import _Table
 
 MOST_ROWS = 64
 """The most rows that a printed table has."""
+
+TIGHT = 1e-4
+"""A margin that is as near to 0 as the search gets."""
 
 INDEPENDENT = (
     "The hidden causes are independent. Given them, each row of a table draws with its "
@@ -50,31 +57,21 @@ class Searched(NamedTuple):
 
 def tables(family: Family, mechanisms: Mechanisms) -> list[Grid]:
     """A model of a family, as a table for each hidden cause and each variable."""
-    written = family.written_causes(mechanisms)
-    grids = []
-    for cause, name in written.items():
-        rows = [
-            [str(k), str(p)] for k, p in enumerate(shares(mechanisms.causes[cause]))
-        ]
-        grids.append(Grid([quote(name), "probability"], rows, "<>"))
-    for var, table in enumerate(mechanisms.tables):
-        name, states = quote(family.names[var]), family.states[var]
-        causes = [cause for cause in family.causes_of[var] if cause in written]
-        inputs = [
-            *(family.names[p] for p in family.parents[var]),
-            *map(written.get, causes),
-        ]
-        hidden = (range(len(mechanisms.causes[cause])) for cause in causes)
-        keys: Iterator[tuple[Any, ...]] = product(family.settings(var), *hidden)
+    model, grids = family.tables(mechanisms), []
+    for cause, name in enumerate(family.cause_names):
+        if name in model.exogenous:
+            chances = enumerate(shares(mechanisms.causes[cause]))
+            rows = [[str(state), str(p)] for state, p in chances]
+            grids.append(Grid([quote(name), "probability"], rows, "<>"))
+    for name in family.names:
+        inputs, states, table = cast("_Table", model.definition(name))
         first = int(len(states) == 2)  # Of two probabilities, one says all.
         rows = [
-            [*map(literal, (*key, *at)), *map(str, row[first:])]
-            for (key, *at), row in zip(
-                keys, shares(table).reshape(-1, len(states)), strict=True
-            )
+            [*map(literal, key), *(str(exact(p)) for p in list(row)[first:])]
+            for key, row in table
         ]
-        header = [quote(str(own)) for own in inputs]
-        header += (f"P({name} == {literal(state)})" for state in states[first:])
+        header = list(map(quote, inputs))
+        header += (f"P({quote(name)} == {literal(state)})" for state in states[first:])
         grids.append(
             Grid(header, rows, "<" * len(inputs) + ">" * (len(states) - first))
         )
@@ -173,11 +170,14 @@ class Check(Result):
             yield "Equations", f"exact in a generic model, {reach}. {chance}"
         if self.searched:
             starts, hidden, margin = self.searched
+            nearest = f"Its least margin was {margin:.2g}."
+            if margin < TIGHT:
+                nearest = "In some, its sides were equal or nearly so."
             yield (
                 "Search",
                 f"{self.tried:,} models, from {starts:,} starts, with up to {hidden} "
-                "states for each hidden cause. The claim came within "
-                f"{max(margin, 0):.1g} of failing. A search is evidence, and no proof.",
+                "states for each hidden cause. "
+                f"{nearest} A search is evidence, and no proof.",
             )
 
     def to_dict(self) -> dict[str, Any]:
