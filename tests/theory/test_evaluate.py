@@ -129,6 +129,20 @@ def test_terms_share_passes(monkeypatch):
     assert asked == ["joint", "joint"]
 
 
+def test_terms_go_alone_where_their_evidence_prunes_the_model(monkeypatch):
+    names = [f"C{k}" for k in range(6)]
+    m = xs.random_model(
+        [(name, "Y") for name in names] + [("C0", "<->", "Y")], hidden=3
+    )
+    asked, answer = [], Model.answer
+    monkeypatch.setattr(Model, "answer", lambda *a: asked.append(a[1]) or answer(*a))
+    cell = " and ".join(f"{name} == {name.lower()}" for name in names)
+    clauses = " ".join(f"for {name.lower()} in {name}" for name in names)
+    found = m.evaluate(f"sum(P({cell}) * E(Y, given={cell}) {clauses})", exact=True)
+    assert (asked.count("joint"), asked.count("mean")) == (1, 64)
+    assert found == m.mean("Y", exact=True)
+
+
 def test_draws_that_look_alike_are_not_one():
     coin = "X(X := bernoulli(0.5))"
     formula = f"sum(P({coin} == 0 and {coin} == x) ** 2 for x in X)"

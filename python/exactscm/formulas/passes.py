@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 CELLS = 64
 """The most cells of a joint distribution, for each term that is read off it."""
 
+PLANNED = 32
+"""For more terms than this, the planner says whether they should share."""
+
+CALL = 1e-4
+"""The seconds that a query takes apart from its engine."""
+
 RARE = 1e-25
 """Evidence rarer than this is left to the core, which guards against underflow."""
 
@@ -125,6 +131,17 @@ class Passes:
         masses = masses if self._is_exact else masses.tolist()
         return dict(zip(zip(*labels, strict=True), masses, strict=True))
 
+    def _pays(self, group: list[Term], texts: list[str], given: str | None) -> bool:
+        """Whether a joint is quicker. Alone, each term's evidence may prune more."""
+        if self._points is not None:
+            return True
+        model, options, term = self._model, lasting(self._options), group[0]
+        joint = Question.joint(model.core, texts, given)
+        if (seconds := model.ask(joint.plan, options)[1]) <= len(group) * CALL:
+            return True
+        alone = Question.mean(model.core, *term.texts, term.is_event)
+        return seconds <= len(group) * (CALL + model.ask(alone.plan, options)[1])
+
     def _shared(self, group: list[Term]) -> dict[Term, Mean]:
         """Those of a group's terms that one joint distribution gives."""
         first, *others = group
@@ -139,7 +156,10 @@ class Passes:
             return {}
         given = " and ".join(f"{own.text} == {literal(to)}" for own, to in fixed)
         texts = [reading.text for reading in readings]
-        cells = self.joint(texts, given or _other_evidence(first))
+        evidence = given or _other_evidence(first)
+        if len(group) > PLANNED and not self._pays(group, texts, evidence):
+            return {}
+        cells = self.joint(texts, evidence)
         for reading, values in zip(readings, zip(*cells, strict=True), strict=False):
             # A float may stand for an irrational value, and an event must be 0 or 1.
             if float in map(type, values) or not (

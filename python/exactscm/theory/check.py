@@ -11,7 +11,6 @@ from fractions import Fraction
 import numpy as np
 
 from exactscm.arguments import checked_count, checked_seed, names_of, text
-from exactscm.base.options import Options
 from exactscm.errors import Error, QueryError, TooLarge, within_memory
 from exactscm.formulas.evaluate import exactly
 from exactscm.formulas.formula import Formula
@@ -21,7 +20,7 @@ from exactscm.scm import SCM
 from exactscm.theory import draws
 from exactscm.theory.assumptions import Assumptions
 from exactscm.theory.degree import degrees
-from exactscm.theory.family import MOST_ENTRIES, Mechanisms, States
+from exactscm.theory.family import AS_TABLES, MOST_ENTRIES, Mechanisms, States
 from exactscm.theory.shrink import shrink
 from exactscm.theory.verdict import Check, Counterexample, Generic, Searched
 
@@ -30,8 +29,6 @@ ENTRIES = 1 << 11
 
 SECONDS = 0.25
 """The planner's estimate for such a model, past which its causes get fewer states."""
-
-INDEPENDENT: Options = {"coupling": "independent", "exact": True}
 
 SUPPORTS = 4
 """Under assumptions, the generic models in which the claim should be defined."""
@@ -138,7 +135,7 @@ class _Trial:
         family, formula = self._family, self._formula
         self._tried += 1
         try:
-            holds = exactly(family.tables(mechanisms), formula, INDEPENDENT)
+            holds = exactly(family.tables(mechanisms), formula, AS_TABLES)
             self._defined += 1
             if not holds and not all(own.all() for own in mechanisms.arrays):
                 # As equations it may lack a state, which changes what sums run over.
@@ -182,9 +179,7 @@ class _Trial:
     def _seconds(self, model: SCM) -> float:
         firsts = (group[0] for group in groups(self._formula.terms))
         try:
-            return sum(
-                model.plan(*term.texts, **INDEPENDENT).seconds for term in firsts
-            )
+            return sum(model.plan(*term.texts, **AS_TABLES).seconds for term in firsts)
         except TooLarge:
             return np.inf
 

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from exactscm._core import literal, quote
 from exactscm.arguments import checked_count, several
+from exactscm.base.options import Options
 from exactscm.errors import QueryError, TooLarge
 from exactscm.graphs.graph import Graph
 from exactscm.notation import categorical, look_up
@@ -31,6 +32,9 @@ States: TypeAlias = int | Mapping[str, int | Iterable[Value]]
 
 Counts = NDArray[Any]
 """Distributions along the last axis, as whole numbers in proportion to them."""
+
+AS_TABLES: Options = {"coupling": "independent", "exact": True}
+"""The options under which `Family.tables` stands for a model."""
 
 MOST_ENTRIES = 1 << 18
 """The most probabilities in one model."""
@@ -125,8 +129,8 @@ class Family:
     def tables(self, mechanisms: Mechanisms) -> SCM:
         """The model as tables, without the causes of one state.
 
-        Under `coupling="independent"` its answers are those of `model`, and with many
-        parents they come sooner.
+        Under `AS_TABLES` its answers are those of `model`, and with many parents they
+        come sooner.
         """
         names = enumerate(self.cause_names)
         read = {c: name for c, name in names if len(mechanisms.causes[c]) > 1}

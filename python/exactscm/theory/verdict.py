@@ -16,7 +16,7 @@ from exactscm.render.latex import tabular
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Note, Summary
 from exactscm.scm import SCM
-from exactscm.theory.family import Family, Mechanisms, shares
+from exactscm.theory.family import AS_TABLES, Family, Mechanisms, shares
 from exactscm.values import exact
 
 if TYPE_CHECKING:
@@ -92,7 +92,8 @@ class Counterexample:
 
     @cached_property
     def terms(self) -> dict[str, Fraction | None]:
-        found = Passes(self.model, {"exact": True}).fractions(self.formula.terms)
+        passes = Passes(self.family.tables(self.mechanisms), AS_TABLES)
+        found = passes.fractions(self.formula.terms)
         return dict(zip(map(str, self.formula.terms), found, strict=True))
 
     def grids(self) -> list[Grid]:
