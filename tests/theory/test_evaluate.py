@@ -258,3 +258,49 @@ def test_bad_options():
 def test_sums_that_unroll_too_far(clauses):
     with pytest.raises(xs.TooLarge, match="unroll"):
         model().evaluate(f"sum(P(X == 1) {clauses})")
+
+
+def random_formula(rng, depth):
+    """Its terms tie, nearly tie, vanish, underflow, and have impossible evidence."""
+    if not depth:
+        return rng.choice(
+            [
+                *("E(Y(X=1))", "E(Y(X=0))", ADJUSTED, "P(Z == 1)", "P(Z == 0)", "b"),
+                *("P(Z == 2)", "E(Y, given=Z == 2)", "P(R == 1)", "E(Y - Z)"),
+                *("0", "1", "0.4", "-3", "1e12"),
+            ]
+        )
+    forms = [
+        "{} + {}",
+        "{} - {}",
+        "{} - {}",
+        "{} * {}",
+        "{} * {}",
+        "{} / {}",
+        "{} // {}",
+    ]
+    forms += ["min({}, {})", "max({}, {})", "abs({})", "floor(5 * {})", "{} ** 2"]
+    forms += ["{} ** -1", "round({}, 1)", "{} == {}", "{} <= {}", "{} and {}"]
+    forms += ["{} or {}", "not {}", "{} if {} else {}"]
+    parts = [random_formula(rng, rng.randrange(depth)) for _ in range(3)]
+    return f"({rng.choice(forms).format(*parts)})"
+
+
+@pytest.mark.parametrize("b", [0.3, 1e-18])
+def test_floats_agree_with_fractions(b):
+    m, rng = model(R="bernoulli(1e-320)").at(b=b), random.Random(0)
+
+    def outcome(formula, **options):
+        try:
+            return float(m.evaluate(formula, **options))
+        except OverflowError:
+            return xs.QueryError
+        except xs.Error as refusal:
+            return type(refusal)
+
+    for _ in range(300):
+        formula = random_formula(rng, 4)
+        found, expected = outcome(formula), outcome(formula, exact=True)
+        if isinstance(expected, float):
+            expected = pytest.approx(expected, rel=1e-9, abs=1e-270)
+        assert found == expected, formula
