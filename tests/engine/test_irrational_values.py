@@ -4,6 +4,7 @@ import math
 import operator
 import random
 from collections import Counter
+from fractions import Fraction
 from itertools import product
 
 import exactscm as xs
@@ -119,9 +120,60 @@ def test_ties_and_near_ties_are_decided(claim):
 
 def test_a_tie_that_no_algebra_shows_is_refused():
     with pytest.raises(xs.QueryError, match="too close"):
-        ONE_COIN.prob("exp(1) * exp(2) == exp(3)")
+        ONE_COIN.prob("(sqrt(2) + exp(1))**2 == 2 + sqrt(8) * exp(1) + exp(2)")
     with pytest.raises(xs.QueryError, match="cancel"):
-        ONE_COIN.mean("exp(1) * exp(2) - exp(3)")
+        ONE_COIN.mean("(sqrt(2) + exp(1))**2 - 2 - sqrt(8) * exp(1) - exp(2)")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_laws_of_exponents_show_ties_and_no_others(seed):
+    rng = random.Random(seed)
+    a, b = (
+        rng.choice(["{}", "(-{})", "sqrt({})", "log({})", "logistic({})"]).format(
+            rng.randrange(1, 500) / 100
+        )
+        for _ in range(2)
+    )
+    for left, right in [
+        ("exp({a}) * exp({b})", "exp({a} + {b})"),
+        ("exp({a}) / (exp({a}) + exp({b}))", "logistic({a} - {b})"),
+        ("1 - 0.3 * exp({a})**2 * exp({b})", "1 - 0.3 * exp(2*{a} + {b})"),
+        ("0.9**{a} * 0.81**{b}", "0.9**({a} + 2*{b})"),
+        ("exp({a} * log(6))", "2**{a} * 3**{a}"),
+        ("log(logistic({a}) / (1 - logistic({a})))", "{a}"),
+        ("sqrt(1 + exp({a}))**2", "1 + exp({a})"),
+        ("log(5 * exp({a}) / sqrt(exp({b})))", "log(5) + {a} - {b}/2"),
+    ]:
+        same = right.format(a=a, b=b)
+        assert ONE_COIN.mean(f"abs({left.format(a=a, b=b)} - ({same}))") == 0
+        near = left.format(a=f"({a} + 1e-60)", b=b)
+        assert ONE_COIN.prob(f"{near} == {same}") == 0
+
+
+@pytest.mark.parametrize(
+    ("chance", "in_floats"),
+    [
+        ("0.1 * exp(A/10) * exp(B/5)", lambda a, b: 0.1 * math.exp(a / 10 + b / 5)),
+        ("exp(-0.3)**A * exp(-0.6)**B", lambda a, b: math.exp(-0.3 * a - 0.6 * b)),
+        (
+            "exp(A/10) / (exp(A/10) + exp(B/10))",
+            lambda a, b: 1 / (1 + math.exp((b - a) / 10)),
+        ),
+    ],
+)
+def test_cuts_that_tie_by_the_laws_of_exponents(chance, in_floats):
+    inputs = dict.fromkeys("AB", "uniform(range(4))")
+    model = xs.SCM(endogenous={**inputs, "Y": f"bernoulli({chance})"})
+    cells = product(range(4), repeat=2)
+    truth = sum(min(in_floats(*cell), in_floats(3, 1)) for cell in cells) / 16
+    assert model.prob("Y and Y(A=3, B=1)") == pytest.approx(truth, rel=1e-12)
+
+
+def test_a_value_that_equals_a_short_decimal_reads_as_that():
+    equations = {"A": "uniform([2, 3, 6])", "S": "sqrt(A) * sqrt(A)"}
+    model = xs.SCM(endogenous={**equations, "Y": lambda S: S >= 3})
+    assert model.states("S") == [2, 3, 6]
+    assert model.mean("Y", exact=True) == Fraction(2, 3)
 
 
 @pytest.mark.parametrize(

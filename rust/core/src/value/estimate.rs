@@ -131,19 +131,24 @@ impl Estimate {
     /// The logarithm of `numerator / denominator`, known as a sum of logarithms of primes, so
     /// that `log(8) / log(2)` is seen to be 3.
     pub fn as_log_of(self, numerator: u64, denominator: u64) -> Self {
-        let log = |mut rest: u64| {
-            let (mut sum, mut factor) = (Residue::ZERO, 2);
-            while rest > 1 {
-                factor = if factor > 1000 || factor * factor > rest { rest } else { factor };
-                if rest.is_multiple_of(factor) {
-                    sum = sum + Residue::arbitrary((Function::Log, factor));
-                    rest /= factor;
-                } else {
-                    factor += 1;
-                }
-            }
-            sum
+        let log = |whole| {
+            let logs = factors(whole).map(|factor| Residue::arbitrary((Function::Log, factor)));
+            logs.fold(Residue::ZERO, |sum, log| sum + log)
         };
         Self { fingerprint: log(numerator) - log(denominator), ..self }
     }
+}
+
+/// The prime factors of a number up to 1,000, with repeats, and then whatever is left.
+pub(super) fn factors(mut rest: u64) -> impl Iterator<Item = u64> {
+    let mut factor = 2;
+    std::iter::from_fn(move || {
+        (rest > 1).then(|| {
+            while !rest.is_multiple_of(factor) {
+                factor = if factor >= 1000 || factor * factor > rest { rest } else { factor + 1 };
+            }
+            rest /= factor;
+            factor
+        })
+    })
 }

@@ -5,6 +5,7 @@ mod ball;
 mod estimate;
 mod families;
 mod functions;
+mod identities;
 mod list;
 mod precise;
 mod real;
@@ -186,10 +187,19 @@ impl Value {
     }
 
     /// Makes numbers that are equal, or that no digits tell apart, print alike. Those that came
-    /// about in different ways, as `sqrt(2) * sqrt(3)` and `sqrt(6)` did, may round apart.
+    /// about in different ways, as `sqrt(2) * sqrt(3)` and `sqrt(6)` did, may round apart, and
+    /// `sqrt(3) * sqrt(3)` may round below 3.
     pub fn unify_ties(values: &mut [Self]) {
         if !values.iter().any(|value| matches!(value, Self::Real(_))) {
             return;
+        }
+        for value in values.iter_mut() {
+            if let Self::Real(real) = value
+                && let Some(decimal) = real.near_decimal()
+                && Comparison::Equal.holds(value, &decimal) == Ok(true)
+            {
+                *value = decimal;
+            }
         }
         let is_number = |&k: &usize| values[k].is_rational() || matches!(values[k], Self::Real(_));
         let mut order: Vec<_> = (0..values.len()).filter(is_number).collect();

@@ -2,7 +2,8 @@
 //!
 //! The operations that gave it run in arbitrary precision, each with a bound on its relative
 //! error, at rising precision until that bound is small. No number of digits shows that a result
-//! is 0, but for one made of fractions and roots a separation bound does (`separation.rs`).
+//! is 0, but the laws of exponents may (`identities.rs`), and for one made of fractions and roots a
+//! separation bound does (`separation.rs`).
 
 use std::sync::Mutex;
 
@@ -10,7 +11,7 @@ use dashu_float::round::mode::HalfEven;
 use dashu_int::IBig;
 
 use super::real::Origin;
-use super::{Function, Operator, Outcome, Value, separation};
+use super::{Function, Operator, Outcome, Value, identities, separation};
 use crate::error::Kind;
 use crate::limits;
 use crate::stack::deeper;
@@ -62,6 +63,9 @@ pub(super) fn nearest(origin: &Origin) -> Outcome<Option<Wide>> {
         let Some(found) = compute(origin, bits)? else { continue };
         if found.is_sharp() {
             return Ok(Some(wide(&found.centre)));
+        }
+        if least_size.is_none() && identities::is_zero(origin) {
+            return Ok(None);
         }
         let most = (wide(&found.centre).abs() + found.radius).ln();
         if most < *least_size.get_or_insert_with(|| separation::least_log(origin)) {

@@ -168,6 +168,14 @@ impl Real {
         self.estimate.value.centre
     }
 
+    /// The decimal of up to ten digits that this number may equal, if there is one.
+    pub(super) fn near_decimal(&self) -> Option<Value> {
+        let x = self.wide().to_f64();
+        let short: f64 = format!("{x:.9e}").parse().ok()?;
+        let is_near = x.is_normal() && (short - x).abs() <= ACCURACY * x.abs();
+        is_near.then(|| Value::from_f64(short).ok())?
+    }
+
     /// The greatest integer that is at most this number, or else one next to that.
     pub(super) fn rough_floor(&self) -> Outcome<IBig> {
         match self.wide().to_f64() {
