@@ -26,6 +26,7 @@ OUTCOMES = [
     "(1700000000000 + W/0.9) * Known",
     "1e15 * Known + W",
     "1700000000000 + W/0.9 if Known else -999",
+    "1e12 * uniform(range(5)) if not Known else W/0.9",
 ]
 
 
@@ -85,3 +86,18 @@ def test_random_offsets_against_the_model_without_one(seed):
     truth = xs.explain(shifted(outcome), "X", 0, 1, "Y", exact=True)
     found = xs.explain(shifted(f"{offset} + {outcome}"), "X", 0, 1, "Y")
     assert dict(found) == pytest.approx(dict(truth), abs=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "effect"),
+    [("log(1e12 + W)", 1e-15), ("exp(30) + W", 1e-3), ("1e30 + W", 1e-3)],
+)
+def test_an_effect_on_an_offset_is_verified(outcome, effect):
+    report = xs.explain(shifted(outcome), "X", 0, 1, "Y")
+    assert report["TV"] == pytest.approx(effect, rel=1e-9, abs=0)
+    assert report.verify().ok
+
+
+def test_nested_means_keep_an_offset_that_no_float_holds():
+    means, _ = shifted("1e30 + W").answer("nested", {}, "X", 0, 1, "Y", None)
+    assert float(means[0] - 10**30) == pytest.approx(0.3)

@@ -30,7 +30,7 @@ use crate::error::{Kind, Result, Within};
 use crate::model::{Model, Switch};
 use crate::options::Method;
 use crate::query::Question;
-use crate::value::Value;
+use crate::value::{Operator, Value};
 use crate::wide::Wide;
 use contract::Contraction;
 use equations::Interpreter;
@@ -145,7 +145,10 @@ impl Means<'_> {
         if joint.iter().enumerate().any(|(cell, mass)| is_undefined(cell) && !mass.is_zero()) {
             return Err(Kind::InterpreterUndefined.into());
         }
-        let values: Vec<_> = self.outcome.iter().map(|v| v.as_ref().and_then(fraction)).collect();
+        let likeliest = |a: usize, b: usize| if joint[b].exceeds(&joint[a]) { b } else { a };
+        let usual =
+            (0..joint.len()).reduce(likeliest).and_then(|k| self.outcome[k % width].as_ref());
+        let values: Vec<_> = self.outcome.iter().map(|v| measured(v.as_ref()?, usual)).collect();
         let mean = |law: &Vec<N>| {
             let likeliest =
                 (0..width).reduce(|a, b| if law[b].exceeds(&law[a]) { b } else { a })?;
@@ -160,6 +163,18 @@ impl Means<'_> {
         let means: Option<_> = self.laws(joint).iter().map(mean).collect();
         Ok(means.ok_or(Kind::InterpreterUndefined)?)
     }
+}
+
+/// A value as a fraction. One that is near the `usual` value is measured from that, since
+/// rounding two irrational values would lose their difference.
+fn measured(value: &Value, usual: Option<&Value>) -> Option<RBig> {
+    let from_usual = |usual: &Value| {
+        let gap = Operator::Subtract.apply(value, usual).ok()?;
+        let is_near = (gap.wide()? / value.wide()?).to_f64().abs() < 1e-3;
+        is_near.then(|| Some(fraction(usual)? + fraction(&gap)?))?
+    };
+    let is_rounded = |usual: &&Value| !(usual.is_rational() && value.is_rational());
+    usual.filter(is_rounded).and_then(from_usual).or_else(|| fraction(value))
 }
 
 /// An expression over one name, at each of its `values`.

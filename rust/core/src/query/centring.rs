@@ -19,6 +19,9 @@ pub const ALL_BUT_SURE: f64 = 1.0 - 1e-5;
 /// In floats, a mean of this many times the step between its values may be off by 10⁻⁹ steps.
 pub const CANCELLING: f64 = 1e7;
 
+/// Values that were computed in floats may differ by this share of their size, and be meant as one.
+const NOISE: f64 = 2.0 * f64::EPSILON;
+
 /// What centring took off some terms.
 pub struct Offset {
     pub value: Value,
@@ -104,11 +107,13 @@ pub fn dominant_state(term: &Term, Tally { mass, weights }: &Tally<Wide>) -> Opt
 
 /// The size past which a mean of centred terms cancels too much for floats, if they can reach it.
 ///
-/// No one centre suits values such as 0, 10¹² and 10¹² + 1. Their typical step shows that.
+/// No one centre suits values such as 0, 10¹² and 10¹² + 1. Their typical step shows that, or
+/// else a least step that is far smaller than chance would leave among so many values.
 pub fn safe_size(terms: &[Term]) -> Option<Wide> {
     let numbers = |term: &Term| -> Vec<f64> {
         term.values.iter().filter_map(|value| Some(value.concrete().wide()?.to_f64())).collect()
     };
+    let is_irrational = |value: &Value| matches!(value.concrete(), Value::Real(_));
     let is_huge =
         |value: &Value| value.concrete().wide().is_some_and(|x| x.to_f64().abs() > CANCELLING);
     if !terms.iter().any(|term| term.values.iter().any(is_huge)) {
@@ -122,6 +127,11 @@ pub fn safe_size(terms: &[Term]) -> Option<Wide> {
     }
     steps.sort_unstable_by(f64::total_cmp);
     let typical = steps.get(steps.len().checked_sub(1)? / 2)?;
-    let safe = CANCELLING * (typical * steps.len() as f64).max(1.0);
+    let count = steps.len() as f64;
+    // Fractions cannot help with irrational values, and a step in a float's last places is noise.
+    let is_rational = terms.iter().all(|term| !term.values.iter().any(is_irrational));
+    let is_meant = |&&step: &&f64| is_rational && (step == 0.0 || step > NOISE * reach);
+    let least = steps.iter().find(is_meant).map_or(f64::INFINITY, |step| step * count);
+    let safe = CANCELLING * (typical.min(least) * count).max(1.0);
     (reach > safe).then(|| safe.into())
 }

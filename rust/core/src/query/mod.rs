@@ -82,7 +82,7 @@ impl Question {
             }
             Accurate::Fractions(reading) => {
                 self.refuse_undefined(model, &reading)?;
-                let offset = reading.offset.unwrap_or_default();
+                let offset = reading.offset.map(|(offset, _)| offset).unwrap_or_default();
                 let numbers = reading.numbers.into_iter().map(|number| number + &offset);
                 match context.options.exact || matches!(self.form, Form::Nested { .. }) {
                     true => (Numbers::Exact(numbers.collect()), reading.columns),
@@ -94,8 +94,9 @@ impl Question {
     }
 
     /// Floats, unless they would lose the differences between numbers on a large offset.
-    fn rounded(&self, mut numbers: Vec<Wide>, offset: Option<Wide>) -> Result<Numbers> {
-        if let Some(offset) = offset.map(Wide::to_exact) {
+    fn rounded(&self, mut numbers: Vec<Wide>, offset: Option<(Wide, Value)>) -> Result<Numbers> {
+        if let Some((near, offset)) = offset {
+            let offset = offset.exact().unwrap_or_else(|| near.to_exact());
             return Ok(Numbers::Exact(numbers.iter().map(|x| x.to_exact() + &offset).collect()));
         }
         if let Form::Mean { is_event: true, .. } | Form::Joint(_) | Form::Marginals(_) = self.form {

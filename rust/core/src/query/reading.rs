@@ -24,8 +24,8 @@ pub struct Column {
 pub(crate) struct Reading<S> {
     pub numbers: Vec<S>,
     /// What is still to be added to each number. Nested means keep a large offset apart, as
-    /// their differences are wanted.
-    pub offset: Option<S>,
+    /// their differences are wanted. It comes as a number, and as the value that it rounds.
+    pub offset: Option<(S, Value)>,
     /// What each number is the probability of. For marginals, the columns follow one another.
     pub columns: Vec<Column>,
     /// The masses that the numbers were divided by, each with what it means if that is 0.
@@ -126,7 +126,9 @@ pub(super) fn read<S: Scalar>(
     if let Some(offset) = &request.offset {
         let value = number(&offset.value)?;
         match question.form {
-            Form::Nested { .. } if offset.is_large => reading.offset = Some(value),
+            Form::Nested { .. } if offset.is_large => {
+                reading.offset = Some((value, offset.value.clone()))
+            }
             _ => reading.numbers.iter_mut().for_each(|mean| *mean = mean.plus(&value)),
         }
     }

@@ -80,7 +80,7 @@ impl Sweep<'_> {
         let output = |(plus, minus): Contrast| match (minus, &offset) {
             _ if !(is_defined(plus) && minus.is_none_or(is_defined)) => f64::NAN.into(),
             (Some(minus), _) => wide(&(numbers[plus].clone() - numbers[minus].clone())),
-            (None, Some(offset)) => wide(&numbers[plus].plus(offset)),
+            (None, Some((offset, _))) => wide(&numbers[plus].plus(offset)),
             (None, None) => wide(&numbers[plus]),
         };
         Ok((labels(&columns), floats(self.contrasts(numbers.len()).map(output))?))

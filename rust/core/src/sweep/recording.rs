@@ -193,7 +193,7 @@ impl Recording {
                 let [a, b] = [plus, minus].map(|k| place(&reading.numbers[k]));
                 symbolic::push(Step::Binary(Operator::Subtract, a, b))
             }
-            (None, Some(offset)) => place(&reading.numbers[plus].plus(offset)),
+            (None, Some((offset, _))) => place(&reading.numbers[plus].plus(offset)),
             (None, None) => place(&reading.numbers[plus]),
         };
         let outputs = sweep.contrasts(reading.numbers.len()).map(output).collect();
