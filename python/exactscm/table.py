@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -55,6 +56,8 @@ class Table:
         read = [(_setting(key, names), _row(key, row)) for key, row in rows.items()]
         states = list(dict.fromkeys(state for _, row in read for state in row))
         places = {state: place for place, state in enumerate(states)}
+        if ordered:
+            _check_order(read, places)
         full: Any = [(key, _in_order(row, places)) for key, row in read]
         self._definition, self._ordered = (names, states, full), ordered
 
@@ -143,6 +146,22 @@ def _row(key: object, row: object) -> dict[Value, Value]:
             f"not {brief(row)}"
         )
     return {_value(state, key): _value(p, key) for state, p in row.items()}
+
+
+def _check_order(
+    rows: list[tuple[tuple[Value, ...], dict[Value, Value]]], places: dict[Value, int]
+) -> None:
+    """Refuse a label that would rank last only because earlier rows leave it out."""
+    known = 0
+    for key, row in rows:
+        for label, after in pairwise(row):
+            if isinstance(label, str) and places[after] < known <= places[label]:
+                raise ModelError(
+                    f"the table's row {brief(key)} puts {brief(label)} before "
+                    f"{brief(after)}, which an earlier row names first; for an order, "
+                    "name all the states in the first row, with 0 for the impossible"
+                )
+        known = max([known, *(places[state] + 1 for state in row)])
 
 
 def _in_order(

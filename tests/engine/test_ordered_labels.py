@@ -99,3 +99,11 @@ def test_an_ordered_category_orders_an_outcome_and_a_fit():
     assert xs.fit(df, "X -> Y").prob("Y(X=1) >= 'medium'") == pytest.approx(0.8)
     with pytest.raises(xs.DataError, match="no declared order"):
         xs.estimate(df.astype({"Y": str}), **roles)
+
+
+def test_a_label_is_not_ranked_last_because_the_first_row_leaves_it_out():
+    rows = {0: {"medium": 0.5, "high": 0.5}, 1: {"low": 0.5, "medium": 0.5}}
+    with pytest.raises(xs.ModelError, match="name all the states in the first row"):
+        xs.Table(["X"], rows, ordered=True)
+    rising = xs.Table(["X"], dict(reversed(rows.items())), ordered=True)
+    assert rising.states == tuple(LABELS)
