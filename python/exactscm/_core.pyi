@@ -116,6 +116,15 @@ class Model:
         endogenous: dict[str, _Equation],
     ) -> Self: ...
     @staticmethod
+    def migrate(
+        parameters: dict[str, _Value],
+        exogenous: dict[str, _Equation],
+        endogenous: dict[str, _Equation],
+        outcome: str | None,
+    ) -> tuple[dict[str, str], str | None]:
+        """For a model of format 1: the equations that need a new text, and role y."""
+
+    @staticmethod
     def read_network(text: str, format: Literal["bif", "xml", "net"]) -> Model: ...
     def write_bif(self) -> str:
         """The text of a BIF file. A ModelError unless every variable is a table."""

@@ -7,12 +7,13 @@ the two apart, and so says that the equations have the meaning of format 1.
 from typing import Any
 
 from exactscm import scm
+from exactscm.files.format_one import migrated
 
 
 class SCM:
     """Opens a pickled model as an `xs.SCM`."""
 
     def __new__(cls, *parts: dict[str, Any]) -> Any:
-        return scm.SCM(*parts)
+        return scm.SCM(*migrated(*parts))
 
     _from_network = scm.SCM.from_network

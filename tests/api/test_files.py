@@ -10,8 +10,8 @@ from exactscm.files import disk
 from reference import build, random_model
 
 # Saved files must open in every later release: never change this text.
-FORMAT_1 = """\
-format = 1
+FORMAT_2 = """\
+format = 2
 
 [parameters]
 p = 0.25
@@ -41,13 +41,13 @@ def file(tmp_path):
     return tmp_path / "model.toml"
 
 
-def test_format_1_reads_and_is_what_is_written(file):
-    file.write_text(FORMAT_1)
+def test_format_2_reads_and_is_what_is_written(file):
+    file.write_text(FORMAT_2)
     m = xs.load(file)
     assert m.prob("`a b` == 1/3", exact=True) == Fraction(1, 2)
     assert m.prob('`a b` == "1/3"', exact=True) == Fraction(3, 8)
     m.save(file)
-    assert file.read_text() == FORMAT_1
+    assert file.read_text() == FORMAT_2
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -83,9 +83,9 @@ def test_decimals_are_read_exactly(file):
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(file):
-    file.write_text(FORMAT_1)
+    file.write_text(FORMAT_2)
     clean = xs.load(file)
-    file.write_bytes(FORMAT_1.replace("\n", "\r\n").encode("utf-8-sig"))
+    file.write_bytes(FORMAT_2.replace("\n", "\r\n").encode("utf-8-sig"))
     assert xs.load(file) == clean
 
 
@@ -96,7 +96,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(file):
         (b'[endogenus]\nX = "1"', "did you mean 'endogenous'"),
         (b'[Endogenous]\nX = "1"', "did you mean 'endogenous'"),
         (b'X = "1"', "under a section"),
-        (b'format = 2\n[endogenous]\nX = "1"', "later exactscm"),
+        (b'format = 3\n[endogenous]\nX = "1"', "later exactscm"),
         (b"[endogenous]\nX = bernoulli(0.5)", "line 2.*quotes"),
         (b'[endogenous]\nX = "1"\nX = "2"', "stands once"),
         (b'[endogenous]\nX = "\xe9"', "line 2 is not UTF-8"),

@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 from exactscm.base.structure import Structure
 from exactscm.errors import Error, ModelError
 from exactscm.files.disk import read_bytes
+from exactscm.files.format_one import migrated
 from exactscm.table import Table
 from exactscm.values import SparseRow, Value, as_value, brief, suggestion
 
 M = TypeVar("M", bound=Structure)
 
-FORMAT = 1
-"""The newest version of the format. A file that states none is of version 1."""
+FORMAT = 2
+"""The newest version of the format, and that of a file which states none."""
 
 SECTIONS = ("parameters", "exogenous", "endogenous", "roles")
 
@@ -58,7 +59,7 @@ def _model(kind: type[M], document: dict[str, Any]) -> M:
     version = document.pop("format", FORMAT)
     if type(version) is not int or not 1 <= version <= FORMAT:
         raise ModelError(
-            f"it says format = {version}, and this release reads format {FORMAT}: "
+            f"it says format = {version}, and this release reads up to {FORMAT}: "
             "a later format needs a later exactscm"
         )
     for name, content in document.items():
@@ -73,12 +74,13 @@ def _model(kind: type[M], document: dict[str, Any]) -> M:
     parameters, exogenous, endogenous, roles = (
         document.get(name, {}).items() for name in SECTIONS
     )
-    return kind(
+    parts = (
         {name: _equation(name, given) for name, given in exogenous},
         {name: _equation(name, given) for name, given in endogenous},
         {name: _number(name, given) for name, given in parameters},
         {k: _value(k, v) if k in ("x0", "x1") else v for k, v in roles},
     )
+    return kind(*(migrated(*parts) if version == 1 else parts))
 
 
 def _equation(name: str, given: Any) -> Value | Table:

@@ -26,7 +26,7 @@ impl Equation {
         }
     }
 
-    pub fn into_definition(self, failure: &Failure) -> Definition<'_> {
+    fn into_definition(self, failure: &Failure) -> Definition<'_> {
         match self {
             Self::Text(text) => Definition::Text(text),
             Self::Table(table) => Definition::Table(table),
@@ -39,6 +39,14 @@ impl Equation {
             ),
         }
     }
+}
+
+/// A section's equations as the core takes them. `failure` keeps what a callable raises.
+pub fn definitions(
+    section: Vec<(String, Equation)>,
+    failure: &Failure,
+) -> Vec<(String, Definition<'_>)> {
+    section.into_iter().map(|(name, equation)| (name, equation.into_definition(failure))).collect()
 }
 
 fn tabulated(object: &Bound<PyAny>) -> PyResult<Tabulated> {

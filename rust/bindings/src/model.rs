@@ -1,12 +1,14 @@
 //! The model: building it, and what it says of itself. `question.rs` asks it questions.
 
+use std::collections::HashMap;
+
 use exactscm_core::{self as core, Definition, Format, Kind};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::convert::{self, Codes, Text, Value, texts, value_of, values};
-use crate::equations::{Equation, section};
+use crate::equations::{Equation, definitions, section};
 use crate::errors::refusal;
 use crate::options::Options;
 
@@ -25,11 +27,27 @@ impl Model {
         let parameters = section(parameters, value_of)?;
         let sections = [section(exogenous, Equation::new)?, section(endogenous, Equation::new)?];
         Options::default().run(py, |context, failure| {
-            let define =
-                |(name, equation): (_, Equation)| (name, equation.into_definition(failure));
-            let [exogenous, endogenous] =
-                sections.map(|section| section.into_iter().map(define).collect());
+            let [exogenous, endogenous] = sections.map(|section| definitions(section, failure));
             core::Model::new(parameters, exogenous, endogenous, context.monitor).map(Self)
+        })
+    }
+
+    #[staticmethod]
+    fn migrate(
+        py: Python,
+        parameters: &Bound<PyDict>,
+        exogenous: &Bound<PyDict>,
+        endogenous: &Bound<PyDict>,
+        outcome: Option<Text>,
+    ) -> PyResult<(HashMap<String, String>, Option<String>)> {
+        let parameters = section(parameters, value_of)?;
+        let sections = [section(exogenous, Equation::new)?, section(endogenous, Equation::new)?];
+        Options::default().run(py, |context, failure| {
+            let [exogenous, endogenous] = sections.map(|section| definitions(section, failure));
+            let mut y = outcome.map(|text| text.0);
+            let texts =
+                core::Model::migrate(parameters, exogenous, endogenous, &mut y, context.monitor)?;
+            Ok((texts.into_iter().collect(), y))
         })
     }
 

@@ -1,5 +1,7 @@
 //! From definitions to a checked model.
 
+mod alphabet;
+mod format_one;
 mod network;
 mod orders;
 
@@ -27,10 +29,30 @@ impl Model {
         endogenous: Vec<(String, Definition)>,
         monitor: &Monitor,
     ) -> Result<Self> {
+        Draft::parse(parameters, exogenous, endogenous, monitor)?.finish(monitor)
+    }
+}
+
+/// A model whose equations are parsed, and not yet checked.
+struct Draft<'a> {
+    model: Model,
+    /// A causal order.
+    order: Vec<VarId>,
+    /// The functions, which wait for their inputs' values.
+    functions: IndexMap<VarId, Tabulator<'a>>,
+}
+
+impl<'a> Draft<'a> {
+    fn parse(
+        parameters: Vec<(String, Value)>,
+        exogenous: Vec<(String, Definition<'a>)>,
+        endogenous: Vec<(String, Definition<'a>)>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let hidden = exogenous.len();
         let names = exogenous.iter().chain(&endogenous).enumerate();
         let mut model =
-            Self::declare(parameters, names.map(|(var, (name, _))| (&name[..], var < hidden)))?;
+            Model::declare(parameters, names.map(|(var, (name, _))| (&name[..], var < hidden)))?;
         let mut functions = IndexMap::new();
         for (var, (_, definition)) in exogenous.into_iter().chain(endogenous).enumerate() {
             monitor.tick(var)?;
@@ -43,6 +65,11 @@ impl Model {
         }
         let order = model.order()?;
         model.inherit_orders(&order)?;
+        Ok(Self { model, order, functions })
+    }
+
+    fn finish(self, monitor: &Monitor) -> Result<Model> {
+        let Self { model, order, mut functions } = self;
         let needed = model.reach(functions.keys().copied(), |variable| &variable.parents);
         let one_world = || {
             let mut lowering = Lowering::new(&model, model.parameters.clone(), monitor);
@@ -80,7 +107,9 @@ impl Model {
         drop((free, factual));
         Ok(model)
     }
+}
 
+impl Model {
     /// A model with names and nothing else.
     fn declare<'n>(
         parameters: Vec<(String, Value)>,

@@ -123,7 +123,7 @@ kinds! {
         LabelAsCondition { label: Literal } => "{label} is a string, where a number or a condition is needed";
         LabelAsNumber { label: Literal } => "{label} is a string, where a number is needed; compare it, as in ... == {label}";
         LabelBesideNumber { left: Literal, right: Literal } => "{left} and {right} have no order: only one is a string";
-        UnorderedLabels => "these labels have no declared order, and the alphabet is never used; list those that count, as in G in [\"medium\", \"high\"], or declare the order with xs.Table(..., ordered=True) or an ordered pandas category";
+        UnorderedLabels => "these labels have no declared order, and the alphabet is never used; list those that count, as in G in [\"medium\", \"high\"], or declare the order with xs.Table(..., ordered=True), ordered = true in a file's table, or an ordered pandas category";
         NotInOrder { value: Literal, order: Listing } => "{value} has no place in the declared order, which is {order}";
         OrdersDiffer { one: Listing, other: Listing } => "these labels have two declared orders, ({one}) and ({other}), and neither contains the other";
         DivisionByZero => "division by zero";

@@ -68,7 +68,7 @@ impl Model {
         }
     }
 
-    fn formula(&self, var: VarId) -> Option<&Formula> {
+    pub(crate) fn formula(&self, var: VarId) -> Option<&Formula> {
         match self.variables[var].equation() {
             Equation::Formula(formula) => Some(formula),
             Equation::Table(_) => None,

@@ -49,7 +49,7 @@ impl Vocabulary {
         Self { words, index: Arc::default(), numeric: found.numeric }
     }
 
-    fn words(&self) -> &[Value] {
+    pub(crate) fn words(&self) -> &[Value] {
         self.words.as_deref().unwrap_or_default()
     }
 
