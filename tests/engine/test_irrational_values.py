@@ -120,9 +120,9 @@ def test_ties_and_near_ties_are_decided(claim):
 
 def test_a_tie_that_no_algebra_shows_is_refused():
     with pytest.raises(xs.QueryError, match="too close"):
-        ONE_COIN.prob("(sqrt(2) + exp(1))**2 == 2 + sqrt(8) * exp(1) + exp(2)")
+        ONE_COIN.prob("log(1 + exp(1)) - log(1 + exp(-1)) == 1")
     with pytest.raises(xs.QueryError, match="cancel"):
-        ONE_COIN.mean("(sqrt(2) + exp(1))**2 - 2 - sqrt(8) * exp(1) - exp(2)")
+        ONE_COIN.mean("log(1 + exp(1)) - log(1 + exp(-1)) - 1")
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -141,6 +141,7 @@ def test_the_laws_of_exponents_show_ties_and_no_others(seed):
         ("0.9**{a} * 0.81**{b}", "0.9**({a} + 2*{b})"),
         ("exp({a} * log(6))", "2**{a} * 3**{a}"),
         ("log(logistic({a}) / (1 - logistic({a})))", "{a}"),
+        ("logistic({a} + 3/sqrt(6) + sqrt(24))", "logistic({a} + 5*sqrt(1.5))"),
         ("sqrt(1 + exp({a}))**2", "1 + exp({a})"),
         ("log(5 * exp({a}) / sqrt(exp({b})))", "log(5) + {a} - {b}/2"),
     ]:

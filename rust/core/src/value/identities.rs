@@ -22,7 +22,8 @@ use super::real::Origin;
 use super::{Function, Operator, Residue, Value};
 use crate::stack::deeper;
 
-const Q: u64 = (1 << 61) + 3297;
+/// One less than a multiple of 8 and of each prime up to 43, so those have roots modulo P and Q.
+const Q: u64 = 4_291_145_716_787_769_839;
 const P: u64 = 2 * Q + 1;
 
 /// A number modulo the prime `M`.
@@ -100,7 +101,14 @@ impl Walk {
                     },
                     (Operator::Power, ..) => {
                         let log = x.log * y.exponent;
-                        Signature::positive(raised(log), log)
+                        match (a, b) {
+                            (&Value::Small(n, d), &Value::Small(times, 2)) => {
+                                let value = (Modulo::root(n) / Modulo::root(d)).power(times);
+                                let exponent = (Modulo::root(n) / Modulo::root(d)).power(times);
+                                Signature { log, ..Signature::new(value, exponent) }
+                            }
+                            _ => Signature::positive(raised(log), log),
+                        }
                     }
                     (Operator::Multiply, Some(times), _) => {
                         Signature { exp: y.exp.power(times), ..x.operate(*operator, y) }
@@ -186,6 +194,20 @@ impl<const M: u64> Modulo<M> {
     fn of_fraction(x: &RBig) -> Self {
         let size = Self(x.numerator().clone().into_parts().1 % M) / Self(x.denominator() % M);
         if x.is_negative() { Self(0) - size } else { size }
+    }
+
+    /// The square root of a positive number, with its squares taken out. That of a prime is a true
+    /// root where there is one, so that `2 / sqrt(2)` is seen to be `sqrt(2)`.
+    fn root(whole: i64) -> Self {
+        let of_factor = |factor: u64| match Self(factor % M).power(M as i64 / 4 + 1) {
+            root if factor < 1000 && root * root == Self(factor) => root,
+            _ => Self::random((Function::Sqrt, factor)),
+        };
+        let factors: Vec<_> = factors(whole as u64).collect();
+        factors.chunk_by(|a, b| a == b).fold(Self(1), |root, equal| {
+            let (factor, count) = (equal[0], equal.len() as i64);
+            root * Self(factor % M).power(count / 2) * of_factor(factor).power(count % 2)
+        })
     }
 
     /// By Fermat's little theorem, an exponent counts only modulo M - 1.
