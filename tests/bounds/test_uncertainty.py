@@ -164,3 +164,32 @@ def test_labels_keep_their_declared_order():
     assert list(b) == pytest.approx([0.3, 0.6])
     with pytest.raises(xs.QueryError, match="order"):
         xs.bounds(words.astype({"Y": str}), BOW, "Y(X=1) >= 'medium'", weights="n")
+
+
+def test_an_estimate_keeps_the_rows_that_lack_only_the_outcome():
+    """P(W) is 0.3 or 0.7 by X, and P(Y) is 0.1 or 0.9 by W. One cell loses 60%."""
+    cells = [(0, 0, 630, 70, 0), (0, 1, 30, 270, 0), (1, 0, 270, 30, 0)]
+    cells.append((1, 1, 28, 252, 420))
+    rows = [
+        (x, w, *y) for x, w, *ns in cells for y in zip((0, 1, None), ns, strict=True)
+    ]
+    df = pd.DataFrame(rows, columns=[*"XWY", "n"])
+    options = ROLES | {"graph": "X -> W -> Y", "weights": "n", "missing": "drop"}
+    found = xs.estimate(df, **options)
+    assert list(found["TE"]) == pytest.approx([0.32, 0.32])
+    assert "Y is missing at random" in str(found["TE"])
+    low, high = found["TE"].bootstrap(50).lower
+    assert 0.26 < low < 0.3 < 0.34 < high < 0.38
+
+    df.loc[(df.W == 1) & df.Y.notna(), "n"] = 0
+    df.loc[(df.X == 0) & (df.W == 1) & df.Y.isna(), "n"] = 300
+    df.loc[(df.X == 1) & (df.W == 1) & df.Y.isna(), "n"] = 700
+    assert list(xs.estimate(df, **options)["TE"]) == pytest.approx([-0.04, 0.36])
+
+
+def test_a_surveys_fractional_weights_are_no_exact_distribution():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame(rng.integers(2, size=(50, 2)), columns=["X", "Y"])
+    df["p"] = rng.uniform(20, 300, 50)
+    with pytest.raises(xs.DataError, match='weighting="sampling"'):
+        xs.bounds(df, "X -> Y", EFFECT, weights="p", weighting="counts")

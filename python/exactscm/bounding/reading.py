@@ -47,6 +47,12 @@ class Reader:
     missing: object = "error"
     experiments: object = ()
     states: object = None
+    keeps_outcome: bool = False
+    """Whether `missing="drop"` keeps the rows that lack only the outcome."""
+
+    @property
+    def _at_random(self) -> str | None:
+        return self.outcome if self.keeps_outcome and self.missing == "drop" else None
 
     def read(self, df: object) -> Samples:
         """`df` may be None where there are experiments."""
@@ -77,6 +83,7 @@ class Reader:
             [frozenset(map(names.index, s.columns.keys() - s.do)) for s in samples],
             [sample.design for sample in samples],
             [note for sample in samples for note in sample.notes],
+            names.index(self._at_random) if self._at_random else None,
         )
 
     def _experiments(self) -> list[tuple[dict[str, Value], Any]]:
@@ -157,6 +164,9 @@ class Reader:
         causes = set().union(*self.graph.parents.values())
         outcomes = [v for v in names if v == self.outcome or v not in causes]
         outcomes = outcomes if self.missing == "category" else []
+        fate = "each of which may be any of its states"
+        if self._at_random in names:
+            outcomes, fate = [self._at_random], "kept without an outcome"
         # A cluster or a stratum may also be a node.
         extra = [name for (name,) in grouping.values() if name not in names]
         records = read_records(
@@ -166,7 +176,7 @@ class Reader:
             self.missing,
             outcome=self.outcome,
             complete=extra,
-            spared=dict.fromkeys(outcomes, "each of which may be any of its states"),
+            spared=dict.fromkeys(outcomes, fate),
             whole=False,
             merge=not grouping and self.weighting != "sampling",
             unused=True,
@@ -211,6 +221,12 @@ class Reader:
             return survey, [("Sample", said)]
         if is_whole and not is_distribution:
             return Counts(counts), []
+        if size > 1.001 and not is_distinct:
+            raise DataError(
+                f"the weights {self.weights!r} are not whole numbers, so they are no "
+                'counts. If they are a survey\'s, say weighting="sampling". If they '
+                "are an exact distribution, divide them by their sum"
+            )
         said = "they are taken as an exact distribution, with no sampling error."
         if not isclose(size, 1, rel_tol=1e-6):
             said = f"they sum to {size:.6g}, not 1, and were rescaled. As they are not "

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from exactscm.arrays import Floats, Ints, group_rows
+from exactscm.arrays import Floats, Ints, group_rows, total
 from exactscm.bounding.resampling import Design
 from exactscm.values import Value
 
@@ -34,6 +34,8 @@ class Samples:
     """How each sample was drawn. None for an exact distribution."""
     notes: list[tuple[str, str]]
     """How the data were read."""
+    at_random: int | None = None
+    """The outcome whose missing values are taken to be like those of like rows."""
 
     @property
     def are_counts(self) -> bool:
@@ -47,6 +49,22 @@ class Samples:
     def groups(self, variables: Iterable[int], rows: Ints) -> tuple[Ints, int]:
         """Number the distinct settings of some variables in some rows."""
         return group_rows((self.codes[var, rows] for var in variables), len(rows))
+
+    def filled(self) -> Self:
+        """With outcomes that are missing at random shared among those of like rows.
+
+        A gap stays where no like row has an outcome. The counts shrink by the most that
+        a row stands for, so that no test sees more outcomes than there are.
+        """
+        if (var := self.at_random) is None or not self.has_gaps(var):
+            return self
+        rest = [self.regimes, *np.delete(self.codes, var, axis=0)]
+        ids, count = group_rows(rest, len(self.counts))
+        seen = self.counts * (self.codes[var] < len(self.states[var]))
+        whole, part = (total(ids, each, count)[ids] for each in (self.counts, seen))
+        times = whole / np.where(part > 0, part, whole)
+        counts = np.where(part > 0, seen * times, self.counts)
+        return self._with(self.codes, counts / times.max(), self.regimes)
 
     def resampled(self, rng: np.random.Generator) -> Self:
         """Each sample drawn again from itself."""

@@ -65,7 +65,7 @@ class Source:
         assume: Sequence[str],
         alpha: float,
     ) -> Self:
-        problem = of_data(kind, samples, diagram, assume)
+        problem = of_data(kind, samples.filled(), diagram, assume)
         fit_jointly(problem)
         judge(problem.misfits, samples.are_counts, alpha)
         return cls(problem, (samples, diagram))
@@ -98,6 +98,10 @@ class Source:
         if self.data is None:
             return [("Over", "all couplings of the model's tables."), *assume]
         samples = self.data[0]
+        if samples.at_random is not None and samples.has_gaps(samples.at_random):
+            name = samples.names[samples.at_random]
+            claim = f"{name} is missing at random, given the other variables."
+            assume.append(("Assumes", claim))
         states = zip(samples.names, samples.states, strict=True)
         taken = "; ".join(f"{name}: {listing(own, 8)}" for name, own in states)
         possible = "States", f"{taken}. No others are taken to be possible."

@@ -50,7 +50,9 @@ class BoundsReport(Report[Bounds]):
     ) -> None:
         """`options` are those of `xs.bounds`."""
         outcome_column(roles.y)
-        self._source = source = Source.of_data(SCM, df, graph, roles.y, **options)
+        self._source = source = Source.of_data(
+            SCM, df, graph, roles.y, keeps_outcome=True, **options
+        )
         measures = Measures(source.problem.model, roles, z, w)
         super().__init__(measures.bounds(source), measures.roles)
         self.w = tuple(measures.w)
