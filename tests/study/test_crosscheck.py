@@ -162,3 +162,11 @@ def test_a_few_rows_get_students_far_tail():
     found = xs.estimate(df, x="x", x0=0, y="y")
     reach = found.interval("TV", level=0.999)[1] - found["TV"]
     assert reach / found.se("TV") == pytest.approx(stats.t.ppf(0.9995, 2), rel=1e-3)
+
+
+def test_one_wild_answer_hides_no_bias():
+    errors = np.random.default_rng(0).normal(0, 0.05, 200)
+    errors[0] = 1000
+    for bias, is_ok in (0, True), (0.35, False):
+        answers = {(500, "TV"): [Answer(bias + error) for error in errors]}
+        assert Crosscheck({"TV": 0}, answers, 200, 0.95, 0.5).ok == is_ok

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, bdtrc, stdtr
 
+from exactscm.arrays import Floats
+
 FALSE_ALARM = 1e-3
 """The chance that a sound estimator fails any test. Bonferroni shares it among them."""
 
@@ -26,6 +28,9 @@ _FALSE_PASS = 0.01
 
 _GROSS_BIAS = 1.0
 """In standard deviations of the estimator."""
+
+_WILD = 0.05
+"""The share of the answers, at each end, that may be wild."""
 
 GROSS_COVERAGE = 2 / 3
 """As a share of the coverage that the intervals claim."""
@@ -67,13 +72,16 @@ def judge(
     if not (np.abs(values) < _LARGEST).all():
         return Row(truth, answered=count, verdict="not finite")
     errors, rounding = values - truth, _ROUNDING * max(deviation, abs(truth))
-    bias, spread = float(errors.mean()), float(errors.std(ddof=1))
     intervals = sum(answer.low is not None for answer in answers)
     covered = int(((lows - rounding <= truth) & (truth <= highs + rounding)).sum())
 
-    # Ratios and products of means have a bias of order 1/n, and are sound all the same.
-    excess = abs(bias) - 2 * deviation / n - rounding
-    relative_bias = excess / spread if spread else copysign(inf, excess)
+    def relative_bias_of(errors: Floats) -> float:
+        """Ratios and products of means have a bias of order 1/n, and are sound."""
+        excess = abs(float(errors.mean())) - 2 * deviation / n - rounding
+        spread = float(errors.std(ddof=1))
+        return excess / spread if spread else copysign(inf, excess)
+
+    relative_bias = relative_bias_of(errors)
     sound_coverage = max(level - _SOUND_SHORTFALL * (1 - level), level / 2)
     faults = []
     if 2 * stdtr(count - 1, (_SOUND_BIAS - relative_bias) * sqrt(count)) < risk:
@@ -82,11 +90,14 @@ def judge(
         faults.append("undercovers")
 
     # How often an estimator with a gross fault would do as well as this one did.
-    luck = stdtr(count - 1, (max(relative_bias, 0) - _GROSS_BIAS) * sqrt(count))
+    # A few wild answers would swell the spread, and hide the bias of all the others.
+    usual = errors.clip(*np.quantile(errors, [_WILD, 1 - _WILD], method="nearest"))
+    most_bias = max(relative_bias, relative_bias_of(usual), 0)
+    luck = stdtr(count - 1, (most_bias - _GROSS_BIAS) * sqrt(count))
     if intervals:
         luck = max(luck, bdtrc(covered - 1, intervals, GROSS_COVERAGE * level))
     is_cleared = luck < _FALSE_PASS and 2 * count > repeats
     verdict = ", ".join(faults) or ("ok" if is_cleared else "inconclusive")
     coverage = covered / intervals if intervals else nan
     rmse = float(np.sqrt(np.square(errors).mean()))
-    return Row(truth, bias, rmse, coverage, count, verdict)
+    return Row(truth, float(errors.mean()), rmse, coverage, count, verdict)
