@@ -1,5 +1,8 @@
 """`exactscm estimate`."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -71,5 +74,24 @@ def command(
     names = list(dict.fromkeys([*names, *filter(None, design)]))
     df = read_table(path, names, labels=labels, **layout)
     other = None if x1 is None else group_of(x1, df[x])
-    report = estimate(df, x0=group_of(x0, df[x]), x1=other, **options)
+    with _without_scikit_learn():
+        report = estimate(df, x0=group_of(x0, df[x]), x1=other, **options)
     show_report(report, as_json, plot, html)
+
+
+@contextmanager
+def _without_scikit_learn() -> Iterator[None]:
+    """LightGBM imports it if it can, which takes longer than most estimates do.
+
+    The command has no use for it. Whoever imports LightGBM later gets a whole one.
+    """
+    if {"sklearn", "lightgbm"} & sys.modules.keys():
+        yield
+        return
+    sys.modules["sklearn"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        for name in list(sys.modules):
+            if name.partition(".")[0] in ("sklearn", "lightgbm"):
+                del sys.modules[name]
