@@ -107,6 +107,8 @@ CASES = {
 
 def coverage(bench: Bench) -> None:
     repeats = max(round(REPEATS * bench.seconds), 20)
+    # With fewer repeats, chance alone would take some keys out of 93% to 97%.
+    reach = 0.02 * max(REPEATS / repeats, 1) ** 0.5
     for name in bench.cases(CASES):
         methods, equations, y = CASES[name]
         roles = {"x": "X", "x0": 0, "x1": 1, "y": y}
@@ -120,7 +122,7 @@ def coverage(bench: Bench) -> None:
                 model, estimator, ROWS, repeats, bench.seed, w=w, experiment=experiment
             )
             shares, work = check.to_frame()["coverage"].dropna(), f"{name}, {method}"
-            if not (met := shares.between(0.93, 0.97).all()):
+            if not (met := shares.between(0.95 - reach, 0.95 + reach).all()):
                 bench.missed.append(f"the coverage of {work}")
             print(
                 f"{work:44} {shares.mean():9.1%}  its {len(shares)} keys: "
@@ -150,6 +152,19 @@ def _rule(random: Generator) -> Hard:
         "y": 1.5 * met + random.normal(size=ROWS),
     }
     return data | {f"z{k}": line for k, line in enumerate(z)}, {}, 0
+
+
+def _score(random: Generator) -> Hard:
+    z = random.normal(size=(4, ROWS))
+    met = random.uniform(-1, 1, 4) @ z > 0.3
+    y = 1.5 * met + random.normal(size=ROWS)
+    data = {"x": _coin(random, 1.5 * met - 0.5), "y": y}
+    return data | {f"z{k}": line for k, line in enumerate(z)}, {}, 0
+
+
+def _claims(random: Generator) -> Hard:
+    y = _coin(random, np.full(1000, -3.2)) * random.lognormal(size=1000)
+    return {"x": np.arange(1000) < 40, "y": y}, {}, 0
 
 
 def _skewed(random: Generator) -> Hard:
@@ -191,7 +206,9 @@ def _drop_out(random: Generator) -> Hard:
 HARD = {
     "codes": _codes,
     "rule": _rule,
+    "score": _score,
     "skewed": _skewed,
+    "claims": _claims,
     "rare": _rare,
     "clustered": _clustered,
     "weighted": _weighted,
@@ -201,7 +218,7 @@ HARD = {
 
 def hard(bench: Bench) -> None:
     """The default TE on data that mislead: at most 1 run in 10 may miss, or refuse."""
-    repeats = max(round(REPEATS / 10 * bench.seconds), 20)
+    repeats = max(round(REPEATS / 10 * bench.seconds), 30)
     for name in bench.cases(HARD):
         random, missed, refused = np.random.default_rng(bench.seed), 0, 0
         for _ in range(repeats):

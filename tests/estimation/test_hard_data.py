@@ -1,6 +1,8 @@
 """Data on which a plain estimator misleads. Each has a known truth."""
 
 import runpy
+import subprocess
+import sys
 
 import exactscm as xs
 import numpy as np
@@ -158,3 +160,68 @@ def test_intervals_hold_on_long_tails(outcome):
         low, high = xs.estimate(pd.DataFrame({"x": x, "y": y}), **ROLES).interval("TV")
         missed += not low <= truth <= high
     assert missed <= 10
+
+
+@pytest.mark.parametrize("size", ["one", "varied"])
+def test_a_small_group_without_events_is_not_certain_of_it(size):
+    """A seventh of these samples have no event among the 40."""
+    random, missed = np.random.default_rng(9), 0
+    for _ in range(100):
+        sizes = 1 if size == "one" else random.lognormal(7, 1, 1000)
+        y = sizes * (random.random(1000) < 0.048)
+        df = pd.DataFrame({"x": np.arange(1000) < 40, "y": y})
+        low, high = xs.estimate(df, **ROLES).interval("TV")
+        missed += not low <= 0 <= high
+    assert missed <= 5
+
+
+CUT_OFFS = {
+    "points": lambda a, b, c, d: a + 0.7 * b + 0.5 * c - 0.8 * d > 14.2,
+    "ratio": lambda a, b, c, d: a * c / (b * d) > 1,
+    "distance": lambda a, b, c, d: (a - 10) ** 2 + (b - 10) ** 2 + (c - 10) ** 2 < 2.4,
+}
+
+
+@pytest.mark.parametrize("kind", CUT_OFFS)
+def test_a_cut_off_on_a_score_of_several_columns(kind):
+    random = np.random.default_rng(10)
+    z = random.normal(10, 1, (4, 3000))
+    met = CUT_OFFS[kind](*z)
+    df = pd.DataFrame(z.T, columns=list("abcd")).assign(x=coin(random, 2 * met - 1))
+    df["y"] = 2 * met + random.normal(size=len(df))
+    found = xs.estimate(df, **ROLES, z=list("abcd"))
+    assert abs(found["TE"]) < 2.5 * found.se("TE") < 0.15
+
+
+def test_a_label_with_few_donors_makes_no_gap_with_another_column():
+    """The effect differs in the two labels that x1 nearly fills, which is no bias."""
+    random, n = np.random.default_rng(11), 8000
+    job, age = random.integers(10, size=n), random.integers(20, 60, n)
+    x = random.random(n) < np.where(job < 2, 0.95, 0.4)
+    y = 3 * x * (job < 2) + random.normal(size=n)
+    df = pd.DataFrame({"x": x, "job": pd.Categorical(job), "age": age, "y": y})
+    truth = -3 * (job[x] < 2).mean()
+    assert covers(xs.estimate(df, **ROLES, z=["job", "age"]), "ETT(x1,x0)", truth, 0.5)
+
+
+def test_a_few_normal_clusters_get_no_allowance_for_a_tail():
+    random, firm, widths = np.random.default_rng(12), np.arange(400) // 50, []
+    for _ in range(20):
+        y = random.normal(size=8)[firm] + random.normal(size=400)
+        df = pd.DataFrame({"x": firm % 2, "y": y, "firm": firm})
+        found = xs.estimate(df, **ROLES, cluster="firm")
+        widths.append(np.ptp(found.interval("TV")) / 2 / found.se("TV"))
+    assert 3.18 < np.median(widths) < 4  # Student's, on 3 degrees of freedom, is 3.18.
+
+
+def test_the_command_grows_trees_without_scikit_learn(tmp_path):
+    random = np.random.default_rng(13)
+    df = pd.DataFrame(random.normal(size=(400, 2)), columns=["y", "z"])
+    df.assign(x=df.index % 2).to_csv(tmp_path / "rows.csv")
+    script = """
+import sys
+from exactscm.cli import main
+main("estimate rows.csv --x x --x0 0 --y y --z z".split(), standalone_mode=False)
+assert not {"scipy.stats", "sklearn", "lightgbm"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

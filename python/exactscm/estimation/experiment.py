@@ -94,7 +94,7 @@ def estimate_experiment(
         influence[in_arm] += stands_for * (sample.y - means)[in_arm]
         return Linearised(value, influence)
 
-    found = contrast(sample, nested, 1e-13, by_cell=not sample.survey)
+    found = contrast(sample, nested, 1e-13, rows)
     known = ", ".join([x, *names])
     claims = [
         f"Arms were assigned at random, given the natural {known}",

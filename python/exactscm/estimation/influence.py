@@ -12,11 +12,12 @@ from exactscm.arrays import Floats
 from exactscm.errors import DataError, Error, NotIdentified
 from exactscm.estimation.intervals import Measure, skewness_range
 from exactscm.estimation.sample import Sample
+from exactscm.estimation.tails import is_skewed, unseen_event
 from exactscm.measures import CONTRASTS, EVERYONE, term
 
-_FEW_EVENTS = 10
 _SHOWS_TAIL = 30
-"""From this many rows in each group, few degrees of freedom mean a long tail."""
+"""From this many rows or clusters in each group, few degrees of freedom mean a long
+tail. With fewer, only the outcome's own skewness does."""
 
 _MOST_BIAS = 1.0
 """In standard errors. A measure whose bias is clearly larger is refused."""
@@ -44,6 +45,8 @@ class Linearised(NamedTuple):
     value: float
     influence: Floats
     biases: tuple[Bias, ...] = ()
+    hidden_bias: float = 0
+    """The most, in size and sign, that may be left where no test would show it."""
 
 
 NestedMean = Callable[[int, int, int], Linearised]
@@ -68,15 +71,16 @@ _PLACES = {
 
 def combined(parts: Iterable[tuple[float, Linearised]]) -> Linearised:
     """A sum of estimates, each times a constant."""
-    value, biases = 0.0, list[Bias]()
+    value, hidden, biases = 0.0, 0.0, list[Bias]()
     influence: Floats = np.zeros(())
     for times, part in parts:
         value += times * part.value
+        hidden += times * part.hidden_bias
         influence = influence + times * part.influence
         biases += [
             Bias(times * b.value, abs(times) * b.se, b.cause) for b in part.biases
         ]
-    return Linearised(value, influence, tuple(biases))
+    return Linearised(value, influence, tuple(biases), hidden)
 
 
 def simplified(sample: Sample, nested: NestedMean) -> NestedMean:
@@ -91,12 +95,12 @@ def simplified(sample: Sample, nested: NestedMean) -> NestedMean:
 
 
 def contrast(
-    sample: Sample, nested: NestedMean, rounding: float, by_cell: bool = False
+    sample: Sample, nested: NestedMean, rounding: float, rows: Sample | None = None
 ) -> Findings:
     """The measures. Row i of each influence function belongs to row i of the sample.
 
     `rounding` is the arithmetic's error, which no interval may be narrower than.
-    `by_cell` says that the rows are `plugin.two_point_cells`.
+    Where the sample is `plugin.two_point_cells`, `rows` are those that it stands for.
     """
     means: dict[int, Linearised | Error] = {}
     for place, (a, b, g) in _PLACES.items():
@@ -112,7 +116,7 @@ def contrast(
         found.means = tuple(
             sample.origin + sample.unit * m.value for m in (first, second)
         )
-    errors = Uncertainty(sample, rounding, by_cell)
+    errors = Uncertainty(sample, rounding, rows or sample)
     for key, (plus, minus) in CONTRASTS.items():
         first, second = means[plus], means[minus]
         if isinstance(first, Error):
@@ -122,10 +126,10 @@ def contrast(
         elif first is second:
             found.measures[key] = Measure(0.0, 0.0, inf)
         else:
-            compares_outcomes = _PLACES[plus][0] != _PLACES[minus][0]
+            direction = _PLACES[plus][0] - _PLACES[minus][0]
             try:
                 difference = combined([(1, first), (-1, second)])
-                found.measures[key] = errors.measure(difference, compares_outcomes)
+                found.measures[key] = errors.measure(difference, direction)
             except Unsupported as refusal:
                 found.refused[key] = refusal
     return found
@@ -134,26 +138,34 @@ def contrast(
 class Uncertainty:
     """What the errors of all the estimates from one sample have in common."""
 
-    def __init__(self, sample: Sample, rounding: float, by_cell: bool) -> None:
-        self._sample, self._rounding, self._by_cell = sample, rounding, by_cell
-        self._unseen, self._most_freedom = (
-            _unseen_events(sample),
-            _design_freedom(sample),
-        )
+    def __init__(self, sample: Sample, rounding: float, rows: Sample) -> None:
+        self._sample, self._rounding = sample, rounding
+        self._by_cell = rows is not sample and not sample.survey
+        first, second = (unseen_event(rows, group) for group in (0, 1))
+        self._unseen = first.variance + second.variance, second.third - first.third
+        self._most_freedom = _design_freedom(sample)
         fewest = min(sample.count_of(sample.respondents(group)) for group in (0, 1))
-        self._may_have_tail = not sample.binary and fewest >= _SHOWS_TAIL
+        self._may_have_tail = not sample.binary and (
+            min(fewest, self._most_freedom + 1) >= _SHOWS_TAIL or is_skewed(sample)
+        )
 
-    def measure(self, estimate: Linearised, compares_outcomes: bool) -> Measure:
-        """An estimate and its error in the outcome's units, unless it is too biased."""
+    def measure(self, estimate: Linearised, direction: int) -> Measure:
+        """An estimate and its error in the outcome's units, unless it is too biased.
+
+        `direction` is 1 if it takes outcomes of x0 from those of x1, -1 if the reverse,
+        and 0 if it reads only one group's.
+        """
         sample = self._sample
         parts, counts = sample.contributions(estimate.influence)
         squares = np.square(parts)
         weighted = counts * squares
-        variance, fourth = float(weighted.sum()), float(weighted @ squares)
+        variance = float(weighted.sum()) + abs(direction) * self._unseen[0]
+        third = float(weighted @ parts) + direction * self._unseen[1]
+        fourth = float(weighted @ squares)
         # Satterthwaite (1946): a variance that a few rows make up is itself unsure. The
         # factor 2 is for squares of single rows, which scatter as a cell's do not.
         freedom = (1 if self._by_cell else 2) * variance**2 / fourth if fourth else inf
-        se = (variance + self._rounding**2 + compares_outcomes * self._unseen) ** 0.5
+        se = (variance + self._rounding**2) ** 0.5
         bias = sum(each.value for each in estimate.biases)
         least_bias = abs(bias) - 2 * hypot(*(each.se for each in estimate.biases))
         if least_bias > max(_MOST_BIAS * se, _TRIFLING_BIAS):
@@ -162,7 +174,8 @@ class Uncertainty:
                 f"the estimate would be off by about {sample.unit * abs(bias):.2g}, or "
                 f"{abs(bias) / se:.1f} standard errors: {worst.cause}"
             )
-        freedom, skewness = max(freedom, 2), float(weighted @ parts) / se**3
+        freedom, skewness = max(freedom, 2), third / se**3
+        shifts = sample.unit * np.array([bias, estimate.hidden_bias])
         return Measure(
             sample.unit * estimate.value,
             sample.unit * se,
@@ -170,7 +183,7 @@ class Uncertainty:
             skewness_range(skewness, freedom)
             if self._may_have_tail
             else (skewness, skewness),
-            (sample.unit * min(bias, 0), sample.unit * max(bias, 0)),
+            (float(shifts.clip(max=0).sum()), float(shifts.clip(0).sum())),
         )
 
 
@@ -185,21 +198,6 @@ def _overall(sample: Sample, nested: NestedMean, a: int, b: int) -> Linearised:
         [means[g].value - found.value if g in means else 0 for g in range(3)]
     )
     return found._replace(influence=found.influence + gaps[sample.group] / sizes.sum())
-
-
-def _unseen_events(sample: Sample) -> float:
-    """Variance for one more event, in a group that has too few to show its own.
-
-    Without it, no hires among twenty would pass for a rate of exactly 0.
-    """
-    variance = 0.0
-    for group in (0, 1) if sample.binary else ():
-        rows = sample.rows_of(sample.respondents(group))
-        counts, weights = sample.counts[rows], sample.weights[rows]
-        events = counts @ sample.y[rows]
-        if min(events, counts.sum() - events) < _FEW_EVENTS - 0.5:
-            variance += weights @ (weights / counts) / counts.sum() / weights.sum() ** 2
-    return float(variance)
 
 
 def _design_freedom(sample: Sample) -> float:

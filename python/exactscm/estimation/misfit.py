@@ -80,7 +80,7 @@ class Misfit:
             for name in step.names
         }
         joint = [
-            self._positivity.in_cells(step, cells.ids)
+            self._positivity.in_cells(step, cells.names, cells.ids)
             for cells in self._partitions(step.names)
             if len(cells.names) > 1
         ]

@@ -29,6 +29,10 @@ from exactscm.estimation.sample import Names, Sample, Subgroup
 _USUAL_RATIO = 100
 """A donor may always weigh this many times its own share of the donors."""
 
+_MOST_LEFT = 1.75
+"""In standard errors. Trees learn a hard pattern only in part, and the residuals cannot
+show the rest. So they may have left as much bias as they removed, up to this much."""
+
 
 class Step(NamedTuple):
     """The `targets` keep their values of `names`, and get the rest from `donors`."""
@@ -106,7 +110,10 @@ def shares_in(sample: Sample, subgroup: Subgroup) -> Floats:
 
 
 class OneStep:
-    """The estimator. `gauge` looks for a bias in each step, once it is fitted."""
+    """The estimator. `gauge` looks for a bias in each step, once it is fitted.
+
+    `additive` has the weights of models without trees, where the learner may use trees.
+    """
 
     def __init__(
         self,
@@ -114,9 +121,10 @@ class OneStep:
         learner: Learner,
         reweighting: Reweighting,
         gauge: Callable[[FittedStep], Bias | None] = lambda step: None,
+        additive: Reweighting | None = None,
     ) -> None:
         self._sample, self._learner = sample, learner
-        self._reweighting, self._gauge = reweighting, gauge
+        self._reweighting, self._gauge, self._additive = reweighting, gauge, additive
         self._regression = cache(self._regress)
 
     def nested_mean(self, a: int, b: int, g: int) -> Linearised:
@@ -139,7 +147,7 @@ class OneStep:
         influence = shares[0] / sample.weights * (regressions[0].values - value)
         biases, multipliers = [], shares[0]
         for k, step in enumerate(chain):
-            predictions, sensitivity = regressions[k]
+            predictions, sensitivity, _ = regressions[k]
             residuals = regressions[k + 1].values - predictions
             correction = float(shares[k + 1] @ residuals)
             residuals = (residuals - correction) * sample.rows_of(step.donors)
@@ -152,7 +160,20 @@ class OneStep:
             fitted = FittedStep(step, shares[k], shares[k + 1], predictions, residuals)
             if bias := self._gauge(fitted):
                 biases.append(bias)
-        return Linearised(value, influence, tuple(biases))
+        if left := self._removed_by_trees(chain, regressions):
+            most = _MOST_LEFT * sample.standard_error(influence)
+            left = min(max(left, -most), most)
+        return Linearised(value, influence, tuple(biases), left)
+
+    def _removed_by_trees(self, chain: Chain, regressions: list[Regression]) -> float:
+        """The bias of additive models: their imbalance in what the trees add."""
+        added = {
+            k: r.by_trees for k, r in enumerate(regressions) if r.by_trees is not None
+        }
+        if not (added and self._additive):
+            return 0
+        shares = self._additive.shares(chain)
+        return sum(float((shares[k + 1] - shares[k]) @ v) for k, v in added.items())
 
     def _regress(self, tail: tuple[tuple[Names, Subgroup], ...]) -> Regression:
         """The regression for the first of a chain's last steps. After them comes y."""

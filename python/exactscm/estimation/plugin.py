@@ -90,9 +90,7 @@ def plugin(rows: Sample) -> Findings:
     estimator = OneStep(
         sample, means, Reweighting(sample, propensities, check, truncate=False)
     )
-    found = contrast(
-        sample, simplified(sample, estimator.nested_mean), 1e-13, not sample.survey
-    )
+    found = contrast(sample, simplified(sample, estimator.nested_mean), 1e-13, rows)
     if not is_filled:
         found.notes += positivity.notes()
     return found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, expit
 
-from exactscm.arrays import Bools, Floats, Ints, total
+from exactscm.arrays import Bools, Floats, Ints, examples, total
 from exactscm.estimation.influence import Unsupported
 from exactscm.estimation.nuisance.features import factor_of, trend
 from exactscm.estimation.nuisance.learner import Propensities
@@ -67,6 +67,7 @@ class Positivity:
 
     def check(self, step: Step, shares: Floats) -> None:
         """Refuse a step if too much of its targets' `shares` lacks donors."""
+        self.in_tail(step)  # First, as its model refuses a job that is too large.
         gaps = {n: self.in_column(step.targets, n, step.donors) for n in step.names}
         by_column = {name: gap.certain for name, gap in gaps.items()}
         labels = [rows for name, rows in by_column.items() if self.is_label(name)]
@@ -173,11 +174,22 @@ class Positivity:
             lacking = ranked[is_beyond].min(initial=lacking)
         return Gap(scores >= lacking, scores >= certain)
 
-    def in_cells(self, step: Step, cells: Ints) -> Bools:
-        """The rows of the cells that lack donors beyond chance."""
+    def in_cells(self, step: Step, names: Names, cells: Ints) -> Bools:
+        """The rows of the cells of some columns that lack donors beyond chance.
+
+        A label with few donors leaves some of its cells with none, and that is no gap.
+        """
         sides = self._sides(step.targets, step.donors)
         own, other = (np.bincount(cells, side).astype(np.float64) for side in sides)
         is_gap: Bools = _chance(own, other, *sides) * len(own) < _LIKELY
+        for column in map(self._sample.columns.__getitem__, names):
+            if is_gap.any() and not column.numeric:
+                codes = factor_of(column).codes
+                alike = [np.bincount(codes, side) for side in sides]
+                held = codes[examples(cells, len(own))][is_gap]
+                share = alike[0][held] / (alike[0] + alike[1])[held]
+                chance = betainc(own[is_gap], other[is_gap] + 1, share)
+                is_gap[is_gap] = chance * len(own) < _LIKELY
         if is_gap.any():
             is_donor = expit(-self._propensities.log_odds(*step))
             expected = np.bincount(cells, (sides[0] + sides[1]) * is_donor)

@@ -15,10 +15,6 @@ from exactscm.estimation.sample import Sample
 
 FEWEST_ROWS = 10
 
-_TREES_MARGIN = 0.5
-"""In standard errors. Where both nuisance functions are hard, trees leave a bias of up
-to about this, which is too small for the residuals to show."""
-
 
 def doubly_robust(rows: Sample, seed: int, regressor: Any, classifier: Any) -> Findings:
     for group in map(rows.respondents, (0, 1)):
@@ -40,19 +36,14 @@ def doubly_robust(rows: Sample, seed: int, regressor: Any, classifier: Any) -> F
     positivity = Positivity(sample, propensities)
     if classifier is not None:
         propensities = Propensities(sample, CustomLearner(classifier, folds, seed))
+    additive = Propensities(sample, default.without_trees())
     estimator = OneStep(
         sample,
         default if regressor is None else CustomLearner(regressor, folds, seed),
         Reweighting(sample, propensities, positivity.check, truncate=True),
         Misfit(sample, positivity).gauge,
+        Reweighting(sample, additive, lambda *_: None, truncate=True),
     )
     found = contrast(sample, simplified(sample, estimator.nested_mean), 1e-7)
-    if default.leans_on_trees:
-        for key, each in found.measures.items():
-            if key != "TV" or sample.observed is not None:
-                (least, most), margin = each.bias, _TREES_MARGIN * each.se
-                found.measures[key] = each._replace(
-                    bias=(least - margin, most + margin)
-                )
     found.notes += positivity.notes()
     return found

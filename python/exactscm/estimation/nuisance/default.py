@@ -18,6 +18,7 @@ from exactscm.estimation.nuisance.glm import (
     slope_of,
     undersmoothed,
 )
+from exactscm.estimation.nuisance.indices import Response, indices
 from exactscm.estimation.nuisance.interactions import MOST_CELLS, Interactions
 from exactscm.estimation.nuisance.learner import Regression
 from exactscm.estimation.nuisance.trees import Boosters, Held, Trees
@@ -70,8 +71,14 @@ class DefaultLearner:
         self._outcome = cache(
             lambda names, donors: self._regress(names, donors, folds.sample.y)
         )
-        self.leans_on_trees = False
-        """Whether a propensity has needed trees so far."""
+
+    def without_trees(self) -> "DefaultLearner":
+        """The additive models alone, on the same features."""
+        plain = DefaultLearner(self._folds, trees=False)
+        plain._patterns = cache(
+            lambda names: self._patterns(names)._replace(trees=None)
+        )
+        return plain
 
     def regress(self, names: Names, donors: Subgroup, target: Floats) -> Regression:
         sample = self._folds.sample
@@ -81,7 +88,7 @@ class DefaultLearner:
             if is_outcome
             else self._regress(names, donors, target)
         )
-        linear, _, design, fit = fitted
+        linear, before_trees, design, fit = fitted
         ids, size = self._patterns(names)[:2]
         mean = mean_of(design.times(fit.coefficients[None])[0], fit.logistic)
         slope = slope_of(mean, fit.logistic)
@@ -91,7 +98,11 @@ class DefaultLearner:
             moves = design.times(fit.inverse.solve(gradient))[0][ids]
             return self._weights * sample.rows_of(donors) * moves  # type: ignore[no-any-return]
 
-        return Regression(mean_of(linear, fit.logistic), sensitivity)
+        values = mean_of(linear, fit.logistic)
+        if linear is before_trees:
+            return Regression(values, sensitivity)
+        by_trees = values - mean_of(before_trees, fit.logistic)
+        return Regression(values, sensitivity, by_trees)
 
     def log_odds(self, names: Names, rows: Bools, event: Bools) -> Floats:
         sample, weights = self._folds.sample, self._weights
@@ -115,7 +126,6 @@ class DefaultLearner:
             return is_large or score > _BEARS * sample.standard_error(products)
 
         fitted = self._fit(names, weights * rows, event.astype(np.float64), wants_trees)
-        self.leans_on_trees |= fitted.linear is not fitted.before_trees
         return fitted.linear
 
     def _regress(self, names: Names, donors: Subgroup, target: Floats) -> _Fitted:
@@ -132,14 +142,32 @@ class DefaultLearner:
         balanced = sample.weights / sample.sizes[sample.group]
         shares, count = total(ids, balanced, size), float(sample.counts.sum())
         # Fewer patterns can each have a term of their own, which leaves trees nothing.
-        needs_trees = self._with_trees and size > MOST_CELLS
+        design, trees = design_of(columns, shares, count), None
+        if self._with_trees and size > MOST_CELLS:
+            scores = indices(columns, shares, self._responses(ids, size))
+            trees = Trees(columns, shares, scores)
         return _Patterns(
             ids,
             size,
-            design_of(columns, shares, count),
+            design,
             Interactions(columns, shares, count),
-            Trees(columns, shares) if needs_trees else None,
+            trees,
         )
+
+    def _responses(self, ids: Ints, size: int) -> list[Response]:
+        """By pattern: the outcome less its group's mean, and the share of x1."""
+        sample = self._folds.sample
+        outcome, answered = np.zeros((2, len(ids)))
+        for group in 0, 1:
+            own = sample.rows_of(sample.respondents(group))
+            mean = np.average(sample.y[own], weights=self._weights[own])
+            outcome[own], answered[own] = sample.y[own] - mean, 1
+        found = []
+        for rows, values in (answered, outcome), (sample.group < 2, sample.group == 1):
+            weights = total(ids, self._weights * rows, size)
+            sums = total(ids, self._weights * values, size)
+            found.append(Response(weights, sums / np.where(weights, weights, 1)))
+        return found
 
     def _fit(
         self,

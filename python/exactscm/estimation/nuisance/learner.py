@@ -17,6 +17,8 @@ class Regression(NamedTuple):
     Right weights cancel the values out of an estimate. Wrong or truncated ones do not,
     and then the regression's own noise belongs in the standard error.
     """
+    by_trees: Floats | None = None
+    """What trees added to an additive model's values, if they did."""
 
 
 class Learner(Protocol):

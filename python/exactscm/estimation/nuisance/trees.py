@@ -12,7 +12,7 @@ See Friedman (2001), "Greedy function approximation", and Ke and others (2017),
 "LightGBM: a highly efficient gradient boosting decision tree".
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -70,8 +70,11 @@ class Held(NamedTuple):
 class Trees:
     """Boosters on the patterns of some columns, which are binned once for all."""
 
-    def __init__(self, columns: Sequence[Column], shares: Floats) -> None:
+    def __init__(
+        self, columns: Sequence[Column], shares: Floats, scores: Iterable[Floats]
+    ) -> None:
         columns = with_calendars(columns)
+        columns += [Column("score", *np.unique(s, return_inverse=True)) for s in scores]
         bins = int(np.clip(4 * len(shares) ** 0.5, 64, _MOST_BINS))
         self._features = np.column_stack([_binned(c, shares, bins) for c in columns])
         self._labels = [k for k, column in enumerate(columns) if not column.numeric]
