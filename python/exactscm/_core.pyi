@@ -148,6 +148,16 @@ class Model:
         """The parameters that can move the keys of the look-ups among `names`."""
     def in_world(self, expression: str, world: Sequence[tuple[str, str]]) -> str:
         """A query, in brackets, as read where variables are set to expressions."""
+    def outline(
+        self, expression: str
+    ) -> tuple[list[tuple[str, tuple[int, int], list[int], list[str]]], int]:
+        """A query's expressions, each after its operands, and the place of the whole.
+
+        Each is a kind, a span of bytes, the places of its operands, and labels. A
+        Literal's label is its text, a Variable's its name, and a Chain's its operators.
+        A World has its variable, then a name and `=` or `:=` for each operand. The
+        other kinds are Equal, And, Draw and Other.
+        """
     def interpret(
         self,
         outcome: str,

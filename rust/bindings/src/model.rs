@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use exactscm_core::{self as core, Definition, Format, Kind};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::{PyDict, PyList, PyTuple};
 
 use crate::convert::{self, Codes, Text, Value, texts, value_of, values};
 use crate::equations::{Equation, definitions, section};
@@ -123,6 +123,10 @@ impl Model {
     fn in_world(&self, expression: Text, world: Vec<(Text, Text)>) -> PyResult<String> {
         let world: Vec<_> = world.into_iter().map(|(name, to)| (name.0, to.0)).collect();
         self.0.in_world(&expression.0, &world).map_err(refusal)
+    }
+
+    fn outline<'py>(&self, py: Python<'py>, expression: Text) -> PyResult<Bound<'py, PyTuple>> {
+        self.0.outline(&expression.0).map_err(refusal)?.into_pyobject(py)
     }
 
     fn interpret<'py>(

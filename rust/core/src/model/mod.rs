@@ -3,6 +3,7 @@
 mod definition;
 mod estimand;
 mod mechanisms;
+mod outline;
 mod reading;
 mod table;
 pub(crate) mod vocabulary;
