@@ -269,3 +269,48 @@ def test_the_command(tmp_path):
         {"X": ["a", "b"], "Y": [0, 1, 2]},
     )
     assert run(claim, "--states", "W=2").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "E(Y) != 1/7",
+        "E(Y) != 0.123456789",
+        "not E(Y, given=X == 1) == 3/11",
+        "abs(E(Y) - 1/7) > 0",
+        "(E(Y(X=1)) - E(Y(X=0)) - 1/13)**2 > 0",
+        "E(Y) < 1/7 or E(Y) > 1/7",
+        "E(Y) != 1/7 or E(X) != 2/11",
+        "E(Y) != 3/7 or E(X) >= 1/2",
+        "(E(Y) == 1/7) <= 0",
+        "(2 if E(Y) == 1/7 else 1) == 1",
+        "ceil(abs(E(Y) - 1/7)) >= 1",
+        "ceil(E(Y) + 3/7) == floor(E(Y) + 3/7) + 1",
+    ],
+)
+def test_a_claim_that_fails_only_at_a_tie_gets_its_counterexample(claim):
+    graph = "X -> Y; X <-> Y" if len(claim) % 2 else "X -> Y"
+    found = xs.check(graph, claim, seed=len(claim))
+    assert not found.holds
+    assert found.counterexample.evaluate(claim, exact=True) is False
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "E(Y)**2 != 1/2",
+        "abs(E(Y)**2 - 1/2) > 0",
+        "E(Y)**2 != 1/2 or E(X)**2 != 1/3",
+        "(E(Y)**2 == 1/2) <= 0",
+    ],
+)
+def test_a_claim_that_fails_only_at_an_irrational_tie_is_refused(claim):
+    with pytest.raises(xs.QueryError, match="exactly equal"):
+        xs.check("X; Y", claim)
+
+
+@pytest.mark.parametrize(
+    "claim", ["E(Y) != 8/7", "E(Y) * (1 - E(Y)) < 0.26", "E(Y) != 1/7 or E(Y) < 1/6"]
+)
+def test_a_strict_claim_that_no_tie_breaks_holds(claim):
+    assert xs.check("X -> Y", claim).holds

@@ -219,5 +219,12 @@ class _Trial:
                 "the claim held in a random model, but one with resample cannot be "
                 "searched; write the draw as a sum over its values"
             ) from None
+        if found is None and search.is_unsettled:
+            raise QueryError(
+                "the claim cannot be settled: it may fail only where two sides are "
+                "exactly equal, and no model in fractions was found there. Use <= or "
+                ">= in place of <, > and !=, or put an equation that is a premise in "
+                "the graph or in assume="
+            )
         self._tried += search.tried
         return found, Searched(search.starts, search.hidden, float(search.least))

@@ -153,3 +153,14 @@ class Polynomials:
             return slopes
 
         return ratios + self._offsets, backward
+
+
+def states_axis(array: Floats) -> int:
+    """A cause has no rows."""
+    return 0 if array.ndim == 2 else 1
+
+
+def packed(arrays: Sequence[Any]) -> Any:
+    """The same array of several models, laid out as `Polynomials` wants it."""
+    stacked = np.stack(arrays, -1)
+    return np.moveaxis(stacked, -2, states_axis(stacked))

@@ -3,7 +3,8 @@
 A claim's margin is positive where it holds. Many random models go down its gradient
 together, by Adam (Kingma and Ba, 2015) on the logarithms of their probabilities, which
 carries them into the corners. Ties have no volume, so the models are also tried on
-coarse grids. What is found is a candidate, which exact arithmetic has yet to confirm.
+coarse grids, and `ties` solves for more. What is found is a candidate, which exact
+arithmetic has yet to confirm.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from exactscm.arrays import Floats
-from exactscm.errors import QueryError, TooLarge
-from exactscm.formulas.formula import Formula, Step
-from exactscm.formulas.operations import OPERATIONS, SIGNS
+from exactscm.errors import TooLarge
+from exactscm.formulas.formula import Formula
 from exactscm.theory import draws
 from exactscm.theory.assumptions import Assumptions
 from exactscm.theory.family import Mechanisms
-from exactscm.theory.polynomials import Polynomials
+from exactscm.theory.margins import TIE, margins_of
+from exactscm.theory.polynomials import Polynomials, packed, states_axis
+from exactscm.theory.ties import Ties, may_fail_at_a_tie
 
 HIDDEN = (1, 2, 4, 8)
 """The numbers of states that the hidden causes get in turn."""
@@ -31,8 +33,11 @@ RATE = 0.6
 WIDEST = 16.0
 """The largest gap between the logarithms in a row. Past it, ratios are mostly noise."""
 
-TIE = 1e-10
-"""Sides that are this close, relative to their size or to 1, count as equal."""
+NEAR = 1e-6
+"""A strict comparison whose sides can be brought this close may fail at a tie."""
+
+CLOSING = 120
+"""The most steps toward such a tie."""
 
 GRIDS = (1, 2, 4, 5, 12)
 """The denominators to which models are rounded, to meet ties."""
@@ -72,6 +77,17 @@ class Search:
         self.starts = self.tried = self.hidden = 0
         self.least = np.inf
         """The smallest margin that was met."""
+        self._ties = (
+            Ties(formula, self._polynomials, rng)
+            if may_fail_at_a_tie(formula)
+            else None
+        )
+        self._was_near = False
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether the claim may fail at a tie that no candidate met exactly."""
+        return self._was_near or bool(self._ties and self._ties.unsolved)
 
     def candidates(self, effort: int) -> Iterator[Mechanisms]:
         """Models that seem to break the claim, by rising number of hidden states."""
@@ -110,7 +126,7 @@ class Search:
         rng, count = self._rng, len(goals)
         supports = self._supports(hidden, count)
         masks = [
-            _packed(own) > 0 for own in zip(*(s.arrays for s in supports), strict=True)
+            packed(own) > 0 for own in zip(*(s.arrays for s in supports), strict=True)
         ]
         spread = rng.choice([0.5, 1.5, 4.0], count)
         logits = [spread * rng.normal(size=(*mask.shape[:-1], count)) for mask in masks]
@@ -128,7 +144,7 @@ class Search:
             for own, p, slope, mean, square in zip(
                 logits, chances, slopes, means, squares, strict=True
             ):
-                slope -= p * slope.sum(_states_axis(p), keepdims=True)
+                slope -= p * slope.sum(states_axis(p), keepdims=True)
                 mean += 0.4 * (slope - mean)
                 square += 0.2 * (slope * slope - square)
                 own -= RATE * mean / (np.sqrt(square / (1 - 0.8**turn)) + 1e-30)
@@ -144,9 +160,36 @@ class Search:
                 snapped = [_snapped(own, grid) for own in chances]
                 margins, _ = self._margins(snapped, goals, with_slopes=False)
                 yield from _worst(supports[0], snapped, margins, grid)
+        if self._ties:
+            yield from self._ties.candidates(supports, self._goals)
+            logits = [rng.normal(size=own.shape) for own in logits]
+            yield from self._close_in(supports[0], logits, masks, goals)
+
+    def _close_in(
+        self, layout: Mechanisms, logits: list[Floats], masks: list[Any], goals: Any
+    ) -> Iterator[Mechanisms]:
+        """Toward a margin of 0, which Adam only circles, by Polyak's steps (1969)."""
+        history: list[Floats] = []
+        for _ in range(CLOSING):
+            chances = _softmax(logits, masks)
+            margins, slopes = self._margins(chances, goals, True, NEAR)
+            if (margins < 0).any():
+                self._was_near = True
+                yield from _worst(layout, chances, margins, FINE)
+                return
+            history.append(np.minimum(margins, history[-1] if history else np.inf))
+            if len(history) > 20 and not (history[-1] < 0.8 * history[-20]).any():
+                return
+            for p, slope in zip(chances, slopes, strict=True):
+                slope -= p * slope.sum(states_axis(p), keepdims=True)
+            squares = sum((own**2).reshape(-1, len(goals)).sum(0) for own in slopes)
+            length = np.sqrt(squares) + 1e-100
+            stride = np.minimum(np.minimum(margins, 1e100) + NEAR, length) / length**2
+            for own, slope in zip(logits, slopes, strict=True):
+                np.clip(own - stride * slope, -WIDEST, WIDEST, out=own)
 
     def _margins(
-        self, chances: list[Floats], goals: Any, with_slopes: bool
+        self, chances: list[Floats], goals: Any, with_slopes: bool, tie: float = TIE
     ) -> tuple[Floats, list[Floats]]:
         """Each model's margin, and its gradient by the logarithms of the chances."""
         with np.errstate(all="ignore"):
@@ -156,7 +199,9 @@ class Search:
             widths = 1e-7 * (np.abs(terms) + 1e-4)
             moved = terms[:, None] + moves * widths[:, None]
             found = np.empty(moved.shape[1:])
-            for place, own in enumerate(_margins(self._formula, moved, self._goals)):
+            for place, own in enumerate(
+                margins_of(self._formula, moved, self._goals, tie)
+            ):
                 np.copyto(found, own, where=goals == place)
             margins = np.where(np.isnan(found[0]), np.inf, found[0])
             self.tried += len(goals)
@@ -167,66 +212,13 @@ class Search:
             return margins, backward(np.clip(by_term, -1e30, 1e30))
 
 
-def _margins(formula: Formula, terms: Floats, goals: Sequence[int]) -> list[Any]:
-    """For each goal, a number that is positive where it is true."""
-
-    def apply(step: Step, operands: list[tuple[Any, Any]]) -> tuple[Any, Any]:
-        """A step's value, and its margin if it is a truth value."""
-        name, values = step.name, [value for value, _ in operands]
-        leaf: Any = step.leaf
-        if name == "Term":
-            return terms[leaf], None
-        if leaf is not None:
-            is_number = not isinstance(leaf, str) and abs(leaf) < 1e300
-            return np.float64(leaf if is_number else np.nan), None
-        if name in OPERATIONS:
-            return OPERATIONS[name](*values), None
-        if name in SIGNS:
-            (a, b), signs = values, SIGNS[name]
-            gap = {-1: b - a, 0: abs(a - b) * (-1 if 0 in signs else 1), 1: a - b}[
-                sum(signs)
-            ]
-            margin = gap + TIE * (1 + abs(a) + abs(b)) * (1 if 0 in signs else -1)
-            return (margin > 0) + 0 * margin, margin
-        truths = [_truth(*operand) for operand in operands]
-        if name == "Choose":
-            return np.where(truths[0] > 0, *values[1:]), np.where(
-                truths[0] > 0, *truths[1:]
-            )
-        if name not in _LOGIC:
-            raise QueryError("a claim that is searched cannot use %, comb, &, | or ^")
-        margin = _LOGIC[name](*truths)
-        return (margin > 0) + 0 * margin, margin
-
-    found = formula.fold(apply)
-    return [_truth(*found[goal]) for goal in goals]
-
-
-_LOGIC: dict[str, Any] = {"And": np.minimum, "Or": np.maximum, "Not": np.negative}
-
-
-def _truth(value: Any, margin: Any) -> Any:
-    return np.abs(np.sign(value)) - 0.5 if margin is None else margin
-
-
-def _states_axis(array: Floats) -> int:
-    """A cause has no rows."""
-    return 0 if array.ndim == 2 else 1
-
-
-def _packed(arrays: Sequence[Any]) -> Any:
-    """The same array of several models, laid out as `Polynomials` wants it."""
-    stacked = np.stack(arrays, -1)
-    return np.moveaxis(stacked, -2, _states_axis(stacked))
-
-
 def _softmax(logits: list[Floats], masks: list[Any]) -> list[Floats]:
     weights = (np.exp(own) * mask for own, mask in zip(logits, masks, strict=True))
-    return [own / own.sum(_states_axis(own), keepdims=True) for own in weights]
+    return [own / own.sum(states_axis(own), keepdims=True) for own in weights]
 
 
 def _snapped(chances: Floats, grid: int) -> Floats:
-    axis = _states_axis(chances)
+    axis = states_axis(chances)
     return (
         np.moveaxis(draws.rounded(np.moveaxis(chances, axis, -1), grid), -1, axis)
         / grid
@@ -239,5 +231,5 @@ def _worst(
     """The few models whose margins are the most negative."""
     for model in np.argsort(margins, kind="stable")[:3]:
         if margins[model] < 0:
-            own = (np.moveaxis(p[..., model], _states_axis(p), -1) for p in chances)
+            own = (np.moveaxis(p[..., model], states_axis(p), -1) for p in chances)
             yield layout.with_arrays(draws.rounded(p, grid, grid == FINE) for p in own)

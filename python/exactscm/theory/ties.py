@@ -1,0 +1,197 @@
+"""Models in which two sides of a claim are exactly equal.
+
+A claim such as `E(Y) != 1/7` fails only on a surface, which no descent lands on. But a
+term is a ratio of linear functions of any one row's probabilities. So moving mass
+within a row often meets the surface at a fraction, which floats locate and continued
+fractions recover. Further rows then meet further surfaces.
+"""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from math import gcd
+
+import numpy as np
+
+from exactscm.arrays import Floats
+from exactscm.formulas.formula import TRUTHS, Formula
+from exactscm.formulas.operations import SIGNS
+from exactscm.theory import draws
+from exactscm.theory.family import Mechanisms
+from exactscm.theory.margins import TIE, margins_of, values_of
+from exactscm.theory.polynomials import Polynomials, packed
+
+WALKS = 8
+MOVES = 12
+"""The rows that each walk tries to move."""
+
+POINTS = 33
+ZOOMS = 11
+"""Each narrows a root to one of the gaps between the points: 55 bits in all."""
+
+LARGEST = 10**15
+"""The largest denominator of a row."""
+
+_JUMPS = ("Floor", "Ceil", "Round", "FloorDivide")
+_PAIRS = ("Subtract", "Add", "Min", "Max")
+_LOGIC = ("And", "Or", "Not")
+
+Move = tuple[int, tuple[int, ...], int, int]
+"""An array, a row of it, and two states between which mass moves."""
+
+
+def may_fail_at_a_tie(formula: Formula) -> bool:
+    """If not, the claim fails all around any model in which it fails."""
+    varies, steps = _varying(formula), formula.steps
+    sharp = ("NotEqual", "Less", "Greater", "Not", *_JUMPS)
+    return any(
+        varies[k] and step.name in sharp for k, step in enumerate(steps)
+    ) or bool(_as_numbers(formula))
+
+
+def _varying(formula: Formula) -> list[bool]:
+    return formula.fold(lambda step, operands: step.name == "Term" or any(operands))
+
+
+def _as_numbers(formula: Formula) -> set[int]:
+    """The truths about terms that serve as numbers, or choose between them."""
+    varies, steps = _varying(formula), formula.steps
+    read = (k for step in steps if step.name not in _LOGIC for k in step.operands)
+    found = {k for k in read if varies[k] and steps[k].name in TRUTHS}
+    for place in reversed(range(len(steps))):
+        if place in found and steps[place].name in _LOGIC:
+            found.update(steps[place].operands)
+    return found
+
+
+class Ties:
+    """Walks from models in small fractions onto the surfaces of a claim."""
+
+    def __init__(
+        self, formula: Formula, polynomials: Polynomials, rng: np.random.Generator
+    ) -> None:
+        self._formula, self._polynomials, self._rng = formula, polynomials, rng
+        varies, steps = _varying(formula), formula.steps
+        # A difference counts too: `abs(a - b) > 0` touches its tie, and never crosses.
+        self._surfaces = [
+            place
+            for place, step in enumerate(steps)
+            if varies[place] and step.name in (*SIGNS, *_JUMPS, *_PAIRS)
+        ]
+        self._unseen = {
+            k for k in _as_numbers(formula) if steps[k].name in ("Equal", "NotEqual")
+        }
+        self._jumps = any(steps[place].name in _JUMPS for place in self._surfaces)
+        if self._jumps:  # Floats cannot tell on which side of a jump a tie lies.
+            self._unseen = set(self._surfaces)
+        self._crossed: set[int] = set()
+
+    @property
+    def unsolved(self) -> bool:
+        """Whether an equation that no margin shows was crossed, but never met."""
+        return not self._unseen.isdisjoint(self._crossed)
+
+    def candidates(
+        self, supports: Sequence[Mechanisms], goals: Sequence[int]
+    ) -> Iterator[Mechanisms]:
+        """Models on a surface, in which some goal seems to fail."""
+        for walk in range(WALKS if self._surfaces else 0):
+            support = supports[walk % len(supports)]
+            model = draws.small(support, 4, self._rng)
+            if walk % 2:  # In a corner, one row reaches further.
+                model = model.with_arrays(draws.rounded(a, 1) for a in model.arrays)
+            for _ in range(MOVES):
+                move = self._move(support)
+                if moved := move and self._onto_a_surface(model, move):
+                    model = moved
+                    with np.errstate(all="ignore"):
+                        terms, _ = self._polynomials.values(_chances(model))
+                        margins = margins_of(self._formula, terms, goals)
+                    if self._jumps or any(np.any(margin < 0) for margin in margins):
+                        yield model
+
+    def _move(self, support: Mechanisms) -> Move | None:
+        rng = self._rng
+        array = support.arrays[place := int(rng.integers(len(support.arrays)))]
+        row = tuple(int(rng.integers(size)) for size in array.shape[:-1])
+        states = rng.permutation(np.flatnonzero(array[row])).tolist()
+        return (place, row, states[0], states[1]) if states[1:] else None
+
+    def _gaps(self, chances: list[Floats]) -> Floats:
+        """For each surface, a number that is 0 on it and changes sign across it."""
+        steps = self._formula.steps
+        with np.errstate(all="ignore"):
+            terms, _ = self._polynomials.values(chances)
+            values = values_of(self._formula, terms)
+            return np.array(
+                [
+                    _gap(step.name, *(values[k] for k in step.operands))
+                    for step in map(steps.__getitem__, self._surfaces)
+                ]
+            )
+
+    def _onto_a_surface(self, model: Mechanisms, move: Move) -> Mechanisms | None:
+        """The model on one more surface, if the move reaches one and leaves none."""
+        is_met = np.abs(self._gaps(_chances(model))[:, 0]) < TIE
+        points = np.linspace(0, 1, POINTS)
+        gaps = self._gaps(_along(model, move, points))
+        crosses = (gaps[:, :-1] * gaps[:, 1:] <= 0).any(1) & ~is_met
+        if not crosses.any() or (np.abs(gaps[is_met]) > TIE).any():
+            return None
+        surface = int(self._rng.choice(np.flatnonzero(crosses)))
+        self._crossed.add(self._surfaces[surface])
+        for _ in range(ZOOMS):
+            own = gaps[surface]
+            at = int((own[:-1] * own[1:] <= 0).argmax())
+            root = points[at + int(abs(own[at + 1]) < abs(own[at]))]
+            if not own[at] or not own[at + 1]:
+                break
+            points = np.linspace(points[at], points[at + 1], POINTS)
+            gaps = self._gaps(_along(model, move, points))
+        if (share := _fraction(float(root))) is None:
+            return None
+        self._unseen.discard(self._surfaces[surface])
+        return _moved(model, move, share)
+
+
+def _gap(name: str, a: Floats, b: Floats | None = None) -> Floats:
+    if name == "Round":
+        return np.cos(np.pi * a * 10.0 ** (0 if b is None else b))
+    if b is None or name == "FloorDivide":
+        return np.sin(np.pi * (a if b is None else a / b))
+    return a + b if name == "Add" else a - b
+
+
+def _fraction(share: float) -> Fraction | None:
+    """A short fraction or decimal that differs from a float only by rounding."""
+    near = [Fraction(share).limit_denominator(10**k) for k in (2, 4, 6)]
+    near += [Fraction(f"{share:.12f}")]
+    return next((each for each in near if abs(each - share) < 4e-15), None)
+
+
+def _chances(model: Mechanisms, count: int = 1) -> list[Floats]:
+    return [packed([own / own.sum(-1, keepdims=True)] * count) for own in model.arrays]
+
+
+def _along(model: Mechanisms, move: Move, points: Floats) -> list[Floats]:
+    """The models in which the first state has these shares of the two states' mass."""
+    place, row, first, second = move
+    chances, array = _chances(model, len(points)), model.arrays[place]
+    moved = np.repeat([array / array.sum(-1, keepdims=True)], len(points), 0)
+    rows = moved[:, *row]
+    mass = rows[0, first] + rows[0, second]
+    rows[:, first], rows[:, second] = mass * points, mass * (1 - points)
+    chances[place] = packed(list(moved))
+    return chances
+
+
+def _moved(model: Mechanisms, move: Move, share: Fraction) -> Mechanisms | None:
+    place, row, first, second = move
+    arrays = [own.copy() for own in model.arrays]
+    counts = [count * share.denominator for count in arrays[place][row].tolist()]
+    mass = counts[first] + counts[second]
+    counts[first], counts[second] = int(mass * share), int(mass * (1 - share))
+    common = gcd(*counts)
+    if sum(counts) > LARGEST * common:
+        return None
+    arrays[place][row] = [count // common for count in counts]
+    return model.with_arrays(arrays)
