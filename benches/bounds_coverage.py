@@ -1,5 +1,8 @@
 """How often `Bounds.bootstrap` covers each true end: the target is 93% or more."""
 
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from typing import Any, NamedTuple
 
 import exactscm as xs
@@ -7,8 +10,9 @@ import numpy as np
 
 from benches.harness import Bench
 
-SAMPLES = 400
-"""For `--seconds 1`. The coverage then varies by about 1% by chance."""
+SAMPLES, REPEATS = 400, 200
+"""The samples, and the resamples of each, for `--seconds 1`. The coverage then varies
+by about 1% by chance. Both shrink with the seconds, the resamples to 20 at least."""
 
 IV = "Z -> X -> Y; X <-> Y"
 EFFECT = "Y(X=1) - Y(X=0)"
@@ -60,7 +64,7 @@ CASES = {
 }
 
 
-def misses(case: Case, samples: int, seed: int, repeats: int = 200) -> np.ndarray:
+def misses(case: Case, samples: int, seed: int, repeats: int) -> np.ndarray:
     """The share of samples whose interval misses the lower end, and the upper."""
     model = xs.SCM({"U": "uniform(range(5))"}, case.equations)
     population = model.distribution(*case.equations).rename("p").reset_index()
@@ -79,9 +83,13 @@ def misses(case: Case, samples: int, seed: int, repeats: int = 200) -> np.ndarra
 
 def coverage(bench: Bench) -> None:
     samples = max(round(SAMPLES * bench.seconds), 2)
-    for name in bench.cases(CASES):
-        share = misses(CASES[name], samples, bench.seed).max()
-        bench.limit(f"an end is missed, {name}", 100 * share, 7, "%")
+    repeats = int(np.clip(REPEATS * bench.seconds, 20, REPEATS))
+    names = list(bench.cases(CASES))
+    run = partial(misses, samples=samples, seed=bench.seed, repeats=repeats)
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        shares = pool.map(run, map(CASES.get, names))
+        for name, share in zip(names, shares, strict=True):
+            bench.limit(f"an end is missed, {name}", 100 * share.max(), 7, "%")
 
 
 GROUPS = {"ends": coverage}
