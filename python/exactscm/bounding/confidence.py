@@ -6,15 +6,15 @@ bootstrap doubles the bias (Andrews and Han, "Invalidity of subsampling and boot
 confidence intervals for the endpoints of a partially identified parameter", 2009). So
 each side of an interval reaches as far as three things together.
 
-- **Spread:** the wider of a normal interval and the resamples' own quantile. -
-**Bias,** on the side that it points away from. Let g(t) be the end's mean under t times
-the sampling noise. The truth is g(0), the sample's end has the mean g(1), and a
-resample's g(√2). The greatest of linear functions makes g convex, so the bias is at
-most the resamples' shift over √2 − 1. - **Rare cells,** which resamples never fill. As
-in Wilson's interval, z² more units in the cell where they would move the end most say
-how much further to go.
+- **Spread:** the wider of a normal interval and the resamples' own quantile.
+- **Bias,** on the side that it points away from. Let g(t) be the end's mean under t
+  times the sampling noise. The truth is g(0), the sample's end has the mean g(1), and a
+  resample's g(√2). The greatest of linear functions makes g convex, so the bias is at
+  most the resamples' shift over √2 − 1.
+- **Rare cells,** which resamples never fill. As in Wilson's interval, z² more units in
+  the cell where they would move the end most say how much further to go.
 
-`benches/bounds.py` measures the coverage.
+`benches/bounds_coverage.py` measures the coverage.
 """
 
 from collections.abc import Callable, Iterable

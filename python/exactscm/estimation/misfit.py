@@ -35,9 +35,10 @@ _CELL_ROWS = 25
 _MOST_PAIRED = 8
 """The columns, those with the most values, whose pairs are searched."""
 
-_SUSPECTED, _SEARCHED = 2.0, 3.5
-"""The standard errors from which a bias counts: where sparse data make one likely, and
-where it is the largest of many that were tried."""
+_EXPECTED, _SUSPECTED, _SEARCHED = 1.0, 2.0, 3.5
+"""The standard errors from which a bias counts: among labels, whose shrunken effects
+always leave one, where sparse data make one likely, and where it is the largest of many
+that were tried."""
 
 
 class _Cells(NamedTuple):
@@ -160,9 +161,8 @@ class Misfit:
         sample = self._sample
         columns, rows = [sample.columns[name] for name in names], sample.counts.sum()
         if len(columns) == 1 and 2 * len(columns[0].levels) <= rows:
-            return _Cells(
-                names, factor_of(columns[0]).codes.astype(np.int32), _SUSPECTED
-            )
+            bar = _EXPECTED if self._positivity.is_label(names[0]) else _SUSPECTED
+            return _Cells(names, factor_of(columns[0]).codes.astype(np.int32), bar)
         # Labels stay whole, and the numbers share the cells that those leave.
         is_whole = [len(c.levels) <= 3 or not c.numeric for c in columns]
         cells = rows / _CELL_ROWS

@@ -94,7 +94,8 @@ def indices(
                 finer.control(scores)
                 weights = finer.climb([weights])[1]
             terms = zip(weights, basis, strict=True)
-            scores.append(sum((k * table)[c.codes] for k, (c, table) in terms))
+            parts = ((k * table)[c.codes] for k, (c, table) in terms)
+            scores.append(sum(parts, np.zeros(len(shares))))
             if len(scores) == _MOST_SCORES:
                 break
             search.control(scores[-1:])
@@ -178,12 +179,14 @@ class _Pursuit:
 
 def _bends(score: Floats) -> Floats:
     knots = np.sort(score)[(_BENDS * len(score)).astype(int)]
-    return np.maximum(score - knots[:, None], 0)
+    bends: Floats = np.maximum(score - knots[:, None], 0)
+    return bends
 
 
 def _inverse(gram: Floats) -> Floats:
     """With a slight ridge, as features may be redundant."""
-    return np.linalg.inv(gram + np.diag(1e-9 * np.abs(np.diag(gram)) + 1e-20))
+    ridge = np.diag(1e-9 * np.abs(np.diag(gram)) + 1e-20)
+    return np.asarray(np.linalg.inv(gram + ridge), np.float64)
 
 
 def _features_of(column: Column, shares: Floats) -> Iterator[_Feature]:
@@ -205,8 +208,8 @@ def _features_of(column: Column, shares: Floats) -> Iterator[_Feature]:
 
 def _scaled(values: Floats, shares: Floats) -> Floats:
     """Standardised, with the mean for a missing value."""
-    gaps = np.append(values - shares[:-1] @ values / shares[:-1].sum(), 0)
-    return gaps / (float(shares @ gaps**2) ** 0.5 or 1)
+    gaps: Floats = np.append(values - shares[:-1] @ values / shares[:-1].sum(), 0)
+    return gaps / float((shares @ gaps**2) ** 0.5 or 1)
 
 
 def _relevance(feature: _Feature, responses: Sequence[Response]) -> float:
