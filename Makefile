@@ -13,7 +13,7 @@ demo: $(VENV)/built
 
 test: $(VENV)/built $(VENV)/group-test
 	cargo test --locked --workspace --exclude exactscm-bindings
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 lint: $(VENV)/built $(VENV)/group-test $(VENV)/group-lint
 	cargo fmt --all --check
