@@ -6,6 +6,7 @@ from itertools import pairwise
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
+from exactscm.arguments import names_of
 from exactscm.errors import ModelError, within_memory
 from exactscm.values import SparseRow, Value, as_value, brief
 
@@ -47,7 +48,9 @@ class Table:
                 "ordered is True or False, and the order is that in which the rows "
                 f"first name the states; got {brief(ordered)}"
             )
-        names = _parent_names(parents)
+        if parents is None:
+            raise ModelError("a table's parents must be a list of names, such as []")
+        names = names_of("a table's parents", parents, ordered=True, refusal=ModelError)
         if not isinstance(rows, Mapping) or not rows:
             raise ModelError(
                 "a table's rows map the parents' values to {state: probability}, "
@@ -111,17 +114,6 @@ class Table:
     def __repr__(self) -> str:
         parents, states, rows = self._definition
         return f"<Table of {brief(states)} given {brief(parents)}: {len(rows)} rows>"
-
-
-def _parent_names(parents: object) -> list[str]:
-    if isinstance(parents, str):
-        return [parents]
-    # A set has no order to match the rows' keys with.
-    if isinstance(parents, Iterable) and not isinstance(parents, set | frozenset):
-        names = list(parents)
-        if all(isinstance(name, str) for name in names):
-            return names
-    raise ModelError(f"a table's parents are a list of names, not {brief(parents)}")
 
 
 def _setting(key: object, parents: list[str]) -> tuple[Value, ...]:

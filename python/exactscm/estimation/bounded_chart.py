@@ -11,6 +11,7 @@ from exactscm.render.canvas import (
     LIGHT,
     PLAIN,
     figure_of,
+    finish,
     new_figure,
     wrapped,
 )
@@ -54,7 +55,7 @@ def _parts(ax: Axes, report: Record, group: Group) -> None:
         middle = (b.lower + b.upper) / 2
         ax.text(middle, place - 0.22, ends, ha="center", fontsize=9, bbox=backing)
     heading = f"Parts, for {group_name(report.roles, group)} ({EQUATIONS[group]})"
-    ax.set_title(wrapped(heading, 56), fontsize=11, **PLAIN)
+    finish(ax, heading, 56)
 
 
 def _ranges(
@@ -74,6 +75,6 @@ def _ranges(
     ax.use_sticky_edges = False
     ax.margins(x=0.12)
     ax.locator_params(axis="x", nbins=7)
-    ax.spines[["top", "right"]].set_visible(False)
+    finish(ax)
     outer = "" if all(b.sharp for _, b, _ in rows) else "; hatched: outer bounds"
     ax.set_xlabel(f"difference in means{outer}")

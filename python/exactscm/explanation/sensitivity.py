@@ -161,9 +161,7 @@ class Sensitivity(Result, Mapping[str, float]):
             )
         ]
         header = [f"Sensitivity of {self.key} to", "value", "derivative"]
-        if len(self) > SHOWN:
-            rows.append([f"and {len(self) - SHOWN:,} more", "", ""])
-        return Summary(grids=[Grid(header, rows, "<>>")])
+        return Summary(grids=[Grid(header, rows, "<>>").first_of(len(self))])
 
 
 def sensitivity(

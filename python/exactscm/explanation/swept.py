@@ -122,8 +122,5 @@ class SweptExplanation(ModelReport[SweepArray]):
         return [*notes, *super().footnotes()]
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "over": dict(self.points.columns),
-            "grid": self.points.is_grid,
-            "impossible": self.impossible,
-        }
+        content = super().to_dict() | self.points.to_dict()
+        return content | {"impossible": self.impossible}

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from exactscm.errors import QueryError
 from exactscm.measures import Group
-from exactscm.render.canvas import COLOURS, DARK
+from exactscm.render.canvas import COLOURS, DARK, finish, legend, panel
 from exactscm.render.numbers import NOISE
 from exactscm.report.report import Report
 from exactscm.report.tables import title
@@ -61,12 +61,12 @@ def _composition(points: Points, parts: dict[str, Any], ax: Axes | None) -> Figu
     heading = f"Composition of TV, in {unit}"
     if len(charts.moving(points)) == 2:
         return charts.draw(points, shares, heading, ax)
-    figure, ax = charts.panel(ax)
+    figure, ax = panel(ax)
     x, *ys = charts.along(ax, points, *shares.values())
     for clip in (np.minimum, np.maximum):
         layers = ax.stackplot(x, clip(ys, 0), colors=[*COLOURS.values()], linewidth=0)
     ax.axhline(0, color=DARK, linewidth=0.8)
     ax.set_ylabel(unit)
-    charts.legend(ax, layers, list(shares))
-    charts.finish(ax, "Composition of TV")
+    legend(ax, layers, list(shares))
+    finish(ax, "Composition of TV")
     return figure

@@ -5,8 +5,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from exactscm.render.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
-from exactscm.sweep.charts import finish, legend
+from exactscm.render.canvas import (
+    COLOURS,
+    DARK,
+    PLAIN,
+    figure_of,
+    finish,
+    legend,
+    new_figure,
+    wrapped,
+)
 
 
 def tornado(swings: pd.DataFrame, key: str, step: str, ax: Axes | None) -> Figure:

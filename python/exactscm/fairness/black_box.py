@@ -45,6 +45,8 @@ class _Axis(NamedTuple):
     text: str
     shifts: dict[Value, Any]
     """What each value adds to the context, and to the two places in the table."""
+    is_coded: bool = False
+    """Whether its values are numbers that stand for settings of several terms."""
 
 
 @dataclass
@@ -209,7 +211,8 @@ class BlackBox:
                 (text,) = texts
             else:
                 values, text = list(range(len(seen))), _coded(texts, places, seen)
-            axes.append(_Axis(text, dict(zip(values, shifts, strict=True))))
+            by_value = dict(zip(values, shifts, strict=True))
+            axes.append(_Axis(text, by_value, is_coded=len(texts) > 1))
         return axes
 
     def _slices(
@@ -218,8 +221,8 @@ class BlackBox:
         """The cells' summed shifts and their masses, given the first few axes."""
         joints, given = self.joints, holds({self.joints.x: group})
         # Evidence cannot name an irrational value, so coded axes go first.
-        axes = sorted(axes, key=lambda axis: not axis.text.startswith("{"))
-        coded, split = sum(axis.text.startswith("{") for axis in axes), 0
+        axes = sorted(axes, key=lambda axis: not axis.is_coded)
+        coded, split = sum(axis.is_coded for axis in axes), 0
         while split < coded and prod(len(c.shifts) for c in axes[split:]) > _SLICE:
             split += 1
         outer = axes[:split]

@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from graphlib import TopologicalSorter
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import fmean
+
+import numpy as np
+from scipy.optimize import isotonic_regression
 
 Point = tuple[float, float]
 Edge = tuple[str, str]
@@ -64,16 +67,8 @@ def _spread(wanted: dict[Hashable, float]) -> dict[Hashable, float]:
     """The heights nearest to those wanted that leave each node its room."""
     order = sorted(wanted, key=wanted.__getitem__)
     room = [1.0 if isinstance(node, str) else 0.45 for node in order]
-    offsets = [0.0]
-    for above, below in pairwise(room):
-        offsets.append(offsets[-1] + (above + below) / 2)
-    # Less their offsets the heights must ascend: pool neighbours that do not.
-    pools: list[tuple[float, int]] = []
-    for node, offset in zip(order, offsets, strict=True):
-        total, size = wanted[node] - offset, 1
-        while pools and pools[-1][0] / pools[-1][1] > total / size:
-            more, count = pools.pop()
-            total, size = total + more, size + count
-        pools.append((total, size))
-    bases = [total / size for total, size in pools for _ in range(size)]
-    return {n: base + o for n, base, o in zip(order, bases, offsets, strict=True)}
+    gaps = ((above + below) / 2 for above, below in pairwise(room))
+    offsets = np.array([0.0, *accumulate(gaps)])
+    # Less their offsets, the heights must ascend.
+    bases = isotonic_regression([wanted[node] for node in order] - offsets).x
+    return dict(zip(order, (bases + offsets).tolist(), strict=True))

@@ -1,5 +1,4 @@
-"""Causal graphs as text: `"Z -> X -> Y; X <-> Y; U [latent]"`, or dagitty's `dag
-{...}`.
+"""Causal graphs as text: `"Z -> X -> Y; X <-> Y; U [latent]"`, or dagitty's `dag`.
 
 Within braces the grammar is dagitty's: statements need nothing between them, and
 `{A B} -> Y` is an edge from each. Outside them two names in a row are refused, since

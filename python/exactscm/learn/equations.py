@@ -63,7 +63,7 @@ class Quantile:
     """The noise is the column's quantile, given its group and the columns `given`.
 
     The fair form is the value at that quantile among all rows, given the fair forms of
-    those columns. So it keeps the column's scale, and its ties tell no group apart.
+    those columns. It keeps the column's scale, and repeated values hide the group.
     """
 
     def __init__(

@@ -41,10 +41,8 @@ def summarise(model: Structure) -> Summary:
     grids = []
     for heading, (part, text) in sections.items():
         rows = [[f"{quote(n)} = {text(n, part)}"] for n in islice(part, MOST_ROWS)]
-        if len(part) > MOST_ROWS:
-            rows.append([f"and {len(part) - MOST_ROWS:,} more"])
         if rows:
-            grids.append(Grid([heading], rows, "<"))
+            grids.append(Grid([heading], rows, "<").first_of(len(part)))
     return Summary(grids=grids)
 
 

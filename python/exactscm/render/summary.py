@@ -23,6 +23,13 @@ class Grid(NamedTuple):
         header, *rows = ([row[i] for i in kept] for row in [self.header, *self.rows])
         return Grid(header, rows, "".join(self.align[i] for i in kept))
 
+    def first_of(self, total: int) -> "Grid":
+        """The table as the start of `total` rows, with a last that counts the rest."""
+        if total <= len(self.rows):
+            return self
+        rest = [f"and {total - len(self.rows):,} more", *[""] * (len(self.align) - 1)]
+        return self._replace(rows=[*self.rows, rest])
+
 
 class Summary(NamedTuple):
     """A title, tables and notes. Any of them may be empty."""

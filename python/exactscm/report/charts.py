@@ -15,6 +15,7 @@ from exactscm.render.canvas import (
     LIGHT,
     PLAIN,
     figure_of,
+    finish,
     new_figure,
     wrapped,
 )
@@ -92,7 +93,8 @@ def _waterfall(ax: Axes, record: Record, group: Group) -> None:
     ax.axhline(origin, color=DARK, linewidth=0.8)
     ax.margins(y=0.14)
     ax.set_ylabel(_scale(record))
-    _finish(ax, f"Parts, for {group_name(record.roles, group)} ({EQUATIONS[group]})")
+    ax.use_sticky_edges = False
+    finish(ax, f"Parts, for {group_name(record.roles, group)} ({EQUATIONS[group]})", 56)
 
 
 def _bars(ax: Axes, record: Record, group: Group) -> None:
@@ -118,7 +120,8 @@ def _bars(ax: Axes, record: Record, group: Group) -> None:
     ax.margins(x=0.26)
     ax.locator_params(axis="x", nbins=6)
     ax.set_xlabel(_scale(record))
-    _finish(ax, "Measures")
+    ax.use_sticky_edges = False
+    finish(ax, "Measures", 56)
 
 
 def _whose(label: str, record: Record) -> str:
@@ -201,9 +204,3 @@ def _scale(record: Record) -> str:
     if record.intervals:
         return f"{scale}, with {INTERVAL}\n(hollow: there may be no effect)"
     return scale
-
-
-def _finish(ax: Axes, heading: str) -> None:
-    ax.use_sticky_edges = False
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(wrapped(heading, 56), fontsize=11, **PLAIN)

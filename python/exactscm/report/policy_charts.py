@@ -11,7 +11,16 @@ from matplotlib.patches import Patch
 
 from exactscm.errors import QueryError
 from exactscm.measures import PARTS, Interval
-from exactscm.render.canvas import COLOURS, DARK, LIGHT, figure_of, new_figure
+from exactscm.render.canvas import (
+    COLOURS,
+    DARK,
+    LIGHT,
+    figure_of,
+    finish,
+    legend,
+    new_figure,
+    panel,
+)
 from exactscm.render.numbers import is_array, to_float
 from exactscm.report.record import Record
 from exactscm.report.tables import style_of
@@ -33,7 +42,7 @@ def draw_policies(
     left |= {f"without {name}": value for name, value in policies.items()}
     points = tv.points if is_array(tv) else None
     is_map = points is not None and len(charts.moving(points)) == 2
-    figure, ax = charts.panel(ax)
+    figure, ax = panel(ax)
     if points is None:
         style, origin = style_of(record), int(bool(record.ratio))
         heights = [to_float(value) - origin for value in left.values()]
@@ -49,7 +58,7 @@ def draw_policies(
     else:
         charts.lines(ax, points, left)
     heading = "The disparity that each policy leaves"
-    charts.finish(ax, "The policy that leaves the least |TV|" if is_map else heading)
+    finish(ax, "The policy that leaves the least |TV|" if is_map else heading)
     return figure
 
 
@@ -66,7 +75,7 @@ def draw_tailoring(
             )
         return _swept(de.points, de, r, narrow, ax)
     if ax is not None or kind is not None:
-        figure, ax = charts.panel(ax)
+        figure, ax = panel(ax)
         panels[kind or "interval"](ax, to_float(de), to_float(r))
         return figure_of(ax)
     figure = new_figure(11, 4.8)
@@ -84,14 +93,14 @@ def draw_search(
     ax: Axes | None,
 ) -> Figure:
     """DE and R along a parameter. `best` is a value of it, and TV there."""
-    figure, ax = charts.panel(ax)
+    figure, ax = panel(ax)
     marks = _terms(ax, points, de, r)
     for low, high in intervals:
         marks["narrowly tailored"] = ax.axvspan(low, high, color=NARROW, zorder=0)
     if best is not None:
         [marks["least |TV|"]] = ax.plot(best[0], abs(best[1]), "o", c=DARK)
-    charts.legend(ax, list(marks.values()), list(marks))
-    charts.finish(ax, "Narrow tailoring (Def. 7)")
+    legend(ax, list(marks.values()), list(marks))
+    finish(ax, "Narrow tailoring (Def. 7)")
     return figure
 
 
@@ -111,8 +120,8 @@ def _interval(ax: Axes, de: float, r: float) -> None:
         where = ax.get_xaxis_transform()
         ax.text(middle, 0.98, word, ha="center", va="top", size=9, transform=where)
     ax.set(xlabel=DE, ylabel="|TV|")
-    charts.legend(ax, list(marks.values()), list(marks))
-    charts.finish(ax, f"Changing DE alone, with R = {r:.4g}")
+    legend(ax, list(marks.values()), list(marks))
+    finish(ax, f"Changing DE alone, with R = {r:.4g}")
 
 
 def _feasible(ax: Axes, de: float, r: float) -> None:
@@ -127,13 +136,13 @@ def _feasible(ax: Axes, de: float, r: float) -> None:
     for line in (ax.axhline, ax.axvline):
         line(0, color=LIGHT, linewidth=0.8)
     ax.set(xlim=x, ylim=x, xlabel=DE, ylabel="residual disparity R")
-    charts.legend(ax, list(marks.values()), list(marks))
-    charts.finish(ax, "Changing both: the feasible region")
+    legend(ax, list(marks.values()), list(marks))
+    finish(ax, "Changing both: the feasible region")
 
 
 def _swept(points: Points, de: Any, r: Any, narrow: Any, ax: Axes | None) -> Figure:
     is_map = len(charts.moving(points)) == 2
-    figure, ax = charts.panel(ax)
+    figure, ax = panel(ax)
     if is_map:
         masks = {
             "wider disparity": (de * r <= 0, LIGHT),
@@ -147,8 +156,8 @@ def _swept(points: Points, de: Any, r: Any, narrow: Any, ax: Axes | None) -> Fig
         marks["narrowly tailored"] = ax.fill_between(
             x, 0, 1, where > 0, color=NARROW, transform=ax.get_xaxis_transform()
         )
-        charts.legend(ax, list(marks.values()), list(marks))
-    charts.finish(ax, "Narrow tailoring (Def. 7)")
+        legend(ax, list(marks.values()), list(marks))
+    finish(ax, "Narrow tailoring (Def. 7)")
     return figure
 
 
@@ -171,4 +180,4 @@ def _regions(ax: Axes, points: Points, masks: Mapping[str, tuple[Any, str]]) -> 
     colours = [colour for _, colour in masks.values()]
     scale = Normalize(-0.5, len(masks) - 0.5)
     charts.paint(ax, points, codes, cmap=ListedColormap(colours), norm=scale)
-    charts.legend(ax, [Patch(color=colour) for colour in colours], list(masks))
+    legend(ax, [Patch(color=colour) for colour in colours], list(masks))

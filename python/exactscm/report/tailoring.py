@@ -12,7 +12,7 @@ from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
 from exactscm.report.policies import rounding
 from exactscm.report.record import Record
-from exactscm.values import as_value, brief
+from exactscm.values import as_value, brief, exact
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,7 +96,7 @@ class Tailoring(Result):
         if (value := as_value(given)) is None or isinstance(value, str):
             raise QueryError(f"{name} must be a finite number, not {brief(given)}")
         if isinstance(value, float):
-            return Fraction(repr(value)) if isinstance(self.de, Fraction) else value
+            return exact(value) if isinstance(self.de, Fraction) else value
         return value if isinstance(self.de, Fraction) else to_float(Fraction(value))
 
     def to_dict(self) -> dict[str, Any]:

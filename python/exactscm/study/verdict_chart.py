@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from exactscm.render.canvas import COLOURS, DARK, LIGHT, new_figure
+from exactscm.render.canvas import COLOURS, DARK, LIGHT, finish, new_figure
 from exactscm.study.verdicts import Row
 
 _FAILED = COLOURS["direct"]
@@ -46,7 +46,7 @@ def draw(
     if len(sizes) > 1:
         _convergence(axes[-1], rows, sizes, last)
     for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
+        finish(ax)
     return figure
 
 

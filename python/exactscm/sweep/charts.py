@@ -1,6 +1,6 @@
 """Pictures of arrays over one or two parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
 
@@ -11,7 +11,16 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from exactscm.errors import QueryError
-from exactscm.render.canvas import COLOURS, DARK, PLAIN, figure_of, new_figure, wrapped
+from exactscm.render.canvas import (
+    COLOURS,
+    DARK,
+    PLAIN,
+    finish,
+    legend,
+    new_figure,
+    panel,
+    wrapped,
+)
 from exactscm.render.numbers import NOISE
 from exactscm.sweep.points import Points
 
@@ -69,16 +78,6 @@ def moving(points: Points) -> list[str]:
             "sweep fewer, or choose a slice of to_xarray()"
         )
     return names or list(points.columns)[:1]
-
-
-def panel(
-    ax: Axes | None, height: float = 4.4, detached: bool = False
-) -> tuple[Figure, Axes]:
-    """The user's axes, or new ones."""
-    if ax is not None:
-        return figure_of(ax), ax
-    figure = new_figure(6.8, height, detached)
-    return figure, figure.add_subplot()
 
 
 def along(ax: Axes, points: Points, *arrays: Any) -> list[Any]:
@@ -143,26 +142,3 @@ def paint(ax: Axes, points: Points, values: Any, **style: Any) -> Any:
     (x, i), (y, j) = (np.unique(each, return_index=True) for each in (x, y))
     cells = values[np.ix_(i, j)].T
     return ax.pcolormesh(x, y, cells, shading="nearest", rasterized=True, **style)
-
-
-def legend(ax: Axes, marks: Sequence[Any], names: list[str]) -> None:
-    """A legend under the axes, where it hides nothing."""
-    columns = 2 if max(map(len, names)) > 14 or len(names) == 2 else 4
-    drawn = ax.legend(
-        marks,
-        # Older versions of matplotlib leave out a label that starts with `_`.
-        [f" {wrapped(name, 40)}" for name in names],
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=3.6,
-        ncols=columns,
-        frameon=False,
-        fontsize=9,
-    )
-    for text in drawn.get_texts():
-        text.set(**PLAIN)
-
-
-def finish(ax: Axes, title: str) -> None:
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(wrapped(title, 60), fontsize=11, **PLAIN)

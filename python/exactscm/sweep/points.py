@@ -93,6 +93,10 @@ class Points:
             and all(map(np.array_equal, self.columns.values(), other.columns.values()))
         )
 
+    def to_dict(self) -> dict[str, Any]:
+        """The entries that name the points in a result's export."""
+        return {"over": dict(self.columns), "grid": self.is_grid}
+
     def describe(self) -> str:
         """Such as `101 points: g0 from -2 to 2`."""
         spans = ", ".join(

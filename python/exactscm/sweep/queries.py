@@ -138,13 +138,12 @@ class SweptDistribution(Result, Mapping[Any, SweepArray]):
             [brief(value), *(f"{end(array):.4g}" for end in (np.nanmin, np.nanmax))]
             for value, array in islice(self.items(), SHOWN)
         ]
-        rows += [[f"and {len(self) - SHOWN:,} more", "", ""]] * (len(self) > SHOWN)
-        grid = Grid(["value", "least", "greatest"], rows, "<>>")
+        grid = Grid(["value", "least", "greatest"], rows, "<>>").first_of(len(self))
         return Summary(self._title, [grid], [("Ranges over", self.points.describe())])
 
     def to_dict(self) -> dict[str, Any]:
-        points = {"over": dict(self.points.columns), "grid": self.points.is_grid}
-        return points | {"values": list(self), "probabilities": list(self.values())}
+        content = {"values": list(self), "probabilities": list(self.values())}
+        return self.points.to_dict() | content
 
 
 def _title(form: str, expression: str, given: str | None) -> str:

@@ -36,7 +36,7 @@ _MOST_WEIGHT = 1e15
 """Counts add exactly in floats up to about here."""
 
 
-class Gaps(NamedTuple):
+class MissingValues(NamedTuple):
     """A column's missing values: how many, and what became of their rows."""
 
     size: int
@@ -56,7 +56,7 @@ class Records:
     """Each row's position in the frame, unless rows may have been merged."""
     dropped: int
     """The count of the rows that `missing="drop"` left out."""
-    gaps: dict[str, Gaps]
+    gaps: dict[str, MissingValues]
     sources: "dict[str, pd.Series[Any]]"
     """The frame's own columns."""
     markers: Sequence[str]
@@ -153,7 +153,10 @@ def read_records(
     if refused:
         raise _missing_values(refused, sizes, missing, markers)
     fate = "left out" if missing == "drop" else "kept as a category"
-    gaps = {name: Gaps(size, spared.get(name, fate)) for name, size in sizes.items()}
+    gaps = {
+        name: MissingValues(size, spared.get(name, fate))
+        for name, size in sizes.items()
+    }
     left_out: Bools = np.zeros(len(kept), bool)
     if missing == "drop":
         for name in lacking.keys() - spared.keys():
