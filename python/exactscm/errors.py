@@ -1,7 +1,8 @@
 """The refusals. Each names the variable, column or line at fault, and what to do."""
 
 import sys
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 from functools import cached_property, wraps
 from types import FunctionType
 from typing import Any, ParamSpec, TypeVar
@@ -57,6 +58,16 @@ class TooLarge(Error):
 
 class DataError(Error):
     """A fault in a table of data, or data that cannot answer the question."""
+
+
+@contextmanager
+def arising(place: object) -> Iterator[None]:
+    """Start a refusal's message with the place where it arose. Its attributes stay."""
+    try:
+        yield
+    except Error as refusal:
+        refusal.args = (f"{place}: {refusal}",)
+        raise
 
 
 def out_of_memory() -> TooLarge:

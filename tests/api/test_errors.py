@@ -88,3 +88,13 @@ def test_only_values_move_the_key_of_a_callable():
     m = xs.SCM(endogenous=equations, parameters=dict.fromkeys("pqrs", 0.5))
     for model in (m, pickle.loads(pickle.dumps(m))):
         assert model.core.parameters_behind_keys(["A", "Y"]) == ["q", "s"]
+
+
+def test_a_refusal_keeps_its_fields_where_a_file_is_named(tmp_path):
+    path = tmp_path / "model.toml"
+    path.write_text(f'[endogenous]\nX = "{COIN}"\nY = "2 + 1 / X"\n')
+    with pytest.raises(xs.ModelError, match=r"model\.toml: ") as caught:
+        xs.load(path)
+    refusal = caught.value
+    assert (refusal.kind, refusal.variable) == ("DivisionByZero", "Y")
+    assert refusal.text[slice(*refusal.span)] == "1 / X"

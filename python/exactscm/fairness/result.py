@@ -13,6 +13,7 @@ from exactscm.errors import (
     ImpossibleEvidence,
     QueryError,
     UnknownKey,
+    arising,
     within_memory,
 )
 from exactscm.fairness import gaps, strata
@@ -172,19 +173,14 @@ class Audit(Result, Mapping[str, Any]):
 
     def _in_model(self, key: str, label: Any) -> list[Gaps]:
         subject, pairs = self._subjects[label]
-        where = _where(label)
-        try:
+        with arising(f"{key}{_where(label)}"):
             found = [self._measures[key](subject, *pair) for pair in pairs]
-        except Error as refusal:
-            raise type(refusal)(f"{key}{where}: {refusal}") from refusal.__cause__
-        if not any(len(each.gap) for each in found):
+            if any(len(each.gap) for each in found):
+                return found
             lacking = f"no value of {subject.truth} occurs"
             if key.startswith("equal_opportunity"):
                 lacking = f"{subject.truth} == {brief(self._positive)} does not occur"
-            raise ImpossibleEvidence(
-                f"{key}{where}: {lacking} on both sides of any comparison"
-            )
-        return found
+            raise ImpossibleEvidence(f"{lacking} on both sides of any comparison")
 
     def _opportunity(self, subject: Subject, a: Value, b: Value, *, mean: bool) -> Gaps:
         truth, model = subject.known_truth(), subject.model
@@ -209,6 +205,7 @@ class Audit(Result, Mapping[str, Any]):
             try:
                 worst[key] = self.worst(key)
             except Error as refusal:
+                # The table shows the key already.
                 refused[key] = str(refusal).removeprefix(key).lstrip(": ")
         pairs = (pair for _, pairs in self._subjects.values() for pair in pairs)
         roles = {

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from bs4.dammit import UnicodeDammit
 
 from exactscm.base.structure import Structure
-from exactscm.errors import Error, ModelError
+from exactscm.errors import ModelError, arising
 from exactscm.files.disk import format_suffix, read_bytes
 
 M = TypeVar("M", bound=Structure)
@@ -32,8 +32,7 @@ def read(kind: type[M], path: Path) -> M:
     encodings = ["utf-8"] if is_xml else ["utf-8", "cp1252", "latin-1"]
     text = UnicodeDammit(data, user_encodings=encodings).unicode_markup
     try:
-        return kind.from_network(text or "", syntax)
-    except Error as refusal:
-        raise type(refusal)(f"{path}: {refusal}") from None
+        with arising(path):
+            return kind.from_network(text or "", syntax)
     except UnicodeError:
         raise ModelError(f"{path} is not text in the encoding that it names") from None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from exactscm.base.structure import Structure
-from exactscm.errors import Error, ModelError
+from exactscm.errors import ModelError, arising
 from exactscm.files.disk import read_bytes
 from exactscm.files.format_one import migrated
 from exactscm.table import Table
@@ -28,10 +28,8 @@ _FRACTION = re.compile(r"\s*(-?[0-9]{1,20000})\s*/\s*([1-9][0-9]{0,20000})\s*")
 
 def read(kind: type[M], path: Path) -> M:
     data = read_bytes(path)
-    try:
+    with arising(path):
         return _model(kind, _document(data))
-    except Error as refusal:
-        raise type(refusal)(f"{path}: {refusal}") from None
 
 
 def _document(data: bytes) -> dict[str, Any]:
