@@ -19,6 +19,7 @@ TABLES = [
     "processes",
     "verification",
     "sweeps",
+    "rows",
     "bounds",
     "theory",
     "data",

@@ -12,6 +12,7 @@ __all__ = [
     "Estimand",
     "Expansion",
     "Model",
+    "Observations",
     "Options",
     "Question",
     "Responses",
@@ -91,6 +92,7 @@ class Options:
         exact: bool | None = None,
         method: str | None = None,
         coupling: str | Mapping[str, str] | None = None,
+        invalid: str | None = None,
         threads: int | None = None,
         memory: int | None = None,
         backend: str | None = None,
@@ -171,9 +173,51 @@ class Model:
         A TooLarge at once, where that is expected to take over `seconds`.
         """
     def sample(
-        self, expressions: Sequence[str], n: int, seed: int, options: Options
+        self,
+        expressions: Sequence[str],
+        given: str | None,
+        n: int,
+        seed: int,
+        options: Options,
     ) -> list[_Codes]:
-        """n independent units, and the value of each expression in each."""
+        """n independent units that meet the evidence, and each expression in each."""
+
+_Border: TypeAlias = tuple[float, list[tuple[int, float]], bool]
+"""A function of the varied parameters that a check in the model keeps at 0 or more:
+its value, its derivatives by their places, and whether it is linear."""
+
+@final
+class Observations:
+    """The distinct rows of a table of evidence, grouped by their gaps."""
+
+    @staticmethod
+    def of_columns(
+        columns: Sequence[tuple[str, Sequence[_Value], NDArray[Any]]],
+        rows: int,
+        options: Options,
+    ) -> tuple[Observations, NDArray[np.uint32]]:
+        """From each variable's name, levels and codes, which are int8 or int32.
+
+        A code of -1 is a gap. It also gives each row's number among the distinct ones.
+        """
+    def __len__(self) -> int: ...
+    def posteriors(
+        self, model: Model, form: str, expressions: Sequence[str], options: Options
+    ) -> tuple[NDArray[np.float64], list[_Codes], NDArray[np.uint8]] | None:
+        """Each distinct row's numbers, the labels of those, and each row's status.
+
+        `form` is prob, mean, joint or marginals. A status of 1 leaves the row to a
+        query of its own, and 2 is impossible. None leaves every row.
+        """
+    def likelihood(
+        self,
+        model: Model,
+        weights: NDArray[np.float64],
+        varied: Sequence[tuple[str, _Value]],
+        borders: bool,
+        options: Options,
+    ) -> tuple[float, NDArray[np.float64], int | None, list[_Border]]:
+        """The log-likelihood, its gradient, the first impossible row, and borders."""
 
 _Contrast: TypeAlias = tuple[int, int | None]
 """The place of one of a question's numbers, and of another to subtract from it."""

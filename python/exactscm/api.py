@@ -5,7 +5,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from exactscm import files
-from exactscm.arguments import ALPHA
+from exactscm.arguments import ALPHA, Given
 from exactscm.errors import QueryError, within_memory
 from exactscm.scm import SCM, typed
 from exactscm.values import Value
@@ -53,7 +53,7 @@ def bounds(
     df: Any,
     graph: "GraphLike | None" = None,
     query: str | None = None,
-    given: str | None = None,
+    given: Given = None,
     *,
     weights: str | None = None,
     weighting: "Weighting | None" = None,

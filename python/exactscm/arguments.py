@@ -1,16 +1,31 @@
 """Checks of the arguments that several calls take."""
 
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Mapping
+from numbers import Integral, Number, Real
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from exactscm.errors import Error, QueryError
-from exactscm.values import brief
+from exactscm.notation import holds
+from exactscm.values import as_value, brief, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Given: TypeAlias = "str | Mapping[str, object] | pd.Series[Any] | None"
+"""The evidence of one query: text, a dict or a row."""
 
 LEVEL = 0.95
 """The default confidence level."""
 
 ALPHA = 0.001
 """The default level of the tests of a graph against data."""
+
+
+class _Variables(Protocol):
+    @property
+    def endogenous(self) -> Mapping[str, object]: ...
+    @property
+    def exogenous(self) -> Mapping[str, object]: ...
 
 
 def text(what: str, given: object) -> str:
@@ -20,13 +35,42 @@ def text(what: str, given: object) -> str:
     raise QueryError(f"{what} must be a string, not {brief(given)}")
 
 
-def evidence(given: object) -> str | None:
-    """The `given=` of a query."""
+def evidence(given: object, model: _Variables | None = None) -> str | None:
+    """The `given=` of one query, as text. A gap in a dict or a row is unobserved."""
     if given is None or isinstance(given, str):
         return given
-    raise QueryError(
-        f'given must be text such as "X == 1 and Z == 0", not {brief(given)}'
-    )
+    cells: Any = given._asdict() if hasattr(given, "_fields") else given  # type: ignore[attr-defined]
+    if not hasattr(cells, "items") or getattr(cells, "ndim", 1) != 1:
+        if hasattr(given, "columns"):
+            raise QueryError(
+                "this takes one row of evidence, not a frame: "
+                "give a row, such as df.iloc[0]"
+            )
+        raise QueryError(
+            'given must be text such as "X == 1 and Z == 0", a dict or a row, '
+            f"not {brief(given)}"
+        )
+    values, seen = {}, set()
+    for name, cell in cells.items():
+        if model and name not in model.endogenous and name not in model.exogenous:
+            hint = suggestion(name, [*model.endogenous, *model.exogenous])
+            raise QueryError(f"given names {brief(name)}, which is no variable: {hint}")
+        if name in seen:
+            raise QueryError(f"given names {name!r} twice")
+        seen.add(text("each name in given", name))
+        if (value := as_value(cell)) is not None:
+            values[name] = value
+        elif not is_gap(cell):
+            raise QueryError(
+                f"given has {name} = {brief(cell)}: give a number, a string or None"
+            )
+    return holds(values) or None
+
+
+def is_gap(cell: object) -> bool:
+    """None, a NaN of any kind, or one of pandas' two."""
+    is_nan = isinstance(cell, Number) and cell != cell
+    return cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def joint_expressions(given: tuple[object, ...]) -> list[str]:

@@ -33,6 +33,7 @@ def sample(
     n: object,
     seed: object,
     do: object,
+    given: str | None,
     columns: object,
     randomize: object,
     hold: object,
@@ -45,7 +46,7 @@ def sample(
     if randomize is not None:
         if do is not None:
             raise QueryError("give do= or randomize=, not both")
-        drawn = _experiment(model, rows, start, randomize, hold, extra, options)
+        drawn = _experiment(model, rows, start, given, randomize, hold, extra, options)
     elif hold is not None:
         raise QueryError(
             "hold= names the mediators of an experiment: give randomize= too"
@@ -56,9 +57,15 @@ def sample(
             name: counterfactual(name, world) for name in model.endogenous
         } | extra
         found = model.ask(
-            model.core.sample, options, list(wanted.values()), rows, start
+            model.core.sample, options, list(wanted.values()), given, rows, start
         )
         drawn = dict(zip(wanted, found, strict=True))
+        for name in model.endogenous if given and not world else ():
+            # A label that the evidence fixes keeps the other states as its categories.
+            values, codes = drawn[name]
+            if len(values) == 1 and isinstance(values[0], str):
+                states = model.states(name)
+                drawn[name] = states, codes + np.uint32(states.index(values[0]))
     return pd.DataFrame(
         {name: _array(*each) for name, each in drawn.items()}, copy=False
     )
@@ -132,6 +139,7 @@ def _experiment(
     model: "Model",
     n: int,
     seed: int,
+    given: str | None,
     randomize: object,
     hold: object,
     extra: dict[str, str],
@@ -161,7 +169,7 @@ def _experiment(
             for name in model.endogenous
         ]
         found = model.ask(
-            model.core.sample, options, [*wanted, *extra.values()], size, own
+            model.core.sample, options, [*wanted, *extra.values()], given, size, own
         )
         zeros = np.zeros(size, np.uint32)
         samples.append([*found, ([state], zeros), ([int(bool(keep))], zeros)])

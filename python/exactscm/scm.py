@@ -14,7 +14,7 @@ from typing import (
 )
 
 from exactscm._core import Question
-from exactscm.arguments import evidence, joint_expressions, text
+from exactscm.arguments import Given, evidence, joint_expressions, text
 from exactscm.base.model import Model
 from exactscm.base.options import Options
 from exactscm.render.result import Result
@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from exactscm.graphs.graph import Graph
     from exactscm.render.plan import Plan
     from exactscm.render.summary import Summary
+    from exactscm.rows.fit import Fit
     from exactscm.sweep.array import SweepArray
     from exactscm.sweep.points import Over
     from exactscm.sweep.queries import SweptDistribution
+    from exactscm.tabular.frames import Frame
 
 
 M = TypeVar("M", bound="SCM")
@@ -56,7 +58,7 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     def prob(
         self,
         event: str,
-        given: str | None = None,
+        given: Given = None,
         *,
         over: None = None,
         **options: Unpack[Options],
@@ -65,32 +67,43 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     def prob(
         self,
         event: str,
-        given: str | None = None,
+        given: Given = None,
         *,
         over: "Over",
         **options: Unpack[Options],
     ) -> "SweepArray": ...
+    @overload
+    def prob(
+        self, event: str, given: "Frame", **options: Unpack[Options]
+    ) -> "pd.Series[Any]": ...
     def prob(
         self,
         event: str,
-        given: str | None = None,
+        given: Any = None,
         *,
         over: "Over | None" = None,
         **options: Unpack[Options],
     ) -> Any:
-        """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`."""
+        """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`.
+
+        `given` is text, a dict or a row. A frame gives a Series of the rows' answers.
+        """
         if over is None:
-            return self._mean(event, given, True, options)
+            if given is None or type(given) is str or not _is_frame(given):
+                return self._mean(event, given, True, options)
+            from exactscm.rows import queries as rows
+
+            return rows.mean(self, text("the event", event), given, True, options)
         from exactscm.sweep import queries
 
-        query = text("the event", event), evidence(given)
+        query = text("the event", event), evidence(given, self)
         return queries.mean(self, *query, True, over, options)
 
     @overload
     def mean(
         self,
         expression: str,
-        given: str | None = None,
+        given: Given = None,
         *,
         over: None = None,
         **options: Unpack[Options],
@@ -99,32 +112,45 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     def mean(
         self,
         expression: str,
-        given: str | None = None,
+        given: Given = None,
         *,
         over: "Over",
         **options: Unpack[Options],
     ) -> "SweepArray": ...
+    @overload
+    def mean(
+        self, expression: str, given: "Frame", **options: Unpack[Options]
+    ) -> "pd.Series[Any]": ...
     def mean(
         self,
         expression: str,
-        given: str | None = None,
+        given: Any = None,
         *,
         over: "Over | None" = None,
         **options: Unpack[Options],
     ) -> Any:
-        """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`."""
+        """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`.
+
+        `given` is text, a dict or a row. A frame gives a Series of the rows' answers.
+        """
         if over is None:
-            return self._mean(expression, given, False, options)
+            if given is None or type(given) is str or not _is_frame(given):
+                return self._mean(expression, given, False, options)
+            from exactscm.rows import queries as rows
+
+            return rows.mean(
+                self, text("the expression", expression), given, False, options
+            )
         from exactscm.sweep import queries
 
-        query = text("the expression", expression), evidence(given)
+        query = text("the expression", expression), evidence(given, self)
         return queries.mean(self, *query, False, over, options)
 
     @overload
     def distribution(
         self,
         *expressions: str,
-        given: str | None = None,
+        given: Given = None,
         over: None = None,
         **options: Unpack[Options],
     ) -> "pd.Series[Any]": ...
@@ -132,24 +158,56 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     def distribution(
         self,
         *expressions: str,
-        given: str | None = None,
+        given: Given = None,
         over: "Over",
         **options: Unpack[Options],
     ) -> "SweptDistribution": ...
+    @overload
+    def distribution(
+        self, *expressions: str, given: "Frame", **options: Unpack[Options]
+    ) -> "pd.DataFrame": ...
     def distribution(
         self,
         *expressions: str,
-        given: str | None = None,
+        given: Any = None,
         over: "Over | None" = None,
         **options: Unpack[Options],
     ) -> Any:
-        """The joint distribution, indexed by the values of positive probability."""
+        """The joint distribution, indexed by the values of positive probability.
+
+        Given a frame, it has the frame's rows, and a column for each value.
+        """
+        if over is None and _is_frame(given):
+            from exactscm.rows import queries as rows
+
+            return rows.distribution(
+                self, joint_expressions(expressions), given, options
+            )
         if over is None:
             return Model.distribution(self, *expressions, given=given, **options)
         from exactscm.sweep import queries
 
         texts = joint_expressions(expressions)
-        return queries.distribution(self, texts, evidence(given), over, options)
+        return queries.distribution(self, texts, evidence(given, self), over, options)
+
+    @overload
+    def marginals(
+        self, given: Given = None, **options: Unpack[Options]
+    ) -> dict[str, dict[Value, Number]]: ...
+    @overload
+    def marginals(
+        self, given: "Frame", **options: Unpack[Options]
+    ) -> "pd.DataFrame": ...
+    def marginals(self, given: Any = None, **options: Unpack[Options]) -> Any:
+        """The posterior of every endogenous variable.
+
+        Given a frame, it has a column for each variable and state.
+        """
+        if _is_frame(given):
+            from exactscm.rows import queries as rows
+
+            return rows.marginals(self, given, options)
+        return Model.marginals(self, given, **options)
 
     @overload
     def evaluate(
@@ -184,16 +242,16 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         return evaluate_over(self, formula, over, options)
 
     def plan(
-        self, expression: str, given: str | None = None, **options: Unpack[Options]
+        self, expression: str, given: Given = None, **options: Unpack[Options]
     ) -> "Plan":
         """The engine that `mean` would choose, and its cost, without running it."""
         from exactscm.render.plan import Plan
 
-        query = text("the expression", expression), evidence(given)
+        query = text("the expression", expression), evidence(given, self)
         return Plan(*self.ask(Question.mean(self.core, *query, False).plan, options))
 
     def bounds(
-        self, query: str, given: str | None = None, *, assume: Iterable[str] = ()
+        self, query: str, given: Given = None, *, assume: Iterable[str] = ()
     ) -> "Bounds":
         """The range of a mean over all the couplings of the model's tables.
 
@@ -202,25 +260,32 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         from exactscm.bounding.result import Bounds
         from exactscm.bounding.source import Source
 
-        return Bounds.of(Source.of_model(self, assume), query, given)
+        return Bounds.of(Source.of_model(self, assume), query, evidence(given, self))
 
     def gradient(
         self,
         expression: str,
-        given: str | None = None,
+        given: "Given | Frame" = None,
         *,
         parameters: Iterable[str] | None = None,
         **options: Unpack[Options],
-    ) -> dict[str, float]:
+    ) -> Any:
         """The derivative of a mean by each parameter, or by those in `parameters`.
+
+        It is a dict or, given a frame, a DataFrame with a column for each parameter.
 
         At a kink it is that of the branch which the equations take: `min` and `max`
         take the first of tied arguments, `abs` has slope 1 at 0, and a step has 0.
         """
         from exactscm.sweep.gradient import of_mean
 
-        query = text("the expression", expression), evidence(given)
-        return of_mean(self, *query, parameters, options)
+        if _is_frame(given):
+            query = text("the expression", expression)
+            from exactscm.rows import queries as rows
+
+            return rows.gradient(self, query, given, parameters, options)
+        asked = text("the expression", expression), evidence(given, self)
+        return of_mean(self, *asked, parameters, options)
 
     def sample(
         self,
@@ -228,6 +293,7 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         seed: int | None = None,
         do: Mapping[str, Value] | None = None,
         *,
+        given: Given = None,
         columns: Iterable[str] | Mapping[str, str] | None = None,
         randomize: str | None = None,
         hold: Iterable[str] | None = None,
@@ -236,11 +302,51 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         """The endogenous variables of `n` independent units, as seen or under `do`.
 
         `columns` adds expressions, such as `"Y(X=1)"`, on the same units. `randomize`
-        and `hold` name the X and W of counterfactual randomization.
+        and `hold` name the X and W of counterfactual randomization. With `given`, the
+        units are drawn exactly from those that meet that evidence, however rare it is.
         """
         from exactscm.sampling import sample
 
-        return sample(self, n, seed, do, columns, randomize, hold, options)
+        known = evidence(given, self)
+        return sample(self, n, seed, do, known, columns, randomize, hold, options)
+
+    # Data
+
+    def log_likelihood(
+        self, df: "Frame", weights: str | None = None, **options: Unpack[Options]
+    ) -> float:
+        """The sum of the logarithms of the rows' probabilities.
+
+        A gap, or a variable with no column, is summed out. `weights` names a column
+        of counts.
+        """
+        from exactscm.rows.likelihood import log_likelihood
+
+        return log_likelihood(self, df, weights, options)
+
+    def fit(
+        self,
+        df: "Frame",
+        parameters: Iterable[str] | None = None,
+        weights: str | None = None,
+        *,
+        starts: int | None = None,
+        seed: int = 0,
+        **options: Unpack[Options],
+    ) -> "Fit[Self]":
+        """Estimate all the parameters, or those named, by maximum likelihood.
+
+        It climbs from the model's own values and from random ones, `starts` in all.
+        Parameters that the data leave free are refused as `NotIdentified`.
+
+        >>> import pandas as pd
+        >>> m = SCM(endogenous={"X": "bernoulli(p)"}, parameters={"p": 0.5})
+        >>> round(m.fit(pd.DataFrame({"X": [0, 0, 0, 1]})).parameters["p"], 6)
+        0.25
+        """
+        from exactscm.rows.fit import fit
+
+        return fit(self, df, parameters, weights, starts, seed, options)
 
     # Other models
 
@@ -322,6 +428,15 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         from exactscm.render.diagram import draw
 
         return draw(self, ax)
+
+
+def _is_frame(given: object) -> bool:
+    """Text and dicts are told without loading pandas."""
+    if given is None or isinstance(given, str | Mapping):
+        return False
+    from exactscm.tabular.frames import is_frame
+
+    return is_frame(given)
 
 
 def typed(model: M, column_types: Mapping[str, Any]) -> M:

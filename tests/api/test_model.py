@@ -129,7 +129,7 @@ def test_bad_arguments(arguments, words):
     ("call", "words"),
     [
         (lambda m: m.prob(True), "must be a string"),
-        (lambda m: m.mean("Y", given={"X": 1}), "given must be text"),
+        (lambda m: m.mean("Y", given=["X", 1]), "given must be text"),
         (lambda m: m.distribution(), "name an expression"),
         (lambda m: m.distribution(["X", "Y"]), "must be a string"),
         (lambda m: m.prob("Y", exakt=True), "did you mean 'exact'"),

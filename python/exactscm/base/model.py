@@ -1,14 +1,15 @@
 """A model's point queries. The sweeps, bounds, reports and audits are built on them."""
 
 from collections.abc import Callable, Mapping
+from math import nan
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
 from exactscm._core import Question
-from exactscm.arguments import evidence, joint_expressions, text
+from exactscm.arguments import Given, evidence, joint_expressions, text
 from exactscm.base import progress
 from exactscm.base.options import DEFAULT, Options, convert
 from exactscm.base.structure import Structure
-from exactscm.errors import Error, NotIdentified, out_of_memory
+from exactscm.errors import Error, ImpossibleEvidence, NotIdentified, out_of_memory
 from exactscm.values import Number, Value
 
 if TYPE_CHECKING:
@@ -23,29 +24,33 @@ class Model(Structure):
     """A model, and its answers at its own parameter values. `xs.SCM` adds the rest."""
 
     def prob(
-        self, event: str, given: str | None = None, **options: Unpack[Options]
+        self, event: str, given: Given = None, **options: Unpack[Options]
     ) -> Number:
         """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`."""
         return self._mean(event, given, True, options)
 
     def mean(
-        self, expression: str, given: str | None = None, **options: Unpack[Options]
+        self, expression: str, given: Given = None, **options: Unpack[Options]
     ) -> Number:
         """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`."""
         return self._mean(expression, given, False, options)
 
     def _mean(
-        self, query: str, given: str | None, event: bool, options: Mapping[str, Any]
+        self, query: str, given: Given, event: bool, options: Mapping[str, Any]
     ) -> Number:
         # A small query takes microseconds, so the usual case makes few calls.
         if type(query) is not str or not (given is None or type(given) is str):
             text("the event" if event else "the expression", query)
-            evidence(given)
+            given = evidence(given, self)
         try:
             if options:
                 return self.answer("mean", options, query, given, event)  # type: ignore[no-any-return]
             call = Question.mean(self.core, query, given, event).answer
             return self.ask(call, options)  # type: ignore[no-any-return]
+        except ImpossibleEvidence:
+            if options.get("invalid") == "nan":
+                return nan
+            raise
         except NotIdentified as refusal:
             if refusal.kind != "UnknownMechanism":
                 known = "" if given is None else f", given={given!r}"
@@ -53,20 +58,20 @@ class Model(Structure):
             raise
 
     def distribution(
-        self, *expressions: str, given: str | None = None, **options: Unpack[Options]
+        self, *expressions: str, given: Given = None, **options: Unpack[Options]
     ) -> "pd.Series[Any]":
         """The joint distribution, indexed by the values of positive probability."""
         from exactscm.base.frames import series
 
         texts = joint_expressions(expressions)
-        columns, masses = self.answer("joint", options, texts, evidence(given))
+        columns, masses = self.answer("joint", options, texts, evidence(given, self))
         return series(columns, texts, masses)  # type: ignore[no-any-return]
 
     def marginals(
-        self, given: str | None = None, **options: Unpack[Options]
+        self, given: Given = None, **options: Unpack[Options]
     ) -> dict[str, dict[Value, Number]]:
         """The posterior of every endogenous variable, in one pass."""
-        return self.answer("marginals", options, evidence(given))  # type: ignore[no-any-return]
+        return self.answer("marginals", options, evidence(given, self))  # type: ignore[no-any-return]
 
     def answer(self, form: Form, options: Mapping[str, Any], *args: Any) -> Any:
         """Build a question of this form from `args`, and answer it."""

@@ -22,6 +22,8 @@ class Options(TypedDict, total=False):
     method: Literal["auto", "enumerate", "eliminate"]
     coupling: Coupling | Mapping[str, Coupling] | None
     """How the rows of a table are tied across worlds: for all tables, or by name."""
+    invalid: Literal["error", "nan"]
+    """What an impossible row gives, or a sweep's point where the model is undefined."""
     threads: int | None
     """By default, all cores."""
     memory: int | None

@@ -163,6 +163,13 @@ given_option = click.option(
     help='Evidence, such as "X == 0".',
 )
 
+invalid_option = click.option(
+    "--invalid",
+    type=click.Choice(["error", "nan"]),
+    default="error",
+    help="For an impossible row, or a point where the model is undefined.",
+)
+
 verify_option = click.option(
     "--verify",
     type=click.FloatRange(min=0),

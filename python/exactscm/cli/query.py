@@ -1,12 +1,21 @@
 """`exactscm query`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from exactscm.cli.inputs import open_model
-from exactscm.cli.options import given_option, json_option, model_argument, run_options
-from exactscm.cli.output import mean_title
+from exactscm.cli.options import (
+    given_option,
+    invalid_option,
+    json_option,
+    model_argument,
+    run_options,
+    table_options,
+)
+from exactscm.cli.output import check_outputs, mean_title
+from exactscm.cli.tables import out_option
 from exactscm.render.export import dumps, exact_text
 from exactscm.render.numbers import to_float
 from exactscm.render.terminal import printable
@@ -18,6 +27,14 @@ from exactscm.render.terminal import printable
 @click.argument("expression", metavar="EXPR")
 @given_option
 @click.option(
+    "--given-file",
+    metavar="FILE",
+    help="A table with a column for each observed variable. Each row gets an answer.",
+)
+@table_options
+@invalid_option
+@out_option
+@click.option(
     "--plan", is_flag=True, help="Show the engine and its cost, and do not run."
 )
 @run_options
@@ -27,6 +44,9 @@ def command(
     settings: tuple[str, ...],
     expression: str,
     given: str | None,
+    given_file: str | None,
+    layout: dict[str, Any],
+    out: Path | None,
     plan: bool,
     as_json: bool,
     **options: Any,
@@ -36,7 +56,18 @@ def command(
     \b
     exactscm query model.toml "Y(X=1, W=W(X=0)) == 1" --given "X == 0"
     """
+    if given_file is not None and (given is not None or plan):
+        raise click.UsageError("--given-file goes with neither --given nor --plan")
+    if given_file is None and out is not None:
+        raise click.UsageError("--out goes with --given-file")
+    check_outputs([path, given_file], [out])
     model = open_model(path, settings)
+    if given_file is not None:
+        from exactscm.cli.rows import answer_rows, read_evidence
+
+        df = read_evidence(model, given_file, layout)
+        answer_rows(model, expression, df, out, as_json, options)
+        return
     content: dict[str, Any] = {"query": expression, "given": given}
     if plan:
         cost = model.plan(expression, given, **options)

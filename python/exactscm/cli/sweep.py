@@ -1,12 +1,11 @@
 """`exactscm sweep`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
-from itertools import chain
 from math import lcm
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 import numpy as np
@@ -15,6 +14,7 @@ import pandas as pd
 from exactscm.cli.inputs import open_model, typed_number, typed_roles
 from exactscm.cli.options import (
     given_option,
+    invalid_option,
     json_option,
     model_argument,
     plot_option,
@@ -24,10 +24,10 @@ from exactscm.cli.options import (
     verify_option,
 )
 from exactscm.cli.output import FAILED, check_outputs, mean_title, save_plot, show_json
-from exactscm.errors import DataError, QueryError, needs_extra
+from exactscm.cli.tables import out_option, write_table
+from exactscm.errors import DataError, QueryError
 from exactscm.explanation import explain
 from exactscm.explanation.swept_charts import KINDS
-from exactscm.files.disk import format_suffix, replacing
 from exactscm.render.numbers import to_float
 from exactscm.render.summary import Grid
 from exactscm.render.terminal import table
@@ -41,12 +41,6 @@ ROWS = 1 << 16
 
 SHOWN = 21
 """The most points that are printed."""
-
-
-def _table_file(ctx: object, option: object, path: Path | None) -> Path | None:
-    if path is not None and path.suffix.lower() not in (".csv", ".parquet"):
-        raise click.BadParameter("the name must end in .csv or .parquet")
-    return path
 
 
 @click.command("sweep")
@@ -73,13 +67,8 @@ def _table_file(ctx: object, option: object, path: Path | None) -> Path | None:
 @given_option
 @run_options
 @verify_option
-@click.option(
-    "--out",
-    "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=_table_file,
-    help="Write a row for each point to a .csv or .parquet file.",
-)
+@invalid_option
+@out_option
 @plot_option
 @click.option("--kind", type=click.Choice(KINDS), help="What --plot draws.")
 @json_option
@@ -204,28 +193,7 @@ def _write(points: Points, arrays: Mapping[str, Any], path: Path) -> None:
         to_frame(block, {name: each[at] for name, each in flat.items()}).astype(float)
         for at, block in points.blocks(ROWS)
     )
-    write = _write_csv if format_suffix(path) == ".csv" else _write_parquet
-    with replacing(path, QueryError) as file:
-        write(frames, file)
-
-
-def _write_csv(frames: Iterator[pd.DataFrame], file: BinaryIO) -> None:
-    for place, frame in enumerate(frames):
-        # A spreadsheet would run a name that starts like a formula.
-        names = [re.sub(r"^(?=\s*[-+=@])", "'", name) for name in frame.columns]
-        frame.to_csv(file, header=False if place else names, index=False)
-
-
-def _write_parquet(frames: Iterator[pd.DataFrame], file: BinaryIO) -> None:
-    try:
-        from pyarrow import Table, parquet  # type: ignore[import-untyped]
-    except ImportError:
-        raise QueryError(needs_extra("Parquet needs pyarrow", "tables")) from None
-    tables = (Table.from_pandas(frame, preserve_index=False) for frame in frames)
-    first = next(tables)
-    with parquet.ParquetWriter(file, first.schema) as writer:
-        for each in chain([first], tables):
-            writer.write_table(each)
+    write_table(frames, path)
 
 
 def _show_query(found: Any, query: str, given: str | None, as_json: bool) -> None:

@@ -9,7 +9,7 @@ from math import inf, prod
 from typing import Any, NamedTuple, Unpack
 
 from exactscm._core import literal, quote
-from exactscm.arguments import checked_count, several
+from exactscm.arguments import checked_count, is_gap, several
 from exactscm.base.options import Options, convert
 from exactscm.errors import QueryError, TooLarge, within_memory
 from exactscm.fairness import arguments
@@ -99,6 +99,8 @@ def _evidence(model: SCM, given: Any) -> str:
         )
     values = {}
     for key, value in given.items():
+        if is_gap(value):
+            continue
         name = arguments.variable(model, "each key of given", key, hidden=True)
         values[name] = arguments.state(model, name, value)
     return holds(values)

@@ -30,15 +30,21 @@ def of_mean(
     return by_parameters(model, ask, parameters, options)
 
 
-def by_parameters(
-    model: Model, ask: Ask, parameters: object, options: Mapping[str, Any]
-) -> dict[str, float]:
+def chosen_parameters(model: Model, parameters: object) -> list[str]:
+    """The names in `parameters=`, which by default are all the model's."""
     known = model.parameters
     names = list(known) if parameters is None else names_of("parameters", parameters)
     check_names(names, known)
+    return list(dict.fromkeys(names))
+
+
+def by_parameters(
+    model: Model, ask: Ask, parameters: object, options: Mapping[str, Any]
+) -> dict[str, float]:
+    names = chosen_parameters(model, parameters)
     derivatives, _ = _differentiate(model, ask, False, options)
     _check_smooth(model, ask, names, options)
-    by_name = dict(zip(known, derivatives, strict=True))
+    by_name = dict(zip(model.parameters, derivatives, strict=True))
     return {name: by_name[name] + 0.0 for name in names}
 
 

@@ -1,7 +1,8 @@
 """Running a question at many points: in one call of the core, or in parts."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -47,12 +48,16 @@ def sweep(
 ) -> Answers:
     """The answers at every point, with NaN where the evidence is impossible."""
     exact = [name for name, values in points.columns.items() if values.dtype == object]
+    if options.get("invalid") == "nan":
+        # A callable's look-up would miss, and that is no undefined point.
+        behind = (behind_callable(model, points.columns, v) for v in model.callables)
+        exact = list(dict.fromkeys(chain(exact, *behind)))
     if exact:
         return _rebuilding(model, ask, points, options, exact)
     try:
         return _whole(model, ask, points, options)
     except (ModelError, QueryError) as refusal:
-        if not (fixed := _behind_callable(model, points, refusal.variable)):
+        if not (fixed := behind_callable(model, points.columns, refusal.variable)):
             raise
     return _rebuilding(model, ask, points, options, fixed)
 
@@ -98,14 +103,16 @@ def _here(
     return Answers(dict(zip(map(tuple, labels), outputs, strict=True)), method)
 
 
-def _behind_callable(model: Model, points: Points, blamed: str | None) -> list[str]:
-    """If a callable's look-up was refused, the parameters that may move its key."""
+def behind_callable(
+    model: Model, names: Collection[str], blamed: str | None
+) -> list[str]:
+    """Those of some parameters that may move the key of a callable's look-up."""
     if blamed is None or blamed not in model.callables:
         return []
     inputs = model.callables[blamed].batch.inputs
     behind = model.core.parameters_behind_keys([blamed])
-    read = [name for name in points.columns if name in inputs]
-    return read or [name for name in points.columns if name in behind]
+    read = [name for name in names if name in inputs]
+    return read or [name for name in names if name in behind]
 
 
 def _rebuilding(
@@ -125,17 +132,36 @@ def _rebuilding(
             "floats, and write the callables that depend on them as text"
         )
 
-    def part(places: Any) -> tuple[Any, Answers]:
-        point, rows = points.at(places[0]), points.rows(places).columns
+    def parts(places: Any) -> Iterator[tuple[Any, Answers]]:
+        """The model is built at the first of the points where it is defined."""
+        for skipped, place in enumerate(places):
+            try:
+                with naming(point := points.at(place)):
+                    there = model.changed(parameters=point)
+            except ModelError:
+                if options.get("invalid") != "nan":
+                    raise
+                nans: dict[tuple[Value, ...], Floats] = {
+                    (k,): np.full(1, np.nan) for k in range(len(ask.contrasts or ()))
+                }
+                yield [place], Answers(nans, "")
+            else:
+                yield part(there, point, places[skipped:])
+                return
+
+    def part(
+        there: Model, point: Mapping[str, Value], places: Any
+    ) -> tuple[Any, Answers]:
+        rows = points.rows(places).columns
         rest = {name: values for name, values in rows.items() if name not in fixed}
         # Where all are fixed, a grid of no axes is the one point that is left.
         left = Points(rest, is_grid=not rest)
-        with naming(point):
-            there = model.changed(parameters=point)
         with naming({name: point[name] for name in fixed}):
             return places, sweep(there, ask, left, options)
 
-    return _joined(map(part, groups.indices.values()), ask, points, options)
+    return _joined(
+        chain.from_iterable(map(parts, groups.indices.values())), ask, points, options
+    )
 
 
 def _joined(

@@ -17,7 +17,7 @@ from exactscm.errors import DataError, Error, needs_extra
 from exactscm.tabular.frames import find_column, has_lost_digits, matching
 from exactscm.tabular.labels import DECLARED, MARKERS, NA, as_label
 from exactscm.tabular.records import FILE_MARKERS
-from exactscm.values import brief, listing
+from exactscm.values import brief, listing, suggestion
 
 _TYPED: dict[str, Callable[[Path], pd.DataFrame]] = {
     ".parquet": pd.read_parquet,
@@ -53,6 +53,7 @@ def read_table(
     path: str | Path,
     names: Sequence[str],
     *,
+    some: bool = False,
     labels: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
@@ -63,7 +64,8 @@ def read_table(
     """The named columns of a file, under those names.
 
     The columns in `labels` become categories, and are read as text. `na` lists the
-    texts that are missing values, in place of `labels.MARKERS`.
+    texts that are missing values, in place of `labels.MARKERS`. With `some`, the file
+    need not have all the names, but may have no other column.
     """
     if unused := [name for name in labels if not matching(names, name)]:
         raise DataError(f"--labels names {listing(unused)}, which has no role")
@@ -74,11 +76,11 @@ def read_table(
             f"{decimal!r} cannot mark both thousands and decimals: give --decimal too"
         )
     declared = [name for label in labels for name in matching(names, label)]
-    source = _Source(Path(path), names, declared, decimal, thousands, na)
+    source = _Source(Path(path), names, some, declared, decimal, thousands, na)
     table = source.read(sheet, encoding)
     _refuse_totals(table, source.path)
     own = source.own_names(list(table.columns))
-    found = pd.DataFrame({name: source.tidy(name, table[own[name]]) for name in names})
+    found = pd.DataFrame({name: source.tidy(name, table[own[name]]) for name in own})
     found.attrs[DECLARED] = declared
     if na is not None:
         found.attrs[NA] = list(na)
@@ -99,6 +101,7 @@ class _Source:
 
     path: Path
     names: Sequence[str]
+    some: bool
     labels: Sequence[str]
     decimal: str
     thousands: str | None
@@ -198,7 +201,7 @@ class _Source:
     def _cells(self, header: list[str]) -> dict[str, Any]:
         """The keywords with which pandas reads the cells under this header."""
         own = self.own_names(header)
-        as_text = [header.index(own[name]) for name in self.labels]
+        as_text = [header.index(own[name]) for name in self.labels if name in own]
         return {
             "decimal": self.decimal,
             "converters": dict.fromkeys(as_text, lambda cell: str(cell) or None),
@@ -210,7 +213,12 @@ class _Source:
         }
 
     def _lacking(self, row: Sequence[Any]) -> list[str]:
-        return [name for name in self.names if not matching(row, name)]
+        """What keeps a row from being the header: missing names, or stray cells."""
+        if not self.some:
+            return [name for name in self.names if not matching(row, name)]
+        cells = [str(cell) for cell in row if str(cell).strip()]
+        strays = [cell for cell in cells if not matching(self.names, cell)]
+        return strays if len(strays) < len(cells) else [*strays, *self.names]
 
     def _header(self, rows: Sequence[Sequence[Any]]) -> int:
         """Which of the rows is the header, or is most like it."""
@@ -225,12 +233,21 @@ class _Source:
 
     def own_names(self, header: Sequence[Any]) -> dict[str, Any]:
         """How the file spells each name."""
+        if self.some and (strays := self._lacking(header)):
+            raise DataError(
+                f"{self.path} has the column {brief(strays[0])}, which is no variable "
+                f"of the model: {suggestion(strays[0], self.names)}"
+            )
         if lacking := self._lacking(header):
             raise DataError(
                 f"{self.path} has no column {listing(lacking)}; "
                 f"its columns are {listing((str(c).strip() for c in header), 60)}"
             )
         own = {name: find_column(header, name) for name in self.names}
+        if self.some:
+            found = [name for name in own if own[name] is not None]
+            found.sort(key=lambda name: list(header).index(own[name]))
+            own = {name: own[name] for name in found}
         if len(set(own.values())) < len(own):
             twice = [n for n in own if list(own.values()).count(own[n]) > 1]
             raise DataError(f"{listing(twice)} are one column: give it one role")

@@ -1,7 +1,7 @@
 """Any library's frame as a pandas one, and its columns by name."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -10,10 +10,19 @@ from exactscm.tabular.labels import as_label
 from exactscm.values import brief, listing
 
 
+class Frame(Protocol):
+    """A frame of pandas, polars or Arrow."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
 def is_frame(df: object) -> bool:
     """Whether it is a frame of pandas, polars or Arrow, or exports itself as one."""
-    return hasattr(type(df), "collect_schema") or (
-        hasattr(type(df), "__arrow_c_stream__") and not hasattr(df, "dtype")
+    return (
+        isinstance(df, pd.DataFrame)
+        or hasattr(type(df), "collect_schema")
+        or (hasattr(type(df), "__arrow_c_stream__") and not hasattr(df, "dtype"))
     )
 
 

@@ -10,6 +10,7 @@ mod estimand;
 mod model;
 mod options;
 mod question;
+mod rows;
 
 use exactscm_core as core;
 use pyo3::prelude::*;
@@ -33,6 +34,8 @@ mod _core {
     use super::options::{BranchDone, Options};
     #[pymodule_export]
     use super::question::Question;
+    #[pymodule_export]
+    use super::rows::Observations;
     use super::*;
 
     #[pymodule_export]

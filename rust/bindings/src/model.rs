@@ -149,12 +149,14 @@ impl Model {
         &self,
         py: Python<'py>,
         expressions: Vec<Text>,
+        given: Option<Text>,
         n: usize,
         seed: u64,
         options: &Options,
     ) -> PyResult<Vec<Codes<'py>>> {
-        let columns = options
-            .run(py, |context, _| core::sample(&self.0, &texts(expressions), n, seed, context))?;
+        let columns = options.run(py, |context, _| {
+            core::sample(&self.0, &texts(expressions), convert::text(&given), n, seed, context)
+        })?;
         convert::columns(py, columns)
     }
 }

@@ -83,12 +83,13 @@ fn number<'py, T: FromPyObjectOwned<'py>>(
 #[pymethods]
 impl Options {
     #[new]
-    #[pyo3(signature = (*, exact=None, method=None, coupling=None, threads=None, memory=None, backend=None, progress=None, dispatch=None, branch=None))]
+    #[pyo3(signature = (*, exact=None, method=None, coupling=None, invalid=None, threads=None, memory=None, backend=None, progress=None, dispatch=None, branch=None))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
         exact: Given,
         method: Given,
         coupling: Given,
+        invalid: Given,
         threads: Given,
         memory: Given,
         backend: Given,
@@ -109,6 +110,8 @@ impl Options {
             exact: exact.transpose()?.unwrap_or(false),
             method: choice("method", method, &[("auto", None), methods[0], methods[1]])?.flatten(),
             coupling: couplings(coupling)?,
+            undefined_is_nan: choice("invalid", invalid, &[("error", false), ("nan", true)])?
+                .unwrap_or(false),
             threads: number(threads, "threads is a whole number from 1 to 4096", |n| {
                 (1..=MOST_THREADS).contains(n)
             })?,

@@ -32,3 +32,5 @@ pub const MERGING: usize = 1 << 26;
 pub const TAPE: usize = 1 << 25;
 /// Values of a sum that are listed as a variable's states. A larger sum is kept in parts.
 pub const LISTED: usize = 1 << 16;
+/// Products, and entries, in the circuit of a likelihood or of a sample given evidence.
+pub const CIRCUIT: usize = 1 << 24;

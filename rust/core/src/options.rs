@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::error::{Class, Error};
 use crate::simd::Backend;
 
 /// One of the two engines.
@@ -60,10 +61,19 @@ pub struct Options {
     pub method: Option<Method>,
     /// How the rows of tables are tied across worlds.
     pub coupling: Couplings,
+    /// Whether a sweep gives NaN, and no refusal, at a point where the model is undefined.
+    pub undefined_is_nan: bool,
     /// By default, all cores.
     pub threads: Option<usize>,
     /// Bytes for tables. By default, half of what the process may use.
     pub memory: Option<f64>,
     /// The vector instructions.
     pub backend: Backend,
+}
+
+impl Options {
+    /// Whether a refusal at a sweep's point only means that its outputs are NaN.
+    pub(crate) fn gives_nan(&self, error: &Error) -> bool {
+        self.undefined_is_nan && error.class() == Class::Model
+    }
 }

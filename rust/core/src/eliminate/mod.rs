@@ -3,12 +3,14 @@
 //! A job becomes a [`network`] of [`factor`]s, which a dear job then has [`simplify`]'d. The
 //! [`search`] finds a [`schedule`] of pairwise products, from a greedy [`order`] that it may
 //! [`anneal`], or from the [`causal`] one. [`slicing`] fits that in memory. A [`pass`] runs it,
-//! taking each step with [`dense`] or [`sparse`] tables.
+//! taking each step with [`dense`] or [`sparse`] tables. Or [`compile`](mod@compile) writes it out,
+//! to run on many rows of evidence.
 //!
 //! The method is that of Dechter, "Bucket elimination: a unifying framework for reasoning" (1999).
 
 mod anneal;
 mod causal;
+mod compile;
 mod cost;
 mod dense;
 mod factor;
@@ -32,6 +34,7 @@ mod tests;
 use std::any::Any;
 use std::ops::Range;
 
+pub use compile::{Observed, Purpose, compile};
 pub use cost::Arithmetic;
 use cost::{Costing, WeightBytes};
 use factor::{Domain, Factor, Var, cells};

@@ -267,6 +267,10 @@ kinds! {
         JointTooLarge { cells: Magnitude } => "the joint table has {cells} cells, and the limit is {}; ask about fewer variables", limits::JOINT;
         SampleTooLarge { rows: usize, bytes: f64 } => "{rows} rows need {bytes:.1e} bytes, which is more than memory= allows";
 
+        // Rows of evidence
+        CircuitTooLarge => "summing out what the evidence leaves hidden takes over {} products or entries, which is the limit; observe more variables, or give the hidden ones fewer states", limits::CIRCUIT;
+        RowsTooLong { rows: usize, seconds: f64 } => "{rows} distinct rows at {seconds:.1e} s each are past the limit of {} s on one core", limits::SECONDS;
+
         // Plans
         PlanPastMemory { work: Magnitude, unit: &'static str, bytes: f64, allowed: f64, advice: &'static str } => "it has {work} {unit}, and needs {bytes:.0} bytes at least, and memory= allows {allowed:.0}; {advice}";
         PlanPastTime { work: Magnitude, unit: &'static str, seconds: f64, advice: &'static str } => "it has {work} {unit}, and would take some {seconds:.1e} s on one core, past the limit of {} s; {advice}", limits::SECONDS;

@@ -40,6 +40,19 @@ pub fn to_leaves(seeds: Vec<Wide>, monitor: &Monitor) -> Result<Vec<Wide>> {
         .collect())
 }
 
+/// The same in floats alone. Each adjoint is then accurate beside its terms, as an optimiser needs.
+pub fn to_leaves_in_floats(seeds: &[Wide], monitor: &Monitor) -> Result<Vec<Wide>> {
+    backward(seeds, |x: Wide| x, monitor)
+}
+
+/// The derivatives of the value at a place by its operands.
+pub fn partials_at(place: u32) -> [f64; 2] {
+    let step = symbolic::step_at(place);
+    let mut operands = step.operands().map(Wide::at);
+    let Some(a) = operands.next() else { return [0.0; 2] };
+    partials(&step, Wide::at(place), a, operands.next().unwrap_or(a)).map(Wide::to_f64)
+}
+
 /// Whether two operands of some step may read the same leaf. Without that, only the seeds can
 /// cancel, and exact arithmetic would not help.
 fn has_rejoining_paths(steps: impl Iterator<Item = Step>) -> bool {

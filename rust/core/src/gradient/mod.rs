@@ -4,7 +4,11 @@
 //! Derivatives", 2008). Adjoints go back through three stages: the means, as ratios of the
 //! tallies; the engine, by its own backward pass; and the equations, along their tape.
 
+mod borders;
 mod equations;
+
+pub use borders::Border;
+pub(crate) use borders::borders;
 
 use crate::context::Context;
 use crate::error::{Kind, Result};
@@ -13,6 +17,7 @@ use crate::limits;
 use crate::model::Model;
 use crate::planner;
 use crate::query::{Question, Request, solve};
+use crate::runtime::Monitor;
 use crate::sweep::Contrast;
 use crate::value::symbolic;
 use crate::value::{Operator, Value};
@@ -80,6 +85,19 @@ impl Question {
         };
         Ok(symbolic::record(&model.parameters, limits::TAPE, differentiate)?.0)
     }
+}
+
+/// The derivatives by the tape's first `count` places, which are its parameters, from the adjoints
+/// of some later ones. They may be infinite.
+pub(crate) fn by_parameters(
+    seeds: Vec<(u32, Wide)>,
+    count: usize,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
+    let mut adjoints = Adjoints(vec![Wide::default(); count]);
+    seeds.into_iter().for_each(|(place, adjoint)| adjoints.add(place, adjoint));
+    let adjoints = equations::to_leaves_in_floats(&adjoints.0, monitor)?;
+    Ok(adjoints[..count].iter().map(|adjoint| adjoint.to_f64()).collect())
 }
 
 /// For each place on the tape, its adjoint.

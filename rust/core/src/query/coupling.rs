@@ -74,6 +74,12 @@ pub(super) fn settle(
     })
 }
 
+/// Refuses a job that reads a table in two worlds, unless the options name its coupling.
+pub(super) fn refuse_unnamed(model: &Model, job: Job, context: Context) -> Result<()> {
+    let (_, open) = named(model, couple::crossed(model, job, context.monitor)?, context);
+    if open.is_empty() { Ok(()) } else { Err(not_identified(model, &open, false)) }
+}
+
 /// The rules that the options give for some tables, and the tables for which they give none.
 fn named(model: &Model, tables: Tables, context: Context) -> (Rules, Tables) {
     let (mut rules, mut open) = (Rules::new(), Tables::new());

@@ -135,6 +135,10 @@ impl Question {
         matches!(self.form, Form::Joint(_))
     }
 
+    pub(crate) fn is_mean(&self) -> bool {
+        matches!(self.form, Form::Mean { .. })
+    }
+
     pub(crate) fn needs_every_cell(&self) -> bool {
         matches!(self.form, Form::Nested { .. } | Form::Joint(_))
     }
@@ -174,6 +178,10 @@ impl Question {
         resampling::prepare(&mut lowering, self.formulas(), context);
         let mut request = self.request(&mut lowering, true)?;
         lowering.check_mechanisms(request.job(&lowering))?;
+        if !self.columns.is_empty() {
+            // Whether a coupling matters depends on the evidence, so it is tested row by row.
+            coupling::refuse_unnamed(model, request.job(&lowering), context)?;
+        }
         let numbers = |tallies: &[Tally<Residue>]| {
             let Reading { mut numbers, faults, .. } = self.reading(&request, &lowering, tallies)?;
             // Some couplings may avoid a fault that others meet.

@@ -21,6 +21,8 @@ pub struct Roles<'a> {
 pub struct Question {
     pub(super) form: Form,
     pub(super) given: Option<Formula>,
+    /// The variables that rows of evidence will observe, each row in its own way.
+    pub(super) columns: Vec<VarId>,
 }
 
 pub(super) enum Form {
@@ -45,7 +47,16 @@ impl Question {
     fn new(model: &Model, form: Form, given: Option<&str>) -> Result<Self> {
         let given = given
             .map(|text| model.parse_query(text, &[]).map_err(|error| error.at(Within::Evidence)));
-        Ok(Self { form, given: given.transpose()? })
+        Ok(Self { form, given: given.transpose()?, columns: Vec::new() })
+    }
+
+    /// The same question, to be asked of rows that observe these variables.
+    pub(crate) fn observing<'n>(
+        self,
+        model: &Model,
+        names: impl Iterator<Item = &'n str>,
+    ) -> Result<Self> {
+        Ok(Self { columns: names.map(|name| model.variable(name)).collect::<Result<_>>()?, ..self })
     }
 
     /// The texts that are asked about, and the evidence.
@@ -156,6 +167,6 @@ impl Question {
         if let Some(&both) = w.iter().find(|&&var| var == x || var == outcome) {
             return refuse(Kind::MediatorHasRole { variable: model.name(both).into() });
         }
-        Ok(Self { form: Form::Nested { x, levels, y, w }, given: None })
+        Ok(Self { form: Form::Nested { x, levels, y, w }, given: None, columns: Vec::new() })
     }
 }

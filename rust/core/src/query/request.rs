@@ -42,6 +42,9 @@ impl Question {
 
     fn request_once(&self, lowering: &mut Lowering, centres: bool) -> Result<Request> {
         let mut request = Request::default();
+        for &var in &self.columns {
+            request.watch(lowering, var)?;
+        }
         if let Some(given) = &self.given {
             request.observe(lowering, given)?;
         }
@@ -109,6 +112,8 @@ impl Question {
 #[derive(Default)]
 pub(crate) struct Request {
     evidence: Vec<(NodeId, Vec<bool>)>,
+    /// The variables that rows observe. The evidence starts with their nodes.
+    pub columns: Vec<Term>,
     switches: Vec<NodeId>,
     /// Terms on at most one node each, and the distinct nodes among them.
     pub by: Vec<Term>,
@@ -160,6 +165,11 @@ impl Request {
         self.targets_mut()[k].wanted = wanted;
     }
 
+    /// What is to be added to the mean of the terms.
+    pub fn offset(&self) -> Option<&Value> {
+        self.offset.as_ref().map(|offset| &offset.value)
+    }
+
     /// The targets that the engines will see.
     pub fn targets_mut(&mut self) -> &mut [Target] {
         self.coupled.as_mut().map_or(&mut self.targets[..], Coupled::targets_mut)
@@ -194,9 +204,21 @@ impl Request {
         self.checks += 1;
     }
 
+    /// Adds a variable as evidence that allows all its states, for each row to narrow down.
+    fn watch(&mut self, lowering: &mut Lowering, var: VarId) -> Result<()> {
+        let mut term = lowering.variable(var, FACTUAL)?;
+        if term.values.iter().any(|value| matches!(value, Value::Symbolic(_))) {
+            term.values = term.values.iter().map(Value::concrete).collect();
+            term = lowering.settle(&term)?;
+        }
+        self.evidence.push((term.node(), vec![true; term.values.len()]));
+        self.columns.push(term);
+        Ok(())
+    }
+
     /// Abduction: conditions on the evidence. It goes a clause at a time, causes first, so that
     /// each can simplify the next.
-    fn observe(&mut self, lowering: &mut Lowering, given: &Formula) -> Result<()> {
+    pub fn observe(&mut self, lowering: &mut Lowering, given: &Formula) -> Result<()> {
         let (mut clauses, mut pending) = (Vec::new(), vec![given.root]);
         while let Some(expr) = pending.pop() {
             match &given[expr] {

@@ -15,7 +15,7 @@ use crate::wide::Wide;
 /// Evidence likelier than this loses nothing that matters to underflow in floats.
 const LIKELY: f64 = 1e-20;
 /// A weight below this may have lost digits to underflow.
-const TINY: f64 = 1e-280;
+pub const TINY: f64 = 1e-280;
 
 /// Solves in floats, and again with wide exponents if those may have underflowed. `by_cell`
 /// says that each cell's mass matters, however small it is.

@@ -1,20 +1,23 @@
 //! Seeded samples of any expressions, counterfactual ones too.
 
+mod posterior;
 mod units;
 
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 use rayon::prelude::*;
 
+use posterior::Posterior;
+
 use crate::context::Context;
-use crate::error::{Class, Error, Kind, Result};
-use crate::graph::{Draw, Graph, Node, NodeId, Noise};
+use crate::error::{Class, Error, Kind, Result, Within};
+use crate::graph::{Draw, Graph, Node, NodeId, Noise, UNIT};
 use crate::job::Job;
 use crate::limits;
 use crate::lower::{FACTUAL, Lowering, Site, Term};
 use crate::model::Model;
-use crate::query::{Column, coupling, resampling};
-use crate::syntax::Formula;
+use crate::query::{Column, Request, coupling, resampling};
+use crate::syntax::{Formula, VarId};
 use crate::value::Value;
 
 /// Rows drawn at a time. Each block has its own stream for each noise, so a row depends
@@ -30,10 +33,11 @@ const CELLS_A_UNIT: usize = 64;
 /// A table of this many cells is always worth making.
 const FEW_CELLS: usize = 1 << 17;
 
-/// The value of each expression in each of `rows` independent units.
+/// The value of each expression in each of `rows` independent units, which meet any evidence.
 pub fn sample(
     model: &Model,
     texts: &[String],
+    given: Option<&str>,
     rows: usize,
     seed: u64,
     context: Context,
@@ -44,18 +48,26 @@ pub fn sample(
     }
     let formulas =
         texts.iter().map(|text| model.parse_query(text, &[])).collect::<Result<Vec<_>>>()?;
+    let given = given.map(|text| model.parse_query(text, &[]).map_err(|e| e.at(Within::Evidence)));
+    let given = given.transpose()?;
     // Tables are worth making only if they cost less than the units would, one by one.
     let worthwhile = rows.saturating_mul(CELLS_A_UNIT).clamp(FEW_CELLS, limits::TABLE);
-    let (lowering, mut terms) = match lower(model, &formulas, worthwhile, context) {
-        Err(error) if error.class() == Class::TooLarge => {
+    let largest = if given.is_some() { limits::TABLE } else { worthwhile };
+    let lowered = lower(model, &formulas, given.as_ref(), largest, context);
+    let (lowering, request, mut terms) = match lowered {
+        Err(error) if error.class() == Class::TooLarge && given.is_none() => {
             match units::sample(model, &formulas, rows, seed, context)? {
                 Some(columns) => return Ok(columns),
-                None => lower(model, &formulas, limits::TABLE, context)?,
+                None => lower(model, &formulas, None, limits::TABLE, context)?,
             }
         }
         lowered => lowered?,
     };
-    let roots: Vec<_> = terms.iter().map(Term::node).collect();
+    let mut evidence = request.job(&lowering).evidence.to_vec();
+    // The evidence's own faults are found as the columns' are.
+    terms.extend(request.terms);
+    let roots: Vec<_> =
+        terms.iter().map(Term::node).chain(evidence.iter().map(|&(node, _)| node)).collect();
     let graph = &lowering.graph;
     lowering.check_mechanisms(Job {
         graph,
@@ -65,7 +77,12 @@ pub fn sample(
         targets: &[],
     })?;
     let (graph, roots) = coupling::for_sampling(model, lowering.graph, roots, context)?;
-    let nodes = graph.ancestors(roots.iter().copied());
+    let nodes = graph.ancestors(roots.iter().copied().chain([UNIT]));
+    evidence.iter_mut().zip(&roots[terms.len()..]).for_each(|((node, _), &root)| *node = root);
+    let posterior = given.map(|given| {
+        let posterior = Posterior::new(&graph, &nodes, evidence, context)?;
+        posterior.ok_or_else(|| given.point(given.root, Kind::ImpossibleEvidence))
+    });
     for (term, root) in terms.iter_mut().zip(roots) {
         *term = Term::of_node(root, term.values.clone());
     }
@@ -73,7 +90,7 @@ pub fn sample(
         .iter()
         .map(|&node| if let Node::Draw(draw) = &graph[node] { cuts(draw) } else { Vec::new() })
         .collect();
-    let sampler = Sampler { graph: &graph, nodes, cuts, seed };
+    let sampler = Sampler { graph: &graph, nodes, cuts, seed, posterior: posterior.transpose()? };
     let mut columns: Vec<_> = terms.iter().map(|_| vec![0; rows]).collect();
     // A task fills several blocks, so that listing the tasks costs little.
     const TASK: usize = 16 * BLOCK;
@@ -117,26 +134,33 @@ pub fn sample(
             _ => Ok(Column::new(&term.values, codes)),
         }
     };
-    terms.iter().zip(columns).map(column).collect()
+    let mut columns = terms.iter().zip(columns).map(column).collect::<Result<Vec<_>>>()?;
+    columns.truncate(texts.len());
+    Ok(columns)
 }
 
-/// Each formula on one node, unless that needs a table of over `largest` cells.
+/// The evidence, and each formula on one node, unless that needs a table of over `largest` cells.
 fn lower<'a>(
     model: &'a Model,
     formulas: &[Formula],
+    given: Option<&Formula>,
     largest: usize,
     context: Context<'a>,
-) -> Result<(Lowering<'a>, Vec<Term>)> {
+) -> Result<(Lowering<'a>, Request, Vec<Term>)> {
     let mut lowering = Lowering::new(model, model.parameters.clone(), context.monitor);
     lowering.couplings = Some(&context.options.coupling);
     lowering.limit_tables(largest);
-    resampling::prepare(&mut lowering, formulas, context);
+    resampling::prepare(&mut lowering, formulas.iter().chain(given), context);
+    let mut request = Request::default();
+    if let Some(given) = given {
+        request.observe(&mut lowering, given)?;
+    }
     let term = |formula: &Formula| {
         let term = lowering.term(&mut Site::query(formula, FACTUAL), formula.root)?;
         lowering.settle(&term)
     };
     let terms = formulas.iter().map(term).collect::<Result<_>>()?;
-    Ok((lowering, terms))
+    Ok((lowering, request, terms))
 }
 
 /// The stream of one noise in one block of rows.
@@ -175,6 +199,8 @@ struct Sampler<'a> {
     nodes: Vec<NodeId>,
     cuts: Vec<Vec<u64>>,
     seed: u64,
+    /// It draws the nodes that evidence bears on.
+    posterior: Option<Posterior>,
 }
 
 impl Sampler<'_> {
@@ -184,7 +210,17 @@ impl Sampler<'_> {
 
     #[inline(always)]
     fn block(&self, block: usize, states: &mut [[u32; BLOCK]]) {
+        let mut drawn: &[NodeId] = &[];
+        if let Some(posterior) = &self.posterior {
+            // This noise belongs to no variable.
+            let noise = Noise { variable: VarId::new(u32::MAX as usize), number: 0 };
+            posterior.draw(&mut stream(self.seed, block, noise), states);
+            drawn = &posterior.nodes;
+        }
         for (place, &node) in self.nodes.iter().enumerate() {
+            if drawn.binary_search(&node).is_ok() {
+                continue;
+            }
             let (earlier, [own, ..]) = states.split_at_mut(place) else { return };
             if let Node::Sum(sum) = &self.graph[node] {
                 let mut totals = [0; BLOCK];

@@ -53,6 +53,21 @@ impl PointCost {
 impl Sweep<'_> {
     /// The outputs at one point, with NaN where the evidence is impossible.
     pub(super) fn answer_at(&self, point: usize) -> Result<(Answers, Method)> {
+        match self.query_at(point) {
+            Err(error) if self.context.options.gives_nan(&error) => {
+                // A distribution with no mass at a point becomes NaN there.
+                let outputs = if self.question.is_joint() { 0 } else { self.contrasts(1).count() };
+                let values = vec![f64::NAN; outputs];
+                Ok((
+                    Answers { points: vec![point], labels: Vec::new(), values },
+                    self.point().method,
+                ))
+            }
+            answered => answered,
+        }
+    }
+
+    fn query_at(&self, point: usize) -> Result<(Answers, Method)> {
         self.context.monitor.check()?;
         let parameters = self.parameters(self.values_at(point)?);
         let read = self.question.read_accurately(self.model, &parameters, self.context);

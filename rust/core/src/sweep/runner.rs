@@ -213,7 +213,12 @@ impl<'a> Runner<'a> {
         self.context.monitor.check()?;
         let value = |parameter| self.points.value(parameter, point);
         let outputs = self.recording.outputs_at(&self.places, &value, self.context);
-        outputs.map_err(|error| error.at(self.points.describe(point)))
+        match outputs {
+            Err(error) if self.context.options.gives_nan(&error) => {
+                Ok(Some(vec![f64::NAN; self.recording.outputs.len()]))
+            }
+            _ => outputs.map_err(|error| error.at(self.points.describe(point))),
+        }
     }
 }
 

@@ -217,11 +217,18 @@ impl Sweep<'_> {
     /// Records at the middle of `subset`, so that a step along one axis halves the points left.
     /// None if that would not repay itself over so many `points`, or would not fit in memory.
     fn compile(&self, subset: &Subset, points: f64, is_trial: bool) -> Result<Option<Compiled>> {
-        let middle = subset.get(subset.len() / 2);
-        unless_declined(Recording::new(self, middle, points, is_trial).and_then(|recording| {
-            let program = Program::new(&recording, &self.extremes, self.context.monitor)?;
-            Ok(Compiled(recording, program, (!is_trial).then_some(middle)))
-        }))
+        // Where the model may be undefined in the middle, other points are tried.
+        for eighths in [4, 2, 6, 1, 7, 0, 8] {
+            let origin = subset.get((subset.len() * eighths / 8).min(subset.len() - 1));
+            let compiled = Recording::new(self, origin, points, is_trial).and_then(|recording| {
+                let program = Program::new(&recording, &self.extremes, self.context.monitor)?;
+                Ok(Compiled(recording, program, (!is_trial).then_some(origin)))
+            });
+            if !compiled.as_ref().is_err_and(|error| self.context.options.gives_nan(error)) {
+                return unless_declined(compiled);
+            }
+        }
+        Ok(None)
     }
 
     /// None where there is no program, or where its values would not fit in memory.

@@ -101,6 +101,11 @@ pub fn push(step: Step) -> u32 {
     })
 }
 
+/// The comparisons that have been decided so far.
+pub fn guards() -> Vec<Guard> {
+    TAPE.with_borrow(|tape| tape.guards.iter().copied().collect())
+}
+
 pub fn step_at(place: u32) -> Step {
     TAPE.with_borrow(|tape| tape.steps[place as usize].clone())
 }

@@ -9,7 +9,7 @@ const ROWS: usize = 20_001;
 
 fn draw(model: &Model, text: &str, backend: Backend) -> Vec<f64> {
     let options = Options { backend, ..Options::default() };
-    let columns = with(&options, |context| sample(model, &[text.into()], ROWS, 1, context));
+    let columns = with(&options, |context| sample(model, &[text.into()], None, ROWS, 1, context));
     let column = &columns.unwrap()[0];
     let values: Vec<f64> = column.values.iter().map(|x| x.to_string().parse().unwrap()).collect();
     column.codes.iter().map(|&code| values[code as usize]).collect()

@@ -1,0 +1,1 @@
+"""Rows of evidence: each row's posterior, their likelihood, and its maximum."""

@@ -1,0 +1,160 @@
+"""`m.fit`: maximum likelihood, and what it says of any query."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Any, Generic, TypeVar, Unpack
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from exactscm.arguments import (
+    LEVEL,
+    checked_count,
+    checked_level,
+    checked_seed,
+    evidence,
+    text,
+)
+from exactscm.base.model import Model
+from exactscm.base.options import Options
+from exactscm.errors import DataError, QueryError
+from exactscm.render.result import Result
+from exactscm.render.summary import Grid, Summary
+from exactscm.rows import queries
+from exactscm.rows.information import Maximum, settle
+from exactscm.rows.likelihood import Likelihood
+from exactscm.rows.search import Search, maximise
+from exactscm.sweep.gradient import chosen_parameters, of_mean
+from exactscm.sweep.run import behind_callable
+from exactscm.tabular.frames import is_frame
+from exactscm.values import listing
+
+M = TypeVar("M", bound=Model)
+
+
+class Fit(Result, Generic[M]):
+    """A model's parameters, as estimated from data by maximum likelihood."""
+
+    model: M
+    """The model at the estimates."""
+    parameters: dict[str, float]
+    se: dict[str, float]
+    """Standard errors, from the observed information."""
+    covariance: pd.DataFrame
+    log_likelihood: float
+    on_border: list[str]
+    """The estimates that lie at an edge of the region where the model is defined."""
+
+    def __init__(
+        self, model: M, likelihood: Likelihood, search: Search, maximum: Maximum
+    ) -> None:
+        names = likelihood.names
+        self.parameters = dict(zip(names, maximum.values.tolist(), strict=True))
+        self.model = model.changed(parameters=self.parameters)
+        errors = np.sqrt(np.diag(maximum.covariance).clip(min=0))
+        self.se = dict(zip(names, errors.tolist(), strict=True))
+        self.covariance = pd.DataFrame(maximum.covariance, names, names)
+        self.log_likelihood = likelihood.evaluate(maximum.values)[0]
+        self.on_border = [names[k] for k in np.flatnonzero(maximum.is_on_border)]
+        self._rows, self._search = likelihood.total, search
+
+    def interval(
+        self,
+        expression: str,
+        given: Any = None,
+        level: float = LEVEL,
+        **options: Unpack[Options],
+    ) -> Any:
+        """The confidence interval `(low, high)` of a mean, by the delta method.
+
+        Given a frame, it is a DataFrame of each row's `value`, `low` and `high`.
+        """
+        query, names = text("the expression", expression), list(self.parameters)
+        quantile = NormalDist().inv_cdf((1 + checked_level(level)) / 2)
+        covariance = self.covariance.to_numpy()
+
+        def ends(known: str | None) -> dict[str, float]:
+            value = float(self.model.answer("mean", options, query, known, False))
+            by_name = of_mean(self.model, query, known, names, options)
+            slopes = np.array(list(by_name.values()))
+            half = quantile * float(max(slopes @ covariance @ slopes, 0)) ** 0.5
+            return {"value": value, "low": value - half, "high": value + half}
+
+        if is_frame(given):
+            columns = ["value", "low", "high"]
+            return queries.by_name(self.model, ends, columns, given, options)
+        found = ends(evidence(given, self.model))
+        return found["low"], found["high"]
+
+    def summary(self) -> Summary:
+        rows = [
+            [name, f"{value:.4g}", f"{self.se[name]:.2g}"]
+            for name, value in self.parameters.items()
+        ]
+        search = self._search
+        notes = [
+            (
+                "Log-likelihood",
+                f"{self.log_likelihood:,.3f}, of {self._rows:,.10g} rows.",
+            ),
+            ("Search", f"{search.reached} of {search.starts} starts got this high."),
+        ]
+        if search.has_twin:
+            twin = (
+                "another maximum is as high, as when hidden classes swap their labels. "
+                "Of those found, this is the nearest to the model's own values."
+            )
+            notes.append(("Tie", twin))
+        if self.on_border:
+            edge = "lie at an edge of the model, so they can err only inwards."
+            notes.append(("Border", f"{listing(self.on_border)} {edge}"))
+        grid = Grid(["parameter", "estimate", "se"], rows, "<>>")
+        return Summary("Maximum likelihood", [grid], notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "parameters": self.parameters,
+            "se": self.se,
+            "covariance": self.covariance.to_numpy(),
+            "log_likelihood": self.log_likelihood,
+            "rows": self._rows,
+            "on_border": self.on_border,
+        }
+
+
+def fit(
+    model: M,
+    df: object,
+    parameters: object,
+    weights: object,
+    starts: object,
+    seed: object,
+    options: Mapping[str, Any],
+) -> Fit[M]:
+    names = _fitted(model, parameters)
+    count = None if starts is None else checked_count("starts", starts, 1, 100_000)
+    likelihood = Likelihood(model, df, weights, names, options)
+    if not likelihood.total:
+        raise DataError("the data have no rows")
+    own = np.array([model.parameters[name] for name in names], float)
+    # The optimiser's matrices are small, and idle BLAS threads would slow the core's.
+    with threadpool_limits(1, "blas"):
+        search = maximise(likelihood, own, count, checked_seed(seed))
+        return Fit(model, likelihood, search, settle(likelihood, search.best))
+
+
+def _fitted(model: Model, parameters: object) -> list[str]:
+    names = chosen_parameters(model, parameters)
+    if not names:
+        raise QueryError(
+            "there is no parameter to fit: give the model some, or learn whole tables "
+            "from complete rows with xs.fit"
+        )
+    for variable in model.callables:
+        if read := behind_callable(model, names, variable):
+            raise QueryError(
+                f"the callable of {variable} depends on {listing(read)}, so it has no "
+                "derivative to fit by: write its equation as text"
+            )
+    return names

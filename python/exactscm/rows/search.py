@@ -1,0 +1,133 @@
+"""The search for the greatest likelihood: scipy's optimisers, from several starts."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, LinearConstraint, minimize
+
+from exactscm.arrays import Floats
+from exactscm.rows.likelihood import Likelihood, Point
+from exactscm.rows.region import MARGIN, Region, sizes
+
+STARTS = 8
+"""By default, the starts for each height that they reach, up to `MOST_STARTS`."""
+MOST_STARTS = 64
+
+_TIE = 1e-8
+"""Two maxima whose mean log-likelihoods are this close are equally high."""
+
+_APART = 1e-2
+"""Two maxima are distinct where a parameter differs by this share of its size."""
+
+_STEP_ACROSS = 1e-7
+_MOST_REGIONS = 50
+_MOST_ITERATIONS = 2000
+
+
+class Search(NamedTuple):
+    """The highest point found, and how sure the search is of it."""
+
+    best: Point
+    starts: int
+    reached: int
+    """The starts that got as high."""
+    has_twin: bool
+    """Whether one of those ended at another point."""
+
+
+def region_at(likelihood: Likelihood, values: Floats) -> Region:
+    return Region(values, likelihood.evaluate(values, borders=True)[3])
+
+
+def maximise(
+    likelihood: Likelihood, own: Floats, starts: int | None, seed: int
+) -> Search:
+    """Climb from the model's `own` values and from random ones.
+
+    Of maxima that are equally high, it takes the nearest to the model's own values.
+    """
+    region, random = region_at(likelihood, own), np.random.default_rng(seed)
+    tops: list[Point] = []
+    for tried in range(starts or MOST_STARTS):
+        start = likelihood.at(own) if tried == 0 else None
+        if start := start or _random_start(likelihood, region, own, random):
+            tops.append(_climb(likelihood, start))
+        heights = np.sort([top.height for top in tops])
+        distinct = 1 + (np.diff(heights) > 100 * _TIE).sum()
+        if starts is None and len(tops) >= STARTS * distinct:
+            break
+    if not tops:
+        advice = "It is so at all the parameter values that were tried"
+        raise likelihood.rows.refusal(likelihood.evaluate(own)[2] or 0, advice)
+    tied = [top for top in tops if top.height > heights[-1] - _TIE]
+    best = min(tied, key=lambda top: np.square((top.values - own) / sizes(own)).sum())
+    gaps = [np.abs(top.values - best.values) / sizes(best.values) for top in tied]
+    return Search(best, len(tops), len(tied), bool(np.max(gaps) > _APART))
+
+
+def _random_start(
+    likelihood: Likelihood, region: Region, own: Floats, random: np.random.Generator
+) -> Point | None:
+    """A random point, drawn towards the model's own where a curved border bars it."""
+    away = region.random_point(own, random) - own
+    points = (likelihood.at(own + away / 2**halvings) for halvings in range(8))
+    return next(filter(None, points), None)
+
+
+def _climb(likelihood: Likelihood, point: Point) -> Point:
+    """A local maximum.
+
+    Not every comparison in a model is a limit: `p > 0.5` may only choose a branch. So
+    where the climb ends on a border it tries the other side, and goes on from there.
+    """
+    for _ in range(_MOST_REGIONS):
+        region = region_at(likelihood, point.values)
+        top, was_barred = _climb_within(likelihood, region, point)
+        outwards = -_STEP_ACROSS * region.directions(top.values)[1]
+        beyond = filter(None, (likelihood.at(top.values + step) for step in outwards))
+        if across := next((p for p in beyond if p.height > top.height), None):
+            top = across
+        elif not (was_barred or region.is_curved) or top.height < point.height + 1e-13:
+            return top
+        point = top
+    return point
+
+
+def _climb_within(
+    likelihood: Likelihood, region: Region, start: Point
+) -> tuple[Point, bool]:
+    """The best point that an optimiser finds, and whether it met an undefined one."""
+    best, was_barred = start, False
+
+    def depth(values: Floats) -> tuple[float, Floats]:
+        nonlocal best, was_barred
+        if (point := likelihood.at(values)) is None:
+            # A finite wall makes the line search step back. Infinity would end it.
+            was_barred = True
+            return 1 - best.height, np.zeros(len(values))
+        best = point if point.height >= best.height else best
+        return -point.height, -point.slopes
+
+    settings: dict[str, Any]
+    if region.is_box:
+        limits = {"ftol": 1e-13, "gtol": 1e-9, "maxcor": 30, "maxls": 40}
+        settings = {"method": "L-BFGS-B", "options": limits}
+    else:
+        constraints = [
+            LinearConstraint(region.normals, region.levels + MARGIN),
+            LinearConstraint(region.equations, region.constants, region.constants),
+        ]
+        settings = {
+            "method": "SLSQP",
+            "options": {"ftol": 1e-13},
+            "constraints": [each for each in constraints if len(each.A)],
+        }
+    settings["options"]["maxiter"] = _MOST_ITERATIONS
+    low, high = region.bounds()
+    with warnings.catch_warnings():
+        # SLSQP says when it has rounded past a bound, and clips the point itself.
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        first = start.values.clip(low, high)
+        minimize(depth, first, jac=True, bounds=Bounds(low, high), **settings)
+    return best, was_barred
