@@ -302,6 +302,7 @@ def test_a_claim_that_fails_only_at_a_tie_gets_its_counterexample(claim):
         "abs(E(Y)**2 - 1/2) > 0",
         "E(Y)**2 != 1/2 or E(X)**2 != 1/3",
         "(E(Y)**2 == 1/2) <= 0",
+        "(abs(E(Y)**2 - 1/2) > 0) * 1 >= 1",
     ],
 )
 def test_a_claim_that_fails_only_at_an_irrational_tie_is_refused(claim):

@@ -78,7 +78,7 @@ class Search:
         self.least = np.inf
         """The smallest margin that was met."""
         self._ties = (
-            Ties(formula, self._polynomials, rng)
+            Ties(formula, goals, self._polynomials, rng)
             if may_fail_at_a_tie(formula)
             else None
         )
@@ -161,9 +161,12 @@ class Search:
                 margins, _ = self._margins(snapped, goals, with_slopes=False)
                 yield from _worst(supports[0], snapped, margins, grid)
         if self._ties:
-            yield from self._ties.candidates(supports, self._goals)
+            yield from self._ties.from_random_models(supports)
             logits = [rng.normal(size=own.shape) for own in logits]
-            yield from self._close_in(supports[0], logits, masks, goals)
+            for near in self._close_in(supports[0], logits, masks, goals):
+                self._was_near = True
+                yield near
+                yield from self._ties.around(near)
 
     def _close_in(
         self, layout: Mechanisms, logits: list[Floats], masks: list[Any], goals: Any
@@ -174,7 +177,6 @@ class Search:
             chances = _softmax(logits, masks)
             margins, slopes = self._margins(chances, goals, True, NEAR)
             if (margins < 0).any():
-                self._was_near = True
                 yield from _worst(layout, chances, margins, FINE)
                 return
             history.append(np.minimum(margins, history[-1] if history else np.inf))

@@ -42,34 +42,38 @@ Move = tuple[int, tuple[int, ...], int, int]
 def may_fail_at_a_tie(formula: Formula) -> bool:
     """If not, the claim fails all around any model in which it fails."""
     varies, steps = _varying(formula), formula.steps
-    sharp = ("NotEqual", "Less", "Greater", "Not", *_JUMPS)
-    return any(
-        varies[k] and step.name in sharp for k, step in enumerate(steps)
-    ) or bool(_as_numbers(formula))
+    sharp = ("NotEqual", "Less", "Greater", "Not")
+    is_sharp = any(varies[k] and step.name in sharp for k, step in enumerate(steps))
+    return is_sharp or bool(_unseen(formula))
 
 
 def _varying(formula: Formula) -> list[bool]:
     return formula.fold(lambda step, operands: step.name == "Term" or any(operands))
 
 
-def _as_numbers(formula: Formula) -> set[int]:
-    """The truths about terms that serve as numbers, or choose between them."""
+def _unseen(formula: Formula) -> set[int]:
+    """The steps that no margin shows: within a jump, or a truth used as a number."""
     varies, steps = _varying(formula), formula.steps
     read = (k for step in steps if step.name not in _LOGIC for k in step.operands)
-    found = {k for k in read if varies[k] and steps[k].name in TRUTHS}
+    found = {k for k in read if steps[k].name in TRUTHS}
     for place in reversed(range(len(steps))):
-        if place in found and steps[place].name in _LOGIC:
-            found.update(steps[place].operands)
-    return found
+        if place in found or steps[place].name in _JUMPS:
+            found.update([place, *steps[place].operands])
+    return {place for place in found if varies[place]}
 
 
 class Ties:
     """Walks from models in small fractions onto the surfaces of a claim."""
 
     def __init__(
-        self, formula: Formula, polynomials: Polynomials, rng: np.random.Generator
+        self,
+        formula: Formula,
+        goals: Sequence[int],
+        polynomials: Polynomials,
+        rng: np.random.Generator,
     ) -> None:
         self._formula, self._polynomials, self._rng = formula, polynomials, rng
+        self._goals = goals
         varies, steps = _varying(formula), formula.steps
         # A difference counts too: `abs(a - b) > 0` touches its tie, and never crosses.
         self._surfaces = [
@@ -77,37 +81,49 @@ class Ties:
             for place, step in enumerate(steps)
             if varies[place] and step.name in (*SIGNS, *_JUMPS, *_PAIRS)
         ]
-        self._unseen = {
-            k for k in _as_numbers(formula) if steps[k].name in ("Equal", "NotEqual")
-        }
-        self._jumps = any(steps[place].name in _JUMPS for place in self._surfaces)
-        if self._jumps:  # Floats cannot tell on which side of a jump a tie lies.
-            self._unseen = set(self._surfaces)
+        self._unseen = _unseen(formula)
         self._crossed: set[int] = set()
+        self._met: set[int] = set()
 
     @property
     def unsolved(self) -> bool:
-        """Whether an equation that no margin shows was crossed, but never met."""
-        return not self._unseen.isdisjoint(self._crossed)
+        """Whether a surface that no margin shows was crossed, but never met.
 
-    def candidates(
-        self, supports: Sequence[Mechanisms], goals: Sequence[int]
+        Several such equations count too, as the walks do not try all their crossings.
+        """
+        crossed, steps = self._crossed & self._unseen, self._formula.steps
+        equations = [k for k in crossed if steps[k].name in ("Equal", "NotEqual")]
+        return bool(crossed - self._met or equations[1:])
+
+    def from_random_models(
+        self, supports: Sequence[Mechanisms]
     ) -> Iterator[Mechanisms]:
-        """Models on a surface, in which some goal seems to fail."""
-        for walk in range(WALKS if self._surfaces else 0):
+        """Half of the walks start in a corner, where one row reaches further."""
+        for walk in range(WALKS):
             support = supports[walk % len(supports)]
             model = draws.small(support, 4, self._rng)
-            if walk % 2:  # In a corner, one row reaches further.
+            if walk % 2:
                 model = model.with_arrays(draws.rounded(a, 1) for a in model.arrays)
-            for _ in range(MOVES):
-                move = self._move(support)
-                if moved := move and self._onto_a_surface(model, move):
-                    model = moved
-                    with np.errstate(all="ignore"):
-                        terms, _ = self._polynomials.values(_chances(model))
-                        margins = margins_of(self._formula, terms, goals)
-                    if self._jumps or any(np.any(margin < 0) for margin in margins):
-                        yield model
+            yield from self._walk(model, support)
+
+    def around(self, near: Mechanisms) -> Iterator[Mechanisms]:
+        """From roundings of a model that nearly ties."""
+        for denominator in (4, 10):
+            arrays = (draws.rounded(own, denominator) for own in near.arrays)
+            yield from self._walk(near.with_arrays(arrays), near)
+
+    def _walk(self, model: Mechanisms, support: Mechanisms) -> Iterator[Mechanisms]:
+        """Models on a surface, in which some goal may fail."""
+        for _ in range(MOVES if self._surfaces else 0):
+            move = self._move(support)
+            if moved := move and self._onto_a_surface(model, move):
+                model = moved
+                with np.errstate(all="ignore"):
+                    terms, _ = self._polynomials.values(_chances(model))
+                    margins = margins_of(self._formula, terms, self._goals)
+                # Floats cannot tell on which side of a jump a tie lies.
+                if self._unseen or any(np.any(margin < 0) for margin in margins):
+                    yield model
 
     def _move(self, support: Mechanisms) -> Move | None:
         rng = self._rng
@@ -138,7 +154,8 @@ class Ties:
         if not crosses.any() or (np.abs(gaps[is_met]) > TIE).any():
             return None
         surface = int(self._rng.choice(np.flatnonzero(crosses)))
-        self._crossed.add(self._surfaces[surface])
+        if gaps[surface].min() < -TIE and gaps[surface].max() > TIE:
+            self._crossed.add(self._surfaces[surface])
         for _ in range(ZOOMS):
             own = gaps[surface]
             at = int((own[:-1] * own[1:] <= 0).argmax())
@@ -149,7 +166,7 @@ class Ties:
             gaps = self._gaps(_along(model, move, points))
         if (share := _fraction(float(root))) is None:
             return None
-        self._unseen.discard(self._surfaces[surface])
+        self._met.add(self._surfaces[surface])
         return _moved(model, move, share)
 
 
