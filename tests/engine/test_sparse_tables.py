@@ -79,3 +79,14 @@ def test_the_digits_of_a_table_count_against_memory():
     model = xs.SCM(endogenous={"A": "uniform(range(300))", "B": "uniform(range(300))"})
     with pytest.raises(xs.TooLarge, match="memory="):
         model.mean("(2**40000 * A + B) % 7", memory=1e7)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_evidence_that_leaves_two_copies_no_joint_state(exact):
+    row = {0: 0.25, 1: 0, 2: 0.75}
+    table = xs.Table(["B"], dict.fromkeys(range(3), row))
+    equations = {"X": "bernoulli(0.5)", "B": "uniform(range(3))", "Y": table}
+    with pytest.raises(xs.ImpossibleEvidence):
+        xs.SCM(endogenous=equations).mean(
+            "Y", "Y(B=1) == 1", coupling="monotone", method="eliminate", exact=exact
+        )

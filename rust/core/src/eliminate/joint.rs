@@ -42,8 +42,9 @@ impl Lengths {
     /// All of them, as one row of fractions.
     pub fn exact(&self) -> &Rows {
         let length = |&ends| Value::unbounded(distance(&self.cuts, ends));
-        self.exact
-            .get_or_init(|| Rows::new(self.ends.len(), self.ends.iter().map(length).collect()))
+        // Impossible evidence may leave none, and a row cannot be of no states.
+        let states = self.ends.len().max(1);
+        self.exact.get_or_init(|| Rows::new(states, self.ends.iter().map(length).collect()))
     }
 
     pub fn weights<N: Weight>(&self) -> Cow<'_, [N]> {
