@@ -101,3 +101,10 @@ def test_an_effect_on_an_offset_is_verified(outcome, effect):
 def test_nested_means_keep_an_offset_that_no_float_holds():
     means, _ = shifted("1e30 + W").answer("nested", {}, "X", 0, 1, "Y", None)
     assert float(means[0] - 10**30) == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("scale", ["1e-3", "1e-6", "1e-9"])
+def test_a_tiny_effect_beside_a_moderate_one(scale):
+    model = shifted(f"1e12*{scale}*Known + {scale}*W")
+    effect = pytest.approx(0.001 * float(scale), rel=1e-9, abs=0)
+    assert xs.explain(model, "X", 0, 1, "Y")["TV"] == effect

@@ -19,6 +19,9 @@ pub const ALL_BUT_SURE: f64 = 1.0 - 1e-5;
 /// In floats, a mean of this many times the step between its values may be off by 10⁻⁹ steps.
 pub const CANCELLING: f64 = 1e7;
 
+/// Means of values up to this size are right to 10⁻¹⁴ in floats, whatever their steps.
+const MODEST: f64 = 100.0;
+
 /// Values that were computed in floats may differ by this share of their size, and be meant as one.
 const NOISE: f64 = 2.0 * f64::EPSILON;
 
@@ -115,7 +118,7 @@ pub fn safe_size(terms: &[Term]) -> Option<Wide> {
     };
     let is_irrational = |value: &Value| matches!(value.concrete(), Value::Real(_));
     let is_huge =
-        |value: &Value| value.concrete().wide().is_some_and(|x| x.to_f64().abs() > CANCELLING);
+        |value: &Value| value.concrete().wide().is_some_and(|x| x.to_f64().abs() > MODEST);
     if !terms.iter().any(|term| term.values.iter().any(is_huge)) {
         return None;
     }
@@ -132,6 +135,7 @@ pub fn safe_size(terms: &[Term]) -> Option<Wide> {
     let is_rational = terms.iter().all(|term| !term.values.iter().any(is_irrational));
     let is_meant = |&&step: &&f64| is_rational && (step == 0.0 || step > NOISE * reach);
     let least = steps.iter().find(is_meant).map_or(f64::INFINITY, |step| step * count);
-    let safe = CANCELLING * (typical.min(least) * count).max(1.0);
+    let floor = if is_rational { MODEST } else { CANCELLING };
+    let safe = (CANCELLING * typical.min(least) * count).max(floor);
     (reach > safe).then(|| safe.into())
 }
