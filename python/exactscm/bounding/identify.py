@@ -1,10 +1,9 @@
 """What the data fix of a c-component that has several hidden causes.
 
 The linear program gives a c-component one hidden cause, and so forgets the missing
-edges. This finds the events that those identify, as in the napkin graph. It is the ID
-algorithm on tables of numbers, and the comments give its lines (Shpitser and Pearl,
-"Identification of joint interventional distributions in recursive semi-Markovian causal
-models", 2006, Figure 3).
+edges. This finds the events that those identify, as in the napkin graph. It takes the
+steps of `graphs.identification` on tables of numbers, and the comments give their lines
+in the ID algorithm.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,6 +16,8 @@ from exactscm.arrays import Floats, Ints
 from exactscm.bounding.block import Block, Diagram, Event, Group
 from exactscm.bounding.samples import Samples
 from exactscm.errors import TooLarge
+from exactscm.graphs.identification import reductions
+from exactscm.graphs.masks import Masks, bits, mask_of
 
 MOST_SETTINGS = 1 << 22
 
@@ -37,7 +38,7 @@ class Identifier:
         pooled: dict[Group, Ints],
     ) -> None:
         self._samples, self._diagram, self._pooled = samples, diagram, pooled
-        self._parts = parts
+        self._parts, self._masks = parts, Masks.of(diagram, range(len(samples.names)))
         self._factors: dict[tuple[Group, Group], Floats | None] = {}
 
     def __call__(self, event: Event) -> float | None:
@@ -93,6 +94,8 @@ class Identifier:
         among, factor = diagram.c_component(min(group), part), np.ones(shape)
         if not group <= among:
             return None
+        if (steps := reductions(self._masks, mask_of(group), mask_of(among))) is None:
+            return None
         # Lines 6 and 7: Q[among] is a product of conditional probabilities.
         for var in sorted(among):
             own = diagram.c_component(var, {other for other in among if other <= var})
@@ -102,24 +105,16 @@ class Identifier:
             codes = samples.codes[axes][:, rows] * is_read[:, None]
             np.add.at(table, tuple(codes), samples.counts[rows])
             factor = _times(factor, table, summed(table, [var]))
-        while (kept := _ancestral(diagram, group, among)) != group:
-            if kept == among:
-                return None  # Line 5: a hedge, so the group is not identified.
-            # Line 2 sums out all but the ancestors. Line 7 keeps their c-component.
-            whole = summed(factor, among - kept)
-            among = diagram.c_component(min(group), kept)
-            factor = np.ones(whole.shape)
-            for var in sorted(among):
+        for step in steps:
+            kept, component = (frozenset(bits(own)) for own in step)
+            whole = summed(factor, among - kept)  # Line 2
+            if kept == group:
+                return whole  # Line 1
+            among, factor = component, np.ones(whole.shape)
+            for var in sorted(among):  # Line 7
                 table = summed(whole, [later for later in kept if later > var])
                 factor = _times(factor, table, summed(table, [var]))
-        return summed(factor, among - group)  # Lines 1 and 2.
-
-
-def _ancestral(diagram: Diagram, group: Group, among: Group) -> Group:
-    """A group and its ancestors, in the subgraph on `among`."""
-    return (
-        group | diagram.ancestors(*group, held=diagram.parents.keys() - among) & among
-    )
+        return factor
 
 
 def tightened(block: Block, events: Sequence[Event]) -> Block:
