@@ -22,6 +22,7 @@ TABLES = [
     "rows",
     "bounds",
     "theory",
+    "identification",
     "data",
     "coverage",
     "bounds_coverage",

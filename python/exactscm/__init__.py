@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from exactscm.learn import Residuals as Residuals
     from exactscm.study.crosscheck import crosscheck
     from exactscm.theory.check import check
+    from exactscm.theory.identification.api import identify
     from exactscm.theory.random_model import random_model
 
 _LAZY = {
@@ -41,6 +42,7 @@ _LAZY = {
     "crosscheck": "exactscm.study.crosscheck",
     "estimate": "exactscm.estimation.estimate",
     "estimate_experiment": "exactscm.estimation.experiment",
+    "identify": "exactscm.theory.identification.api",
     "path_term": "exactscm.fairness",
     "random_model": "exactscm.theory.random_model",
     "recourse": "exactscm.fairness",
@@ -81,6 +83,7 @@ __all__ = [
     "fit",
     "from_pgmpy",
     "from_pyagrum",
+    "identify",
     "load",
     "path_term",
     "random_model",

@@ -15,7 +15,16 @@ from exactscm.errors import Error, within_memory
 from exactscm.render.terminal import printable
 from exactscm.values import suggestion
 
-COMMANDS = ["explain", "query", "sweep", "estimate", "audit", "bounds", "check"]
+COMMANDS = [
+    "explain",
+    "query",
+    "sweep",
+    "estimate",
+    "audit",
+    "bounds",
+    "check",
+    "identify",
+]
 
 REFUSED = 2
 INTERRUPTED = 130

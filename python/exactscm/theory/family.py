@@ -64,7 +64,7 @@ class Family:
         self, graph: Graph, states: States, private: Collection[int] = ()
     ) -> None:
         self.graph, self.names = graph, graph.order
-        self.states = _read_states(self.names, states)
+        self.states = read_states(self.names, states)
         numbered = graph.numbered()
         self.parents = [numbered.parents[var] for var in range(len(self.names))]
         self.rows = [prod(len(self.states[p]) for p in own) for own in self.parents]
@@ -202,7 +202,8 @@ def _draw(states: Sequence[Value], counts: Counts, causes: list[str]) -> str:
     return categorical((state, chance(k)) for k, state in enumerate(states))
 
 
-def _read_states(names: Sequence[str], given: States) -> list[list[Value]]:
+def read_states(names: Sequence[str], given: States) -> list[list[Value]]:
+    """Each variable's values, from a user's `states`."""
     by_name = given if isinstance(given, Mapping) else dict.fromkeys(names, given)
     for name in by_name.keys() - set(names):
         hint = suggestion(name, names)

@@ -143,7 +143,7 @@ class Check(Result):
         if not self.holds:
             notes.append(("", INDEPENDENT))
             title = "The claim is false. It fails in this model."
-            return Summary(title, list(map(_shortened, self._grids)), notes)
+            return Summary(title, list(map(shortened, self._grids)), notes)
         is_whole = self.generic and self.generic.hidden >= self.generic.degree
         title = (
             "The claim holds."
@@ -203,7 +203,8 @@ class Check(Result):
         return "\n\\quad\n".join(map(tabular, self._grids)) + f"\n\n{INDEPENDENT}\n"
 
 
-def _shortened(grid: Grid) -> Grid:
+def shortened(grid: Grid) -> Grid:
+    """A table's first rows, for printing."""
     rows = list(islice(grid.rows, MOST_ROWS))
     if rest := len(grid.rows) - len(rows):
         rows.append([f"and {rest:,} more", *[""] * (len(grid.align) - 1)])

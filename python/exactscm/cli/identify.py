@@ -1,0 +1,76 @@
+"""`exactscm identify`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from exactscm.cli.check import read_states, states_option
+from exactscm.cli.options import json_option
+from exactscm.cli.output import FAILED, show
+from exactscm.errors import QueryError
+from exactscm.graphs.graph import Graph
+from exactscm.theory.identification.api import identify
+
+
+# Unknown options pass as arguments, so that a query may start with a minus sign.
+@click.command("identify", context_settings={"ignore_unknown_options": True})
+@click.argument("graph")
+@click.argument("query")
+@click.option("--given", metavar="EXPR", help="The evidence.")
+@click.option(
+    "--experiment",
+    "experiments",
+    multiple=True,
+    metavar="X,Z",
+    help="The variables that one experiment sets. May be repeated.",
+)
+@states_option
+@click.option("--seed", type=int, default=0, help="For the random models.")
+@click.option(
+    "--witnesses",
+    type=Path,
+    nargs=2,
+    metavar="FILE FILE",
+    help="Write the witnesses, if there are any, as two .toml files.",
+)
+@click.option("--latex", is_flag=True, help="Print the formula or witnesses as LaTeX.")
+@json_option
+def command(
+    graph: str,
+    query: str,
+    given: str | None,
+    experiments: tuple[str, ...],
+    states: tuple[str, ...],
+    seed: int,
+    witnesses: tuple[Path, Path] | None,
+    latex: bool,
+    as_json: bool,
+) -> None:
+    """Find a formula for QUERY in GRAPH. The status is 1 if there is none.
+
+    \b
+    exactscm identify "X -> M -> Y; X <-> Y" "Y(X=1)"
+    """
+    if latex and as_json:
+        raise QueryError("choose one of --latex and --json")
+    if witnesses and witnesses[0].resolve() == witnesses[1].resolve():
+        raise QueryError("--witnesses takes two different files")
+    diagram = Graph(graph)
+    found = identify(
+        diagram,
+        query,
+        given=given,
+        experiments=[[name.strip() for name in own.split(",")] for own in experiments],
+        states=read_states(states, diagram),
+        seed=seed,
+    )
+    if witnesses and found.witnesses:
+        for model, path in zip(found.witnesses, witnesses, strict=True):
+            model.save(path)
+    if latex and (found.identified or found.witnesses):
+        click.echo(found.to_latex().rstrip())
+    else:
+        show(found, as_json)
+    if not found.identified:
+        sys.exit(FAILED)
