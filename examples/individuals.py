@@ -59,7 +59,7 @@ def main() -> Figure:
     for k, (label, group) in enumerate(groups.items()):
         style = {"color": f"C{k}", "alpha": 0.7, "label": label}
         benefits = fit.model.mean(BENEFIT, given=group)
-        left.hist(benefits, np.linspace(0, 0.8, 41).tolist(), **style)
+        left.hist(benefits, np.linspace(0.2, 0.8, 31).tolist(), **style)
         kinds = group.drop_duplicates()
         ends = fit.interval(BENEFIT, given=kinds)
         true = truth.mean(BENEFIT, given=kinds)

@@ -166,6 +166,27 @@ def test_a_curved_border_is_kept():
     assert model.fit(df, weights="n").parameters == pytest.approx({"a": 0.1, "b": 9.9})
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_maximum_on_a_curved_border(seed):
+    model = scm({"a": 0.2, "b": 1}, X="bernoulli(0.5)", Y="bernoulli(a * b**X)")
+    df = counts(X=[0, 0, 1], Y=[0, 1, 1], n=[750, 250, 1000])
+    fit = model.fit(df, weights="n", starts=1 + seed, seed=seed)
+    assert fit.parameters == pytest.approx({"a": 0.25, "b": 4})
+    assert fit.se["a"] == pytest.approx((3 / 16 / 1000) ** 0.5, rel=0.02)
+    # Without the rows in which X is 0, the whole border fits as well.
+    with pytest.raises(xs.NotIdentified, match="'a', 'b'"):
+        model.replace(X="1").fit(df[2:], weights="n", starts=1 + seed, seed=seed)
+
+
+def test_a_very_rare_event():
+    model = scm({"p": 0.5}, Y="bernoulli(p)")
+    fit = model.fit(counts(Y=[0, 1], n=[1e7 - 4, 4]), weights="n")
+    assert (fit.parameters["p"], fit.se["p"]) == pytest.approx((4e-7, 2e-7), rel=1e-5)
+    rarer = counts(Y=[0, 1], n=[1e12, 4])
+    with pytest.raises(xs.QueryError, match="another scale"):
+        model.fit(rarer, weights="n")
+
+
 @pytest.mark.parametrize(
     ("equation", "free"),
     [

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from exactscm.arrays import Bools, Floats
-from exactscm.errors import NotIdentified
+from exactscm.errors import Error, NotIdentified, QueryError
 from exactscm.rows.likelihood import Likelihood, Point
-from exactscm.rows.region import Region, sizes
+from exactscm.rows.region import MARGIN, Region, sizes
 from exactscm.rows.search import region_at
 from exactscm.values import listing
 
@@ -27,7 +27,7 @@ _NOISE = 1e-9
 """A slope or a curvature below this, over a parameter's whole size, is 0."""
 
 _SETTLED = 1e-9
-_MOST_STEPS = 12
+_MOST_STEPS = 16
 
 
 class Maximum(NamedTuple):
@@ -53,6 +53,8 @@ def settle(likelihood: Likelihood, point: Point) -> Maximum:
     lengths = sizes(point.values)
     for _ in range(_MOST_STEPS):
         region = region_at(likelihood, point.values)
+        if region.is_curved:  # A difference along a tangent needs a little room.
+            point = likelihood.at(region.eased(point.values)) or point
         curvature = _curvature(likelihood, region, point, lengths)
         step, flat = _newton(curvature, sizes(point.values))
         diagonal = np.abs(np.diag(curvature.information)) @ curvature.directions**2
@@ -61,13 +63,14 @@ def settle(likelihood: Likelihood, point: Point) -> Maximum:
             sizes(point.values) / np.sqrt(1 + diagonal * sizes(point.values) ** 2),
         )
         moves = np.abs(step) / lengths
-        if moves.max() < _SETTLED and (earlier < 100 * lengths).all():
+        settled = _SETTLED * (100 if region.is_curved else 1)
+        if moves.max() < settled and (earlier < 100 * lengths).all():
             break
         step *= min(1, region.room(point.values, step))
-        tries = filter(
-            None, (likelihood.at(point.values + step / 4**k) for k in range(6))
-        )
-        point = next((p for p in tries if p.height > point.height - 1e-13), point)
+        inwards = curvature.directions[curvature.is_held & region.is_curved]
+        tries = (_moved(likelihood, point, step / 4**k, inwards) for k in range(6))
+        slack = 1e-8 if len(inwards) else 1e-13
+        point = next((p for p in tries if p and p.height > point.height - slack), point)
     else:
         if not flat.any() and moves.max() > 1000 * _SETTLED:
             raise _refusal(
@@ -83,13 +86,44 @@ def settle(likelihood: Likelihood, point: Point) -> Maximum:
             "the data leave {} free: other values fit as well, and may give other "
             "counterfactuals",
         )
-    snapped = region.snapped(point.values)
     held = curvature.directions[curvature.is_held]
     return Maximum(
-        snapped if likelihood.at(snapped) else point.values,
+        _on_its_bounds(likelihood, region, point.values),
         _covariance(curvature, likelihood.total),
         (np.abs(held) > 1e-9).any(axis=0),
     )
+
+
+def _moved(
+    likelihood: Likelihood, point: Point, step: Floats, inwards: Floats
+) -> Point | None:
+    """The point after a step, put back on any curved border by bisection."""
+    target, found = point.values + step, []
+    for direction in inwards:
+        outside, inside = -np.linalg.norm(step), np.linalg.norm(step)
+        while inside - outside > MARGIN:
+            middle = (outside + inside) / 2
+            is_inside = likelihood.at(target + middle * direction) is not None
+            outside, inside = (outside, middle) if is_inside else (middle, inside)
+        found.append(likelihood.at(target + inside * direction))
+    found.append(likelihood.at(target))
+    return max(filter(None, found), key=lambda p: p.height, default=None)
+
+
+def _on_its_bounds(likelihood: Likelihood, region: Region, values: Floats) -> Floats:
+    """The estimates, without the margin that the search keeps from a bound."""
+    snapped = region.snapped(values)
+    try:
+        impossible = likelihood.evaluate(snapped)[2]
+    except Error:  # The bound itself is excluded, as 0 is for a standard deviation.
+        return values
+    if impossible is not None:
+        names = [likelihood.names[k] for k in np.flatnonzero(snapped != values)]
+        raise QueryError(
+            f"the estimate of {listing(names)} is too near a bound to be told from it: "
+            "fit it on another scale, as in logistic(t)"
+        )
+    return snapped
 
 
 def _refusal(likelihood: Likelihood, which: Bools, message: str) -> NotIdentified:
@@ -116,11 +150,12 @@ def _curvature(
         length = 1 / (np.abs(direction) @ (1 / lengths))
         clearance = max(region.clearance(point.values, direction), _STEP * length)
         step = _STEP * min(length, clearance)
-        change = _change(likelihood, point, direction, step)
+        change = _change(likelihood, region, point, step * direction)
         if change is None and held:  # Another border of the same corner bars the way.
             continue
         if change is None:
-            change = _change(likelihood, point, direction, -step)
+            step = -step
+            change = _change(likelihood, region, point, step * direction)
         if change is None:
             raise _refusal(
                 likelihood,
@@ -129,7 +164,7 @@ def _curvature(
             )
         directions.append(direction)
         is_held.append(held)
-        changes.append(change)
+        changes.append(change / step)
     basis = np.reshape(directions, (-1, len(lengths)))
     information = -basis @ np.reshape(changes, basis.shape).T
     symmetric = (information + information.T) / 2
@@ -137,13 +172,24 @@ def _curvature(
 
 
 def _change(
-    likelihood: Likelihood, point: Point, direction: Floats, step: float
+    likelihood: Likelihood, region: Region, point: Point, step: Floats
 ) -> Floats | None:
-    """The gradient's derivative along a direction, to second order, from one side."""
-    near, far = (likelihood.at(point.values + k * step * direction) for k in (1, 2))
+    """The gradient's change over a small step, to second order, from one side.
+
+    On a curved border it is the Lagrangian's gradient, which turns with the border.
+    """
+    near, far = (likelihood.at(point.values + k * step) for k in (1, 2))
     if near is None or far is None:
         return None
-    return (4 * near.slopes - far.slopes - 3 * point.slopes) / (2 * step)
+    change = (4 * near.slopes - far.slopes - 3 * point.slopes) / 2
+    touched = region.touched(point.values)
+    if region.is_curved and len(touched):
+        pressures = np.linalg.lstsq(touched.T, -point.slopes)[0].clip(min=0)
+        for weight, there in (2, near), (-0.5, far):
+            normals = region_at(likelihood, there.values).normals
+            turned = normals[(touched @ normals.T).argmax(axis=1)]
+            change += weight * pressures @ (turned - touched)
+    return change
 
 
 def _newton(curvature: _Curvature, size: Floats) -> tuple[Floats, Bools]:

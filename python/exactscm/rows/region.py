@@ -90,9 +90,13 @@ class Region:
         """The room both ways along a direction, up to borders not yet touched."""
         return min(self.room(values, way, _TOUCHING) for way in (direction, -direction))
 
+    def touched(self, values: Floats) -> Floats:
+        """The normals of the borders on which a point lies."""
+        return self.normals[self.normals @ values - self.levels < _TOUCHING]
+
     def directions(self, values: Floats) -> tuple[Floats, Floats]:
         """Unit vectors, as rows: along the touched borders, and inwards from each."""
-        touched = self.normals[self.normals @ values - self.levels < _TOUCHING]
+        touched = self.touched(values)
         if not len(touched) and not len(self.equations):
             return np.eye(len(values)), touched
         if len(touched):
@@ -109,6 +113,14 @@ class Region:
             [np.eye(len(values))[~is_held], mixed @ np.eye(len(values))[is_held]]
         )
         return along, inwards / np.linalg.norm(inwards, axis=1, keepdims=True)
+
+    def eased(self, values: Floats) -> Floats:
+        """The point a little inside the borders that it touches, but still on them."""
+        slacks = self.normals @ values - self.levels
+        is_close = slacks < _TOUCHING
+        return values + np.linalg.pinv(self.normals[is_close]) @ (
+            _TOUCHING / 4 - slacks[is_close]
+        )
 
     def random_point(self, origin: Floats, random: np.random.Generator) -> Floats:
         """A point well inside, from a random walk along each direction in turn."""

@@ -1,6 +1,7 @@
 """The search for the greatest likelihood: scipy's optimisers, from several starts."""
 
 import warnings
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,13 @@ _APART = 1e-2
 """Two maxima are distinct where a parameter differs by this share of its size."""
 
 _STEP_ACROSS = 1e-7
-_MOST_REGIONS = 50
+_MOST_REGIONS = 30
+_MOST_BARRED = 40
 _MOST_ITERATIONS = 2000
+
+
+class _Stuck(Exception):
+    """Ends an optimiser's run that keeps meeting a border which it does not know."""
 
 
 class Search(NamedTuple):
@@ -88,7 +94,7 @@ def _climb(likelihood: Likelihood, point: Point) -> Point:
         beyond = filter(None, (likelihood.at(top.values + step) for step in outwards))
         if across := next((p for p in beyond if p.height > top.height), None):
             top = across
-        elif not (was_barred or region.is_curved) or top.height < point.height + 1e-13:
+        elif not (was_barred or region.is_curved) or top.height < point.height + _TIE:
             return top
         point = top
     return point
@@ -98,13 +104,15 @@ def _climb_within(
     likelihood: Likelihood, region: Region, start: Point
 ) -> tuple[Point, bool]:
     """The best point that an optimiser finds, and whether it met an undefined one."""
-    best, was_barred = start, False
+    best, barred = start, 0
 
     def depth(values: Floats) -> tuple[float, Floats]:
-        nonlocal best, was_barred
+        nonlocal best, barred
         if (point := likelihood.at(values)) is None:
             # A finite wall makes the line search step back. Infinity would end it.
-            was_barred = True
+            barred += 1
+            if barred > _MOST_BARRED:
+                raise _Stuck
             return 1 - best.height, np.zeros(len(values))
         best = point if point.height >= best.height else best
         return -point.height, -point.slopes
@@ -125,9 +133,9 @@ def _climb_within(
         }
     settings["options"]["maxiter"] = _MOST_ITERATIONS
     low, high = region.bounds()
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), suppress(_Stuck):
         # SLSQP says when it has rounded past a bound, and clips the point itself.
         warnings.filterwarnings("ignore", "Values in x were outside bounds")
         first = start.values.clip(low, high)
         minimize(depth, first, jac=True, bounds=Bounds(low, high), **settings)
-    return best, was_barred
+    return best, barred > 0

@@ -84,6 +84,7 @@ impl Posterior {
     /// Draws a block of units. `states` has a row for each of the sampled nodes.
     pub fn draw(&self, stream: &mut Xoshiro256PlusPlus, states: &mut [[u32; BLOCK]]) {
         let mut pending = Vec::new();
+        #[expect(clippy::needless_range_loop, reason = "a unit is a column of `states`")]
         for unit in 0..BLOCK {
             pending.push(self.root);
             while let Some(gate) = pending.pop() {
