@@ -39,6 +39,12 @@ def holds(values: Mapping[str, Value]) -> str:
     return " and ".join(f"{quote(k)} == {literal(v)}" for k, v in values.items())
 
 
+def query_title(expression: str, given: str | None = None, event: bool = False) -> str:
+    """`E[Y | X == 1]`, or for an event `P(Y | X == 1)`, on one line."""
+    asked = " ".join((f"{expression} | {given}" if given else expression).split())
+    return f"P({asked})" if event else f"E[{asked}]"
+
+
 def categorical(probabilities: Iterable[tuple[Value, Value]]) -> str:
     """`categorical({0: p, 1: q})`. A probability that is a string is an expression."""
     pairs = (

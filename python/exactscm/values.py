@@ -93,6 +93,16 @@ def is_same_number(a: Value, b: Value) -> bool:
     return not isinstance(a, str) and not isinstance(b, str) and exact(a) == exact(b)
 
 
+def find_state(value: Value, states: Iterable[Value]) -> Value | None:
+    """The state that equals a value, as 1/10 does 0.1, if there is one."""
+    for state in states:
+        if state == value or (
+            type(state) is not type(value) and is_same_number(state, value)
+        ):
+            return state
+    return None
+
+
 def fraction_text(number: Fraction) -> str:
     """`p/q`, at any length: `str` refuses integers of over 4,300 digits."""
     return f"{Decimal(number.numerator):f}/{Decimal(number.denominator):f}"

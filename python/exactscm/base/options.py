@@ -39,9 +39,12 @@ class Options(TypedDict, total=False):
 DEFAULT = _core.Options(progress=progress.if_watched)
 
 
-def convert(options: Mapping[str, Any], **relay: Any) -> _core.Options:
-    """The core's form of the options. The core checks their values."""
-    if not options and not relay:
+def convert(options: Mapping[str, Any], **hooks: Any) -> _core.Options:
+    """The core's form of the options. The core checks their values.
+
+    `hooks` are the core's own keywords, by which processes share a query.
+    """
+    if not options and not hooks:
         return DEFAULT
     for name in options:
         if name not in Options.__annotations__:
@@ -51,8 +54,8 @@ def convert(options: Mapping[str, Any], **relay: Any) -> _core.Options:
             raise QueryError(f"there is no option {name!r}: {hint}")
     if (executor := options.get("executor")) is not None:
         _check_executor(executor)
-    relay["progress"] = listener(options.get("progress"))
-    return _core.Options(**{**lasting(options), **relay})
+    hooks["progress"] = listener(options.get("progress"))
+    return _core.Options(**{**lasting(options), **hooks})
 
 
 def lasting(options: Mapping[str, Any]) -> Mapping[str, Any]:

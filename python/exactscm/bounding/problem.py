@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import product
@@ -19,7 +19,7 @@ from exactscm.bounding.factors import Factor, Factorisation, Misfit, is_rounding
 from exactscm.bounding.likelihood import likeliest
 from exactscm.bounding.program import Program
 from exactscm.bounding.samples import Samples
-from exactscm.errors import DataError, Error, TooLarge
+from exactscm.errors import DataError, TooLarge, arising
 from exactscm.fitting import check_entries
 from exactscm.table import Table
 
@@ -142,14 +142,9 @@ def of_data(
     return problem
 
 
-@contextmanager
-def in_an_assumption() -> Iterator[None]:
+def in_an_assumption() -> AbstractContextManager[None]:
     """Make a refusal say that it arose in one of `assume`."""
-    try:
-        yield
-    except Error as fault:
-        fault.args = (f"in an assumption: {fault}",)
-        raise
+    return arising("in an assumption")
 
 
 def _tables(

@@ -11,7 +11,7 @@ import numpy as np
 from exactscm.arrays import Floats, Ints
 from exactscm.bounding.resampling import Counts, Design, Survey
 from exactscm.bounding.samples import Samples
-from exactscm.errors import DataError, Error, QueryError, TooLarge
+from exactscm.errors import DataError, QueryError, TooLarge, arising
 from exactscm.fitting import MOST_STATES, states_of
 from exactscm.graphs.graph import Graph
 from exactscm.tabular.columns import MISSING, Column, cells, tabulate
@@ -60,11 +60,8 @@ class Reader:
         names, pairs = list(self.graph.order), self._experiments()
         samples = [self._sample({}, df, names)] if df is not None or not pairs else []
         for number, (do, frame) in enumerate(pairs, 1):
-            try:
+            with arising(f"in experiment {number}, {brief(do)}"):
                 sample = self._experiment(do, frame)
-            except Error as fault:
-                fault.args = (f"in experiment {number}, {brief(do)}: {fault}",)
-                raise
             notes = [(f"{title}, experiment {number}", s) for title, s in sample.notes]
             samples.append(sample._replace(notes=notes))
         declared = self._declared()

@@ -6,11 +6,11 @@ from typing import Any
 import click
 import pandas as pd
 
+from exactscm.base.variables import variable
 from exactscm.cli.inputs import open_model, typed_roles, typed_value
 from exactscm.cli.options import json_option, name_list, run_options, set_option
 from exactscm.cli.output import show, show_json
 from exactscm.fairness import audit
-from exactscm.fairness.arguments import variable
 from exactscm.render.numbers import Style
 from exactscm.render.summary import Grid
 from exactscm.render.terminal import table_pieces

@@ -7,7 +7,7 @@ from fractions import Fraction
 from exactscm.api import load
 from exactscm.errors import QueryError
 from exactscm.scm import SCM
-from exactscm.values import Value, as_value, listing
+from exactscm.values import Value, as_value, find_state, listing
 
 
 def open_model(path: str, settings: Sequence[str]) -> SCM:
@@ -41,10 +41,9 @@ def typed_value(text: str, variable: str, states: Sequence[Value]) -> Value:
     """The state that a text names: the string itself, or else the number."""
     if text in states:
         return text
-    if (value := typed_number(text)) is not None:
-        for state in states:
-            if state == value:
-                return state
+    value = typed_number(text)
+    if value is not None and (found := find_state(value, states)) is not None:
+        return found
     raise QueryError(f"{variable} is never {text!r}: its states are {listing(states)}")
 
 

@@ -14,8 +14,9 @@ from exactscm.cli.options import (
     run_options,
     table_options,
 )
-from exactscm.cli.output import check_outputs, mean_title
+from exactscm.cli.output import check_outputs
 from exactscm.cli.tables import out_option
+from exactscm.notation import query_title
 from exactscm.render.export import dumps, exact_text
 from exactscm.render.numbers import to_float
 from exactscm.render.terminal import printable
@@ -78,5 +79,5 @@ def command(
         if fraction := exact_text(value):
             content["exact"] = fraction
             answer = f" = {fraction.removesuffix('/1')}" + answer * (value % 1 != 0)
-    line = printable(mean_title(expression, given) + answer)
+    line = printable(query_title(expression, given) + answer)
     click.echo(dumps(content) if as_json else line)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from exactscm.cli.output import show_json
 from exactscm.cli.tables import write_csv, write_table
+from exactscm.notation import query_title
 from exactscm.render.export import exact_text
 from exactscm.rows.evidence import states_of
 from exactscm.scm import SCM
@@ -43,7 +44,7 @@ def answer_rows(
         found["exact"] = [exact_text(mean) for mean in means]
     table = df.convert_dtypes()  # Whole numbers stay whole beside a gap.
     for key, column in found.items():
-        name = f"E[{' '.join(expression.split())}]" + " exactly" * (key == "exact")
+        name = query_title(expression) + " exactly" * (key == "exact")
         table.insert(len(table.columns), name, column, allow_duplicates=True)
     if out is not None:
         write_table(iter([table]), out)

@@ -23,11 +23,12 @@ from exactscm.cli.options import (
     table_options,
     verify_option,
 )
-from exactscm.cli.output import FAILED, check_outputs, mean_title, save_plot, show_json
+from exactscm.cli.output import FAILED, check_outputs, save_plot, show_json
 from exactscm.cli.tables import out_option, write_table
 from exactscm.errors import DataError, QueryError
 from exactscm.explanation import explain
 from exactscm.explanation.swept_charts import KINDS
+from exactscm.notation import query_title
 from exactscm.render.numbers import to_float
 from exactscm.render.summary import Grid
 from exactscm.render.terminal import table
@@ -199,11 +200,10 @@ def _write(points: Points, arrays: Mapping[str, Any], path: Path) -> None:
 def _show_query(found: Any, query: str, given: str | None, as_json: bool) -> None:
     points = found.points
     if as_json:
-        over = {"over": dict(points.columns), "grid": points.is_grid}
         answer = {"value": found, "impossible": found.impossible}
-        show_json({"query": query, "given": given, **over, **answer})
+        show_json({"query": query, "given": given, **points.to_dict(), **answer})
         return
-    click.echo(_some_rows(points, {mean_title(query, given): found}))
+    click.echo(_some_rows(points, {query_title(query, given): found}))
     if found.impossible:
         click.echo(
             f"\nThe evidence is impossible at {found.impossible:,} of the points."

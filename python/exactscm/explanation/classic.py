@@ -1,16 +1,17 @@
 """The earlier measures that the paper compares with its own: CDE, ETT and QII."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 from math import fsum, prod
 from typing import TYPE_CHECKING, Any
 
 from exactscm._core import literal, quote
+from exactscm.base.variables import assignment, unused_names
 from exactscm.errors import Error, ModelError, QueryError, TooLarge
 from exactscm.explanation.comparison import FAR, Comparison, size
-from exactscm.notation import fresh_names, holds, literals
-from exactscm.values import Number, Value, as_value, brief, suggestion
+from exactscm.notation import holds, literals
+from exactscm.values import Number, Value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,7 +128,7 @@ def _means_where_seen(
     """E[y(x, z, w)] for each x and each (z, w) that occurs, and P(z, w)."""
     if not _is_confounded(asked):
         # Y's noise is independent of (z, w), so holding those averages over P(z, w).
-        [x] = _switch_names(asked, 1)
+        [x] = unused_names(asked.model, 1)
         world = {asked.x: x} | {name: quote(name) for name in asked.other_parents}
         return _means_over(asked, world, {x: xs}), [1]
     import numpy as np
@@ -144,7 +145,7 @@ def _means_where_seen(
     except (ModelError, QueryError, TooLarge):
         # The grid is too large, or Y is undefined at a setting that never occurs.
         _check_size(asked, len(masses))
-    x, row = _switch_names(asked, 2)
+    x, row = unused_names(asked.model, 2)
     world = {asked.x: x}
     for name, (values, codes) in zip(asked.other_parents, columns, strict=True):
         texts = [literal(value) for value in values]
@@ -156,7 +157,7 @@ def _means_on_grid(
     asked: Comparison, xs: list[Value], domains: list[list[Value]]
 ) -> list[Number]:
     _check_size(asked, prod(map(len, domains)))
-    switches = _switch_names(asked, 1 + len(domains))
+    switches = unused_names(asked.model, 1 + len(domains))
     world = dict(zip([asked.x, *asked.other_parents], switches, strict=True))
     return _means_over(asked, world, dict(zip(switches, [xs, *domains], strict=True)))
 
@@ -164,15 +165,8 @@ def _means_on_grid(
 def _means_over(
     asked: Comparison, world: dict[str, str], switches: dict[str, Any]
 ) -> list[Number]:
-    model = asked.model
-    return list(
-        model.answer("means", asked.options, asked.y_where(world), switches, None)
-    )
-
-
-def _switch_names(asked: Comparison, number: int) -> list[str]:
-    model = asked.model
-    return fresh_names(number, model.endogenous, model.exogenous, model.parameters)
+    query = asked.y_where(world), switches, None
+    return list(asked.model.answer("means", asked.options, *query))
 
 
 def _check_size(asked: Comparison, settings: int) -> None:
@@ -185,23 +179,9 @@ def _check_size(asked: Comparison, settings: int) -> None:
 
 
 def _checked(asked: Comparison, setting: object) -> dict[str, Value]:
-    if not isinstance(setting, Mapping):
+    found = assignment(asked.model, "a setting", setting)
+    if asked.x in found:
         raise QueryError(
-            f'a setting is a dict such as {{"Z": 0}}, not {brief(setting)}'
+            f"{asked.x} is x, which is compared: leave it out of the setting"
         )
-    found = {}
-    for key, given in setting.items():
-        name = asked.model.unquoted(key) if isinstance(key, str) else key
-        if name not in asked.model.endogenous:
-            hint = suggestion(name, asked.model.endogenous)
-            raise QueryError(f"there is no endogenous variable {brief(name)}: {hint}")
-        if name == asked.x:
-            raise QueryError(
-                f"{name} is x, which is compared: leave it out of the setting"
-            )
-        if (value := as_value(given)) is None:
-            raise QueryError(f"{name} must be one number or string, not {brief(given)}")
-        if name in found:
-            raise QueryError(f"{name} stands twice in the setting")
-        found[name] = value
     return found

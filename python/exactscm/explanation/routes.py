@@ -14,10 +14,11 @@ from time import thread_time
 from typing import Any
 
 from exactscm._core import quote
+from exactscm.base.variables import unused_names
 from exactscm.errors import Error
 from exactscm.explanation.comparison import Comparison
 from exactscm.measures import EVERYONE, TERMS
-from exactscm.notation import fresh_names, nested
+from exactscm.notation import nested
 from exactscm.values import Number
 
 PLANNING = 0.3
@@ -69,7 +70,7 @@ def by_interpreter(
     `method` chooses between its walk ("enumerate") and its contraction ("eliminate").
     """
     model = asked.model
-    a, b = fresh_names(2, model.endogenous, model.exogenous, model.parameters)
+    a, b = unused_names(model, 2)
     y = asked.y_where(nested(asked.x, a, b, asked.held))
     events = ["True", asked.in_group(0), asked.in_group(1)]
     switches = dict.fromkeys([a, b], (asked.x0, asked.x1))

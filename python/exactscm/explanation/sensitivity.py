@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from exactscm.arguments import checked_count
+from exactscm.base.variables import unused_names
 from exactscm.errors import ModelError, QueryError, UnknownKey
-from exactscm.notation import fresh_names, literals, settings
+from exactscm.notation import literals, settings
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
 from exactscm.scm import SCM
@@ -135,7 +136,7 @@ class Sensitivity(Result, Mapping[str, float]):
         model, name = self._model, label
         ends = [float(Decimal(str(value)) + Decimal(str(s))) for s in (-step, step)]
         if entry is not None:
-            [name] = fresh_names(1, model.parameters, model.exogenous, model.endogenous)
+            [name] = unused_names(model, 1)
             model = _in_numbers(model, entry).vary(name, *entry)
             ends = [max(ends[0], 0.0), min(ends[1], 1.0)]
 

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, Unpack
 from exactscm._core import literal, quote
 from exactscm.arguments import checked_count, is_gap, several
 from exactscm.base.options import Options, convert
+from exactscm.base.variables import state, unused_names, variable
 from exactscm.errors import QueryError, TooLarge, within_memory
-from exactscm.fairness import arguments
+from exactscm.fairness.arguments import amount, checked_model
 from exactscm.fairness.costs import Menu, menu
-from exactscm.notation import counterfactual, fresh_names, holds
+from exactscm.notation import counterfactual, holds
 from exactscm.scm import SCM
 from exactscm.values import Number, Value, brief, listing
 
@@ -56,14 +57,14 @@ def recourse(
         A list gives each variable the rate 1.
     to: the decision wanted. By default, any but the present one.
     """
-    model = arguments.checked_model(model)
+    model = checked_model(model)
     convert(options)
-    prediction = arguments.variable(model, "prediction", prediction)
-    risk = 1 - arguments.amount("probability", probability, 1)
+    prediction = variable(model, "prediction", prediction)
+    risk = 1 - amount("probability", probability, 1)
     if risk == 1:
         raise QueryError("probability must be above 0")
     count = checked_count("count", count, 1)
-    most = inf if budget is None else arguments.amount("budget", budget)
+    most = inf if budget is None else amount("budget", budget)
     person = _Individual(model, _evidence(model, given), options)
     if to is None:
         present = person.value(prediction)
@@ -71,17 +72,17 @@ def recourse(
         same = quote(prediction) if isinstance(present, float) else literal(present)
         failure = f"== {same}"
     else:
-        failure = f"!= {literal(arguments.state(model, prediction, to))}"
+        failure = f"!= {literal(state(model, prediction, to))}"
     if not isinstance(actions, Mapping):
         actions = {
-            arguments.variable(model, "each action", name): 1
+            variable(model, "each action", name): 1
             for name in several("actions", actions)
         }
     if not actions:
         raise QueryError("actions is empty: name a variable that can be changed")
     causes, menus = model.ancestors(prediction), {}
     for key, cost in actions.items():
-        name = arguments.variable(model, "each action", key)
+        name = variable(model, "each action", key)
         if name == prediction:
             raise QueryError(f"{name} is the decision, so it cannot be an action")
         if name in causes and (prices := menu(model, name, cost, person.value)):
@@ -101,8 +102,8 @@ def _evidence(model: SCM, given: Any) -> str:
     for key, value in given.items():
         if is_gap(value):
             continue
-        name = arguments.variable(model, "each key of given", key, hidden=True)
-        values[name] = arguments.state(model, name, value)
+        name = variable(model, "each key of given", key, hidden=True)
+        values[name] = state(model, name, value)
     return holds(values)
 
 
@@ -127,9 +128,7 @@ class _Individual(NamedTuple):
     def chances(self, name: str, test: str, menus: Mapping[str, Menu]) -> list[Number]:
         """P(`name` passes `test`) at every setting of the menus, in one pass."""
         model = self.model
-        names = fresh_names(
-            len(menus), model.endogenous, model.exogenous, model.parameters
-        )
+        names = unused_names(model, len(menus))
         switches = dict(zip(names, map(list, menus.values()), strict=True))
         event = f"{counterfactual(name, dict(zip(menus, names, strict=True)))} {test}"
         query = event, switches, self.given

@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 from exactscm.arguments import several
 from exactscm.base.options import Options, convert
+from exactscm.base.variables import plain, state, variable
 from exactscm.errors import ImpossibleEvidence, QueryError, TooLarge, within_memory
-from exactscm.fairness import arguments
+from exactscm.fairness.arguments import amount, checked_model
 from exactscm.fairness.paths import Paths
 from exactscm.fairness.result import Audit, Pair
 from exactscm.fairness.subject import Subject
@@ -47,8 +48,8 @@ def audit(
     paths: the unfair paths, as `path_term` takes them. It adds the path-specific keys.
     """
     convert(options)
-    tolerance = arguments.amount("epsilon", epsilon)
-    wanted = arguments.plain("positive", positive)
+    tolerance = amount("epsilon", epsilon)
+    wanted = plain("positive", positive)
     if groups is not None and (x0 is not None or x1 is not None):
         raise QueryError("give either groups, or x0 and x1")
     subjects = {}
@@ -70,7 +71,7 @@ def _models(given: Any) -> dict[Any, SCM]:
         found = {None: given}
     if not found:
         raise QueryError("the list of models is empty")
-    return {label: arguments.checked_model(model) for label, model in found.items()}
+    return {label: checked_model(model) for label, model in found.items()}
 
 
 def _subject(
@@ -85,17 +86,17 @@ def _subject(
     x = model.roles.get("x") if x is None else x
     if x is None:
         raise QueryError('name the protected variable, as x="X"')
-    x = arguments.variable(model, "x", x)
-    prediction = arguments.variable(model, "prediction", prediction)
+    x = variable(model, "x", x)
+    prediction = variable(model, "prediction", prediction)
     if truth is not None:
-        truth = arguments.variable(model, "truth", truth)
+        truth = variable(model, "truth", truth)
     if len({x, prediction, truth}) < 3:
         raise QueryError("x, prediction and truth must be three different variables")
     if features is None:
         names = [name for name in model.endogenous if name not in (prediction, truth)]
     else:
         names = [
-            arguments.variable(model, "each feature", name, hidden=True)
+            variable(model, "each feature", name, hidden=True)
             for name in several("features", features)
         ]
     names = [name for name in dict.fromkeys(names) if name != x]
@@ -113,7 +114,7 @@ def _pairs(subject: Subject, x0: Any, x1: Any, groups: Any) -> list[Pair]:
         if x0 is None and x1 is None:
             x0, x1 = roles.get("x0"), roles.get("x1")
         given = [value for value in (x0, x1) if value is not None]
-    named = [arguments.state(model, x, value) for value in given]
+    named = [state(model, x, value) for value in given]
     for place, group in enumerate(named):
         if group not in subject.shares:
             raise ImpossibleEvidence(f"{x} == {brief(group)} has probability 0")

@@ -5,8 +5,9 @@ from fractions import Fraction
 from math import inf
 from typing import Any
 
+from exactscm.base.variables import plain, state
 from exactscm.errors import QueryError
-from exactscm.fairness.arguments import amount, plain, state
+from exactscm.fairness.arguments import amount
 from exactscm.scm import SCM
 from exactscm.values import Value, brief, exact
 

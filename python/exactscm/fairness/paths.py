@@ -5,8 +5,9 @@ from typing import Any
 
 from exactscm._core import literal
 from exactscm.arguments import several
+from exactscm.base.variables import plain, variable
 from exactscm.errors import QueryError, TooLarge, within_memory
-from exactscm.fairness.arguments import checked_model, plain, variable
+from exactscm.fairness.arguments import checked_model
 from exactscm.notation import counterfactual
 from exactscm.scm import SCM
 from exactscm.values import Value, brief

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from exactscm._core import quote
+from exactscm.base.variables import state
 from exactscm.errors import (
     Error,
     ImpossibleEvidence,
@@ -17,7 +18,6 @@ from exactscm.errors import (
     within_memory,
 )
 from exactscm.fairness import gaps, strata
-from exactscm.fairness.arguments import state
 from exactscm.fairness.error_rates import error_parts
 from exactscm.fairness.gaps import Gaps, Measure
 from exactscm.fairness.subject import Subject

@@ -6,12 +6,13 @@ from functools import cached_property
 from math import prod
 
 from exactscm._core import literal, quote
+from exactscm.base.variables import unused_names
 from exactscm.errors import QueryError
 from exactscm.fairness.black_box import BlackBox
 from exactscm.fairness.cells import Scale
 from exactscm.fairness.joints import Joints
 from exactscm.fairness.paths import Paths
-from exactscm.notation import counterfactual, fresh_names, holds
+from exactscm.notation import counterfactual, holds
 from exactscm.values import Value, exact
 
 WIDE = 1 << 18
@@ -64,7 +65,7 @@ class Subject(Joints):
         margin = (most - least) / 8  # An irrational score is seen rounded.
         ends = low, high = least - margin, most + margin
         model, score = self.model, quote(self.prediction)
-        [name] = fresh_names(1, model.endogenous, model.exogenous, model.parameters)
+        [name] = unused_names(model, 1)
         if ends not in self._with_proxy:
             chance = f"({score} - {literal(low)}) / ({literal(high - low)})"
             model = model.changed(equations={name: f"bernoulli({chance})"})

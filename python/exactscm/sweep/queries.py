@@ -10,6 +10,7 @@ import numpy as np
 from exactscm._core import names_in
 from exactscm.base.model import Model
 from exactscm.errors import UnknownKey, within_memory
+from exactscm.notation import query_title
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
 from exactscm.sweep.array import SweepArray
@@ -40,7 +41,7 @@ def mean(
     points = read_points(over, model.parameters)
     ask = Ask("mean", (expression, given, event), [(0, None)])
     [values] = sweep(model, ask, points, options).outputs.values()
-    title = _title("P({})" if event else "E[{}]", expression, given)
+    title = query_title(expression, given, event)
     return SweepArray.of(values, points, title=title)
 
 
@@ -62,7 +63,7 @@ def distribution(
             for value, order in zip(label, orders, strict=True)
         ]
 
-    title = _title("P({})", ", ".join(expressions), given)
+    title = query_title(", ".join(expressions), given, event=True)
     arrays = {
         label if len(label) > 1 else label[0]: SweepArray.of(outputs[label], points)
         for label in sorted(outputs, key=rank)
@@ -144,11 +145,6 @@ class SweptDistribution(Result, Mapping[Any, SweepArray]):
     def to_dict(self) -> dict[str, Any]:
         content = {"values": list(self), "probabilities": list(self.values())}
         return self.points.to_dict() | content
-
-
-def _title(form: str, expression: str, given: str | None) -> str:
-    asked = expression if given is None else f"{expression} | {given}"
-    return form.format(" ".join(asked.split()))
 
 
 def _states_read(model: Model, expression: str) -> dict[Value, int]:

@@ -6,32 +6,22 @@ from typing import TypeVar
 
 from exactscm._core import names_in, quote
 from exactscm.arguments import text
+from exactscm.base import variables
 from exactscm.base.model import Model
 from exactscm.errors import QueryError
 from exactscm.notation import fresh_names
 from exactscm.table import Table
-from exactscm.values import (
-    Value,
-    as_value,
-    brief,
-    exact,
-    is_same_number,
-    listing,
-    suggestion,
-)
+from exactscm.values import Value, as_value, brief, exact, find_state, listing
 
 M = TypeVar("M", bound=Model)
 
 
 def vary(model: M, name: str, variable: str, state: object, given: object) -> M:
     """See `SCM.vary`."""
-    name, variable = text("the parameter's name", name), text("the variable", variable)
-    variables = [*model.endogenous, *model.exogenous]
-    if name in variables or name in model.parameters:
+    name = text("the parameter's name", name)
+    if name in (*model.endogenous, *model.exogenous, *model.parameters):
         raise QueryError(f"the model already has {name}: choose another name")
-    if variable not in variables:
-        hint = suggestion(variable, variables)
-        raise QueryError(f"the model has no variable {variable!r}: {hint}")
+    variable = variables.variable(model, "variable", variable, hidden=True)
     table = model.definition(variable)
     if isinstance(table, str):
         raise QueryError(
@@ -69,13 +59,12 @@ def _key(
 
 
 def _state(variable: str, given: object, states: Sequence[Value]) -> Value:
-    if (value := as_value(given)) is not None:
-        for state in states:
-            if state == value or is_same_number(state, value):
-                return state
-    raise QueryError(
-        f"{variable} has no state {brief(given)}: its states are {listing(states)}"
-    )
+    value = as_value(given)
+    if value is None or (found := find_state(value, states)) is None:
+        raise QueryError(
+            f"{variable} has no state {brief(given)}: its states are {listing(states)}"
+        )
+    return found
 
 
 def _freed(
