@@ -55,7 +55,7 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     # Queries
 
     @overload
-    def prob(
+    def prob(  # type: ignore[overload-overlap]
         self,
         event: str,
         given: Given = None,
@@ -100,7 +100,7 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         return queries.mean(self, *query, True, over, options)
 
     @overload
-    def mean(
+    def mean(  # type: ignore[overload-overlap]
         self,
         expression: str,
         given: Given = None,
@@ -147,7 +147,7 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         return queries.mean(self, *query, False, over, options)
 
     @overload
-    def distribution(
+    def distribution(  # type: ignore[overload-overlap]
         self,
         *expressions: str,
         given: Given = None,
@@ -191,7 +191,7 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         return queries.distribution(self, texts, evidence(given, self), over, options)
 
     @overload
-    def marginals(
+    def marginals(  # type: ignore[overload-overlap]
         self, given: Given = None, **options: Unpack[Options]
     ) -> dict[str, dict[Value, Number]]: ...
     @overload

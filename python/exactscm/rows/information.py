@@ -90,7 +90,7 @@ def settle(likelihood: Likelihood, point: Point) -> Maximum:
     return Maximum(
         _on_its_bounds(likelihood, region, point.values),
         _covariance(curvature, likelihood.total),
-        (np.abs(held) > 1e-9).any(axis=0),
+        np.abs(held).sum(axis=0) > 1e-9,
     )
 
 

@@ -47,7 +47,7 @@ class Likelihood:
         if weights is not None:
             records = read_records(frame, {}, weights, whole=False, merge=False)
             [source] = records.sources.values()
-            frame = frame.drop(columns=[source.name]).iloc[records.rows]
+            frame = frame.drop(columns=[source.name]).iloc[np.asarray(records.rows)]
             counts = records.counts
         self.model, self.names, self._options = model, list(names), lasting(options)
         self.rows = Rows(model, frame, options)

@@ -92,7 +92,7 @@ class Region:
 
     def touched(self, values: Floats) -> Floats:
         """The normals of the borders on which a point lies."""
-        return self.normals[self.normals @ values - self.levels < _TOUCHING]
+        return self.normals.compress(self.normals @ values - self.levels < _TOUCHING, 0)
 
     def directions(self, values: Floats) -> tuple[Floats, Floats]:
         """Unit vectors, as rows: along the touched borders, and inwards from each."""
@@ -118,9 +118,9 @@ class Region:
         """The point a little inside the borders that it touches, but still on them."""
         slacks = self.normals @ values - self.levels
         is_close = slacks < _TOUCHING
-        return values + np.linalg.pinv(self.normals[is_close]) @ (
-            _TOUCHING / 4 - slacks[is_close]
-        )
+        wanted = _TOUCHING / 4 - slacks[is_close]
+        shift: Floats = np.linalg.pinv(self.normals[is_close]) @ wanted
+        return values + shift
 
     def random_point(self, origin: Floats, random: np.random.Generator) -> Floats:
         """A point well inside, from a random walk along each direction in turn."""

@@ -129,7 +129,7 @@ def _climb_within(
         settings = {
             "method": "SLSQP",
             "options": {"ftol": 1e-13},
-            "constraints": [each for each in constraints if len(each.A)],
+            "constraints": [each for each in constraints if np.size(each.lb)],
         }
     settings["options"]["maxiter"] = _MOST_ITERATIONS
     low, high = region.bounds()
