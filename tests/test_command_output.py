@@ -60,7 +60,8 @@ def test_no_spelling_of_an_input_is_written_to(tmp_path, monkeypatch, name, word
     os.symlink(name, f"soft-{name}")
     os.link(name, f"hard-{name}")
     os.symlink(".", "here")
-    for start in ("", "./", "~/", "here/", "soft-", "hard-", f"{tmp_path}/"):
+    starts = "", "./", "~/", "here/", "absent/../", "soft-", "hard-", f"{tmp_path}/"
+    for start in starts:
         result = run(*words, start + name)
         assert result.exit_code == 2
         assert f"is also the input {name}" in result.stderr

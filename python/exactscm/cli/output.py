@@ -33,10 +33,13 @@ def check_outputs(inputs: Iterable[str | None], outputs: Iterable[Path | None]) 
 def _identity(given: str | Path) -> object:
     """What all spellings of a file's path, and its links, share. None for a device."""
     path = as_path(given, QueryError)
+    if not os.path.exists(path):
+        # `replacing` follows a path through a missing folder and back out of it.
+        path = Path(os.path.realpath(path))
     try:
         status = path.stat()
     except OSError:
-        return os.path.normcase(os.path.realpath(path))
+        return os.path.normcase(path)
     return (status.st_dev, status.st_ino) if path.is_file() else None
 
 
