@@ -74,10 +74,10 @@ class CounterfactualOdds(LogisticScore):
         world = self.world
         if world is None:
             world = LatentFactors(self.protected, outcome=self.outcome)
+        basis, rows = Basis(columns, values, self.features), len(values)
         self.world_ = fit_world(world, columns, frame, target)
         row, mass, changed, outcome = self._counterfactuals(columns, values, target)
 
-        basis, rows = Basis(columns, values, self.features), len(values)
         design, other = basis(values), basis(changed)
         changes = other - design[row]
         pairing = changes.T * (mass * (outcome == target[row]) / rows) @ changes

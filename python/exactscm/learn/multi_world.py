@@ -170,8 +170,8 @@ class _MultiWorld(LinearScore):
         worlds = [additive] if self.worlds is None else self.worlds
         if not listed(worlds):
             raise QueryError("worlds is empty: give at least one")
-        self.worlds_ = [fit_world(w, columns, frame, target) for w in listed(worlds)]
         basis = Basis(columns, values, self.features)
+        self.worlds_ = [fit_world(w, columns, frame, target) for w in listed(worlds)]
         gaps = [_gaps(world, basis, values, self.coupling) for world in self.worlds_]
         alpha = number("alpha", self.alpha)
         return basis, _Problem(family, basis(values), target / unit, alpha, gaps), unit
