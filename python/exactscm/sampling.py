@@ -42,7 +42,8 @@ def sample(
     rows = checked_count("n", n, 0, 2**63 - 1)
     start = randbits(64) if seed is None else checked_seed(seed)
     extra = _extra_columns(model, columns)
-    _check_room(rows, len(model.endogenous) + len(extra), options)
+    width = len(model.endogenous) + len(extra)
+    _check_room(rows, width, randomize is not None, options)
     if randomize is not None:
         if do is not None:
             raise QueryError("give do= or randomize=, not both")
@@ -71,10 +72,15 @@ def sample(
     )
 
 
-def _check_room(rows: int, columns: int, options: Mapping[str, Any]) -> None:
-    """A cell takes 4 bytes for its code and then 8 for its value."""
-    size = 12 * rows * columns
-    if size > 1 << 26:
+def _check_room(
+    rows: int, columns: int, is_experiment: bool, options: Mapping[str, Any]
+) -> None:
+    """A cell takes 4 bytes for its code and then 8 for its value, and a row an index.
+
+    An experiment has two more columns, and shuffles a copy of the codes.
+    """
+    size = rows * (16 * (columns + 2) + 16 if is_experiment else 12 * columns + 8)
+    if size > 1 << 23:
         convert(options)  # Refuses a memory= that is not a number.
         if size > (options.get("memory") or _core.default_memory()):
             raise TooLarge(

@@ -1,6 +1,6 @@
 //! Answers and plans, as Python objects.
 
-use exactscm_core::{self as core, Answer, Cost, Method, Numbers};
+use exactscm_core::{self as core, Answer, Cost, Method, Numbers, RBig, Value};
 use numpy::IntoPyArray;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -21,14 +21,22 @@ pub enum Shape {
 
 /// The bytes that Python will need for an answer, as objects and as a pandas series.
 pub fn python_bytes(answer: &Answer) -> f64 {
-    const ROW: usize = 48;
+    const ROW: usize = 64;
+    const CODE: usize = 2;
     const OBJECT: usize = 200;
-    let labels: usize = answer.columns.iter().map(|column| column.values.len()).sum();
-    let (rows, each) = match &answer.numbers {
-        Numbers::Floats(floats) => (floats.len(), ROW),
-        Numbers::Exact(exact) => (exact.len(), ROW + OBJECT),
+    let fraction = |x: &RBig| {
+        OBJECT
+            + size_of_val(x.numerator().as_sign_words().1)
+            + size_of_val(x.denominator().as_words())
     };
-    (rows * each + labels * OBJECT) as f64
+    let label = |value: &Value| if let Value::Big(x) = value { fraction(x) } else { OBJECT };
+    let labels: usize = answer.columns.iter().flat_map(|column| &column.values).map(label).sum();
+    let codes: usize = answer.columns.iter().map(|column| column.codes.len()).sum();
+    let rows = match &answer.numbers {
+        Numbers::Floats(floats) => floats.len() * ROW,
+        Numbers::Exact(exact) => exact.iter().map(|x| ROW + fraction(x)).sum(),
+    };
+    (rows + codes * CODE + labels) as f64
 }
 
 pub fn read_out<'py>(

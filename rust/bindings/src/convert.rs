@@ -79,7 +79,11 @@ impl FromPyObject<'_, '_> for Value {
 fn integer<'py>(py: Python<'py>, number: &IBig) -> PyResult<Bound<'py, PyAny>> {
     match i64::try_from(number) {
         Ok(small) => small.into_bound_py_any(py),
-        Err(_) => py.get_type::<PyInt>().call1((format!("{number:x}"), 16)),
+        Err(_) => {
+            // A list of long numbers takes seconds to convert.
+            py.check_signals()?;
+            py.get_type::<PyInt>().call1((format!("{number:x}"), 16))
+        }
     }
 }
 

@@ -69,8 +69,8 @@ impl Model {
         py.detach(|| core::Model::read_network(text, format)).map(Self).map_err(refusal)
     }
 
-    fn write_bif(&self) -> PyResult<String> {
-        self.0.write_bif().map_err(refusal)
+    fn write_bif(&self, py: Python) -> PyResult<String> {
+        Options::default().run(py, |context, _| self.0.write_bif(context.monitor))
     }
 
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

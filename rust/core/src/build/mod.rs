@@ -15,7 +15,7 @@ use crate::model::{
 };
 use crate::query;
 use crate::runtime::Monitor;
-use crate::syntax::{Formula, Mode, Symbol, VarId};
+use crate::syntax::{Formula, Symbol, VarId};
 use crate::value::Value;
 
 /// A key and a result, in the core and on their way from the caller.
@@ -199,7 +199,7 @@ impl Model {
             }
             Definition::Text(text) => {
                 let formula =
-                    Formula::parse(&text, Mode::Equation, &mut |name, _| resolve(name, limit))?;
+                    Formula::parse_equation(&text, &mut |name, _| resolve(name, limit), monitor)?;
                 let mut parents: Vec<_> = formula.variables().collect();
                 parents.sort_unstable();
                 parents.dedup();

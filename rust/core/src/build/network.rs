@@ -63,10 +63,11 @@ impl Model {
     }
 
     /// The text of a BIF file. Every variable must be an endogenous table with all its rows.
-    pub fn write_bif(&self) -> Result<String> {
-        let monitor = Monitor::silent();
-        let mut lowering = Lowering::new(self, self.parameters.clone(), &monitor);
-        let mut nodes = Vec::new();
+    pub fn write_bif(&self, monitor: &Monitor) -> Result<String> {
+        /// A number's text, in the core and on its way to the file.
+        const BYTES_AN_ENTRY: f64 = 60.0;
+        let mut lowering = Lowering::new(self, self.parameters.clone(), monitor);
+        let (mut nodes, mut entries) = (Vec::new(), 0.0);
         for (var, variable) in self.variables.iter_enumerated() {
             let name = self.name(var);
 
@@ -96,6 +97,9 @@ impl Model {
             {
                 return Err(missing());
             }
+            entries += table.rows.count() as f64 * table.states.len() as f64;
+            monitor.reserve(entries * BYTES_AN_ENTRY, "the file's text")?;
+            monitor.check()?;
             let rows = lowering.full_rows(var, table)?;
             let mut numbers = Vec::new();
             for cell in grid::offsets(axes.into_iter().map(Vec::into_iter)) {

@@ -370,7 +370,9 @@ impl<K: Key> Join<K> {
         adjoint: Table<K, N>,
         machine: Machine,
     ) -> Result<[Table<K, N>; 2]> {
-        machine.monitor.reserve(2.0 * size_of_val(&adjoint[..]) as f64, "the backward pass")?;
+        // A hash table may be over half empty.
+        let entries = 2.4 * adjoint.len() as f64 + (streamed.len() + 2 * indexed.len()) as f64;
+        machine.monitor.reserve(entries * size_of::<(K, N)>() as f64, "the backward pass")?;
         let adjoint: FxHashMap<K, N> = adjoint.into_iter().collect();
         let mut of_streamed = Vec::with_capacity(streamed.len());
         let mut of_indexed: Vec<_> = indexed.iter().map(|&(key, _)| (key, N::zero())).collect();

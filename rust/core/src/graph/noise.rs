@@ -12,8 +12,11 @@ use rustc_hash::FxBuildHasher;
 use super::{Draw, Graph, NodeId, Rows, Scope};
 use crate::error::Result;
 
-use crate::runtime::Monitor;
+use crate::runtime::{self, Monitor};
 use crate::value::{Comparison, Operator, Value};
+
+/// Cuts between two looks at the monitor. One in a far tail may take a millisecond.
+const FEW_CUTS: usize = 16;
 
 /// The copies of one draw, each with its node.
 pub type Copies<'a> = [(NodeId, &'a Draw)];
@@ -44,13 +47,21 @@ fn inner_cuts<'v>(cuts: impl Iterator<Item = &'v Value>) -> IndexSet<&'v Value, 
 /// the number of cells below each of its cuts. Cuts that cannot be told apart are refused.
 fn overlay(rows: &[&[Value]], monitor: &Monitor) -> Result<(Vec<Value>, Vec<Vec<usize>>)> {
     let written = inner_cuts(rows.iter().copied().flatten());
+    let order = |a: &&Value, b: &&Value| a.concrete().listing_order(&b.concrete());
     let mut rising = written.clone();
-    rising.sort_by(|a, b| a.concrete().listing_order(&b.concrete()));
+    if written.len() <= FEW_CUTS {
+        rising.sort_by(order);
+    } else {
+        let cuts = Vec::from_iter(written.iter().copied());
+        rising = runtime::sorted(&cuts, &order, monitor)?.into_iter().collect();
+    }
     let inner = rising.len();
     rising.insert(&Value::ONE);
     let mut lengths = Vec::with_capacity(inner + 1);
     for (cell, &high) in rising.iter().enumerate() {
-        monitor.tick(cell)?;
+        if cell % FEW_CUTS == FEW_CUTS - 1 {
+            monitor.check()?;
+        }
         let low = if cell == 0 { &Value::ZERO } else { rising[cell - 1] };
         if cell > 0 && cell < inner && [low, high].iter().any(|x| matches!(x, Value::Symbolic(_))) {
             // Comparing leaves a guard, which tells a sweep that it relies on this order. The sort
@@ -73,7 +84,7 @@ fn picked_cuts(copies: &Copies, monitor: &Monitor) -> Result<Picked> {
     let mut picks = Vec::new();
     for (_, draw) in copies {
         let pick = |setting| {
-            monitor.tick(setting)?;
+            if draw.rows.states() > FEW_CUTS { monitor.check() } else { monitor.tick(setting) }?;
             Ok(distinct.insert_full(draw.rows.cuts(draw.row(setting))?).0)
         };
         picks.push((0..draw.settings()).map(pick).collect::<Result<_>>()?);

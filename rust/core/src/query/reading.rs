@@ -12,6 +12,9 @@ use crate::value::Value;
 use crate::weight::Scalar;
 use crate::wide::Wide;
 
+/// Divisions between two looks at the monitor. One of long fractions takes milliseconds.
+const DIVISIONS: usize = 64;
+
 /// A column of a table: distinct values, and for each row a place among them.
 #[derive(Clone, Debug, Default)]
 pub struct Column {
@@ -96,10 +99,12 @@ pub(super) fn read<S: Scalar>(
                 |&cell: &u32| !mass[cell as usize].is_nothing() && is_defined(cell as usize);
             let listed = || (0..mass.len() as u32).filter(is_listed);
             let row_bytes = 4 * (1 + request.by.len()) + size_of::<S>() + size_of::<f64>();
-            monitor.reserve((listed().count() * row_bytes) as f64, "the distribution")?;
+            let row_bytes = row_bytes + reading.divisors[0].0.digit_bytes();
+            let bytes = listed().map(|cell| row_bytes + mass[cell as usize].digit_bytes());
+            monitor.reserve(bytes.sum::<usize>() as f64, "the distribution")?;
             let cells: Vec<_> = listed().collect();
             reading.numbers.reserve_exact(cells.len());
-            for some in cells.chunks(1 << 12) {
+            for some in cells.chunks(DIVISIONS) {
                 monitor.check()?;
                 let total = &reading.divisors[0].0;
                 reading.numbers.extend(some.iter().map(|&cell| mass[cell as usize].over(total)));
@@ -115,7 +120,13 @@ pub(super) fn read<S: Scalar>(
             for (term, Tally { mass, weights }) in asked() {
                 let states: Vec<_> =
                     (0..weights.len()).filter(|&state| !term.values[state].is_fault()).collect();
-                reading.numbers.extend(states.iter().map(|&state| weights[state].over(&mass[0])));
+                for some in states.chunks(DIVISIONS) {
+                    let before = reading.numbers.len();
+                    reading.numbers.extend(some.iter().map(|&state| weights[state].over(&mass[0])));
+                    if before / DIVISIONS < reading.numbers.len() / DIVISIONS {
+                        monitor.check()?;
+                    }
+                }
                 reading.columns.push(Column::new(
                     &term.values,
                     states.into_iter().map(|state| state as u32).collect(),

@@ -33,7 +33,15 @@ impl Drop for Frugality {
     }
 }
 
-/// Gives the system the whole pages within a large block, if a [`Frugality`] is alive.
+/// Whether a block's pages are to go back to the system as it is freed.
+#[inline(always)]
+fn is_released(size: usize) -> bool {
+    /// The least block that is worth a system call.
+    const LARGE: usize = 1 << 18;
+    cfg!(target_os = "linux") && size >= LARGE && FRUGAL.load(Relaxed) > 0
+}
+
+/// Gives the system the whole pages within a block, if it [`is_released`].
 ///
 /// # Safety
 ///
@@ -42,10 +50,9 @@ impl Drop for Frugality {
 #[inline(always)]
 unsafe fn release(block: *mut u8, size: usize) {
     use rustix::mm::{Advice, madvise};
-    /// A multiple of every system's page, and the least block that is worth a system call.
+    /// A multiple of every system's page.
     const UNIT: usize = 1 << 16;
-    const LARGE: usize = 1 << 19;
-    if size >= LARGE && FRUGAL.load(Relaxed) > 0 {
+    if is_released(size) {
         let skipped = block.addr().next_multiple_of(UNIT) - block.addr();
         let length = (size - skipped) / UNIT * UNIT;
         // SAFETY: the pages lie within the block. They stay mapped, and read as zeros.
@@ -69,6 +76,11 @@ pub(super) fn peak() -> f64 {
 
 #[inline(always)]
 fn boundaries(block: *mut u8, size: usize) -> usize {
+    // Allocators round a middling block up to one of four sizes in each doubling.
+    let size = match size {
+        1024..0x80000 => size.next_multiple_of(1 << (size.ilog2() - 2)),
+        _ => size,
+    };
     (block.addr() % PAGE + size) / PAGE
 }
 
@@ -92,7 +104,7 @@ fn discount(block: *mut u8, size: usize) {
     }
 }
 
-// SAFETY: every call goes to the inner allocator unchanged, and its result comes back unchanged.
+// SAFETY: every block comes from the inner allocator, and goes back to it with the same layout.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -116,6 +128,18 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Counting<A> {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        if size > layout.size() && is_released(layout.size()) {
+            // The inner allocator would keep the old block's pages.
+            // SAFETY: the caller vouches for the new size, and the two blocks are distinct.
+            unsafe {
+                let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+                if !moved.is_null() {
+                    moved.copy_from_nonoverlapping(block, layout.size());
+                    self.dealloc(block, layout);
+                }
+                return moved;
+            }
+        }
         let moved = unsafe { self.0.realloc(block, layout, size) };
         if !moved.is_null() {
             discount(block, layout.size());

@@ -138,6 +138,42 @@ impl<'a> Monitor<'a> {
     }
 }
 
+/// Refuses unless the process can spare `bytes`, for work that may have no [`Monitor`].
+pub(crate) fn spare(bytes: f64, what: &'static str) -> Result<()> {
+    let allowed = default_memory();
+    match bytes <= allowed {
+        true => Ok(()),
+        false => Err(Kind::PastFreeMemory { what, needed: bytes, allowed }.into()),
+    }
+}
+
+/// A stable sort that can be interrupted, for items that are slow to compare.
+pub(crate) fn sorted<T: Copy>(
+    items: &[T],
+    order: &impl Fn(&T, &T) -> std::cmp::Ordering,
+    monitor: &Monitor,
+) -> Result<Vec<T>> {
+    const AT_ONCE: usize = 32;
+    let mut all = Vec::with_capacity(items.len());
+    if items.len() <= AT_ONCE {
+        all.extend(items);
+        all.sort_by(order);
+        return Ok(all);
+    }
+    let (low, high) = items.split_at(items.len() / 2);
+    let (low, high) = (sorted(low, order, monitor)?, sorted(high, order, monitor)?);
+    let (mut low, mut high) = (&low[..], &high[..]);
+    while let ([a, ..], [b, ..]) = (low, high) {
+        if all.len().is_multiple_of(AT_ONCE) {
+            monitor.check()?;
+        }
+        let first = if order(a, b).is_le() { &mut low } else { &mut high };
+        all.extend(first.split_off_first());
+    }
+    all.extend(low.iter().chain(high));
+    Ok(all)
+}
+
 /// Combines `leaf` over `range` in a fixed tree, so that threads cannot change the bits.
 pub(crate) fn reduce<T: Send>(
     range: std::ops::Range<u64>,

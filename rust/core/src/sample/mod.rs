@@ -86,10 +86,20 @@ pub fn sample(
     for (term, root) in terms.iter_mut().zip(roots) {
         *term = Term::of_node(root, term.values.clone());
     }
-    let cuts = nodes
-        .iter()
-        .map(|&node| if let Node::Draw(draw) = &graph[node] { cuts(draw) } else { Vec::new() })
-        .collect();
+    let cuts = |&node: &NodeId| {
+        let Node::Draw(draw) = &graph[node] else { return Ok(Vec::new()) };
+        let count = draw.settings() as f64 * draw.rows.states() as f64;
+        context.monitor.reserve(8.0 * count, "the cuts of a draw")?;
+        context.monitor.check().map(|()| cuts(draw))
+    };
+    let cuts = nodes.iter().map(cuts).collect::<Result<_>>()?;
+    // Each thread holds a block of every node's states.
+    let scratch = (nodes.len() * size_of::<[u32; BLOCK]>()) as f64;
+    context.monitor.reserve(bytes + scratch, "the sample")?;
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let fits = |threads| context.monitor.reserve(bytes + threads as f64 * scratch, "").is_ok();
+    let is_shared = scratch < 1e6 || fits(context.options.threads.unwrap_or_else(cores));
+    let threads = if is_shared { context.options.threads } else { Some(1) };
     let sampler = Sampler { graph: &graph, nodes, cuts, seed, posterior: posterior.transpose()? };
     let mut columns: Vec<_> = terms.iter().map(|_| vec![0; rows]).collect();
     // A task fills several blocks, so that listing the tasks costs little.
@@ -116,14 +126,10 @@ pub fn sample(
         }
         Ok(())
     };
-    context.monitor.run(
-        context.options.threads,
-        seconds * rows as f64,
-        |parallel| match parallel {
-            true => tasks.into_par_iter().enumerate().try_for_each(fill),
-            false => tasks.into_iter().enumerate().try_for_each(fill),
-        },
-    )?;
+    context.monitor.run(threads, seconds * rows as f64, |parallel| match parallel {
+        true => tasks.into_par_iter().enumerate().try_for_each(fill),
+        false => tasks.into_iter().enumerate().try_for_each(fill),
+    })?;
     let column = |(term, codes): (&Term, Vec<u32>)| {
         let mut drawn = codes
             .iter()

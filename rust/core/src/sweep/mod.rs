@@ -88,7 +88,11 @@ impl Question {
             point: OnceLock::new(),
         };
         let outputs = contrasts.map_or(1, <[_]>::len);
-        let results = Results::new(points.count(), outputs, self.is_joint(), context.monitor)?;
+        // The caller keeps a copy of the points with the results.
+        let numbers = points.values.iter().map(|values| values.len() as f64).sum::<f64>()
+            + points.count() as f64 * outputs as f64;
+        context.monitor.reserve(8.0 * numbers, "the sweep's results")?;
+        let results = Results::new(points.count(), self.is_joint(), context.monitor);
         Scheduler::new(&sweep, results).answer()
     }
 }

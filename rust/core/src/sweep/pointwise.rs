@@ -98,6 +98,9 @@ impl Sweep<'_> {
             (None, Some((offset, _))) => wide(&numbers[plus].plus(offset)),
             (None, None) => wide(&numbers[plus]),
         };
-        Ok((labels(&columns), floats(self.contrasts(numbers.len()).map(output))?))
+        Ok((
+            labels(&columns, self.context.monitor)?,
+            floats(self.contrasts(numbers.len()).map(output))?,
+        ))
     }
 }

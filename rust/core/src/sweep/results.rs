@@ -23,10 +23,15 @@ pub struct Answers {
 }
 
 /// The rows of a joint distribution's columns.
-pub fn labels(columns: &[Column]) -> Vec<Label> {
+pub fn labels(columns: &[Column], monitor: &Monitor) -> Result<Vec<Label>> {
+    /// What a row and each of its values come to, with their copies and the caller's objects.
+    const ROW_BYTES: usize = 800;
+    const VALUE_BYTES: usize = 140;
     let value = |column: &Column, row: usize| column.values[column.codes[row] as usize].clone();
     let rows = 0..columns.first().map_or(0, |column| column.codes.len());
-    rows.map(|row| columns.iter().map(|column| value(column, row)).collect()).collect()
+    let bytes = rows.len() * (ROW_BYTES + VALUE_BYTES * columns.len());
+    monitor.reserve(bytes as f64, "an array for each value of the distribution")?;
+    Ok(rows.map(|row| columns.iter().map(|column| value(column, row)).collect()).collect())
 }
 
 pub struct Results<'a> {
@@ -38,15 +43,8 @@ pub struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
-    /// Refuses at once unless there is room for `outputs`.
-    pub fn new(
-        points: usize,
-        outputs: usize,
-        is_joint: bool,
-        monitor: &'a Monitor,
-    ) -> Result<Self> {
-        let this = Self { points, is_joint, outputs: IndexMap::default(), monitor };
-        this.reserve(outputs).map(|()| this)
+    pub fn new(points: usize, is_joint: bool, monitor: &'a Monitor) -> Self {
+        Self { points, is_joint, outputs: IndexMap::default(), monitor }
     }
 
     fn reserve(&self, outputs: usize) -> Result<()> {

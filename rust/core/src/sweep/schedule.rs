@@ -153,7 +153,8 @@ impl<'a> Scheduler<'a> {
             return Ok(Remainder::of(subset));
         };
         let recording = runner.recording;
-        let mut rests = self.results.claim(&labels(&recording.columns), recording.outputs.len())?;
+        let labels = labels(&recording.columns, self.sweep.context.monitor)?;
+        let mut rests = self.results.claim(&labels, recording.outputs.len())?;
         // Each task gets the stretch of every output that its points lie in.
         let size = ((TASK_SECONDS / runner.seconds) as usize).clamp(1, TASK).next_multiple_of(TILE);
         let (mut tasks, mut offset) = (Vec::new(), 0);
@@ -253,8 +254,10 @@ impl Sweep<'_> {
         let Some(runner) = self.runner(compiled.as_ref(), &subset)? else {
             return Ok((Answers::default(), Remainder::of(&subset)));
         };
-        let mut answers =
-            Answers { labels: labels(&runner.recording.columns), ..Answers::default() };
+        let mut answers = Answers {
+            labels: labels(&runner.recording.columns, self.context.monitor)?,
+            ..Answers::default()
+        };
         let left = runner.run(&subset, &mut Destination::Apart(&mut answers))?;
         Ok((answers, self.grouped(left.into_iter(), &runner, &subset)))
     }

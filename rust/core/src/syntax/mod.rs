@@ -30,6 +30,7 @@ pub(crate) use crate::stack::deeper;
 use crate::error::{Class, Error, Result};
 use crate::index::typed_index;
 use crate::literal::Literal;
+use crate::runtime::Monitor;
 use crate::value::{Comparison, Family, Function, Operator, Value};
 
 typed_index! {
@@ -195,6 +196,14 @@ pub(crate) type Resolver<'a> = dyn FnMut(&str, Use) -> Result<Symbol> + 'a;
 impl Formula {
     pub fn parse(text: &str, mode: Mode, resolve: &mut Resolver) -> Result<Self> {
         Self::parse_ordered(text, mode, resolve, &Orders::default())
+    }
+
+    /// An equation, which may be long enough to need interrupting.
+    pub fn parse_equation(text: &str, resolve: &mut Resolver, monitor: &Monitor) -> Result<Self> {
+        let orders = Orders::default();
+        let mut parser = parser::Parser::new(text, Mode::Equation, resolve, &orders);
+        parser.monitor = Some(monitor);
+        parser.formula()
     }
 
     /// As `parse`, where some variables take labels that have an order.

@@ -11,7 +11,11 @@ use super::{
 };
 use crate::error::{Error, Kind, Result};
 use crate::limits;
+use crate::runtime::{self, Monitor};
 use crate::value::{Comparison, Function, Operator, Value};
+
+/// Expressions between two looks at the memory and the monitor.
+const STRETCH: usize = 1 << 16;
 
 /// How tightly operators bind, loosest first, as in Python.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -44,6 +48,9 @@ pub(super) struct Parser<'t, 'r> {
     /// Whether the text here is an equation, or stands for one after `:=`.
     pub(super) may_draw: bool,
     pub(super) exprs: TiVec<ExprId, (Expr, Span)>,
+    /// The number of them at which the next look is due.
+    due: usize,
+    pub(super) monitor: Option<&'t Monitor<'t>>,
     pub(super) shares: bool,
     /// Only where the text is a formula of `P(...)` and `E(...)`.
     pub(super) unrolling: Option<Box<Unrolling<'t>>>,
@@ -56,7 +63,8 @@ impl<'t, 'r> Parser<'t, 'r> {
         resolve: &'r mut Resolver<'r>,
         orders: &'t Orders,
     ) -> Self {
-        let (lexer, exprs) = (Lexer::new(text), TiVec::with_capacity(4 + text.len() / 3));
+        let (lexer, exprs) =
+            (Lexer::new(text), TiVec::with_capacity(STRETCH.min(4 + text.len() / 3)));
         Self {
             text,
             mode,
@@ -69,6 +77,8 @@ impl<'t, 'r> Parser<'t, 'r> {
             depth: 0,
             may_draw: mode == Mode::Equation,
             exprs,
+            due: STRETCH,
+            monitor: None,
             shares: false,
             unrolling: None,
         }
@@ -105,7 +115,25 @@ impl<'t, 'r> Parser<'t, 'r> {
         error.into().pointing(self.text.into(), span.clone()).blaming(self.mode.class())
     }
 
+    /// Makes room for the next stretch of a very long text, unless the work must stop.
+    #[cold]
+    fn look(&mut self) -> Result<()> {
+        self.monitor.map_or(Ok(()), Monitor::check)?;
+        let count = self.exprs.len();
+        self.due = count + STRETCH;
+        // What the expressions point to takes memory too, so there is always some to find.
+        let more =
+            if self.due + STRETCH > self.exprs.capacity() { count / 2 + 2 * STRETCH } else { 0 };
+        let moved = if more > 0 { count + more } else { 8 * STRETCH };
+        runtime::spare((moved * size_of::<(Expr, Span)>()) as f64, "so long an expression")?;
+        self.exprs.reserve_exact(more);
+        Ok(())
+    }
+
     pub(super) fn advance(&mut self) -> Result<Token<'t>> {
+        if self.exprs.len() >= self.due {
+            self.look()?;
+        }
         let (token, span) = self.lexer.next();
         let token = token.map_err(|reason| self.fault(&span, reason))?;
         self.end = std::mem::replace(&mut self.span, span).end;

@@ -248,6 +248,10 @@ pub(crate) trait Scalar: Clone {
     fn from_value(value: &Value) -> Option<Self>;
     fn nothing() -> Self;
     fn is_nothing(&self) -> bool;
+    /// The memory of its digits, where their number has no bound.
+    fn digit_bytes(&self) -> usize {
+        0
+    }
     fn plus(&self, other: &Self) -> Self;
     fn scaled(&self, factor: &Self) -> Self;
     /// Any number will do where `total` is 0, as that is refused later.
@@ -292,6 +296,9 @@ impl Scalar for Wide {
 }
 
 impl Scalar for RBig {
+    fn digit_bytes(&self) -> usize {
+        (self.numerator().bit_len() + self.denominator().bit_len()) / 8
+    }
     fn from_value(value: &Value) -> Option<Self> {
         value.exact()
     }
