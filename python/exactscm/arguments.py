@@ -1,12 +1,15 @@
 """Checks of the arguments that several calls take."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from math import isclose
 from numbers import Integral, Number, Real
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from exactscm._core import quote
 from exactscm.errors import Error, QueryError
-from exactscm.notation import holds
-from exactscm.values import as_value, brief, suggestion
+from exactscm.notation import holds, look_up
+from exactscm.values import Value, as_value, brief, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +29,7 @@ class _Variables(Protocol):
     def endogenous(self) -> Mapping[str, object]: ...
     @property
     def exogenous(self) -> Mapping[str, object]: ...
+    def states(self, name: str) -> list[Value]: ...
 
 
 def text(what: str, given: object) -> str:
@@ -64,7 +68,39 @@ def evidence(given: object, model: _Variables | None = None) -> str | None:
             raise QueryError(
                 f"given has {name} = {brief(cell)}: give a number, a string or None"
             )
-    return holds(values) or None
+    return (observed(model, values) if model else holds(values)) or None
+
+
+def observed(model: _Variables, values: Mapping[str, Value]) -> str:
+    """The evidence that variables have these values.
+
+    No number is `==` to an irrational state, but a look-up finds one by its float.
+    """
+
+    def one(name: str, value: Value) -> str:
+        if _is_rounded(value):
+            with suppress(Error):  # A sum may have too many states to list.
+                states = model.states(name)
+                if (state := nearest_state(value, states)) in states:
+                    flags = (([own], str(int(own == state))) for own in states)
+                    return look_up([quote(name)], flags)
+        return holds({name: value})
+
+    return " and ".join(one(name, value) for name, value in values.items())
+
+
+def nearest_state(value: Value, states: list[Value]) -> Value:
+    """The irrational state that a float stands for, or else the value itself."""
+    if not isinstance(value, float) or not _is_rounded(value):
+        return value
+    rounded = (own for own in states if isinstance(own, float) and _is_rounded(own))
+    nearest = min(rounded, key=lambda own: abs(own - value), default=value)
+    return nearest if isclose(nearest, value, rel_tol=1e-12) else value
+
+
+def _is_rounded(value: Value) -> bool:
+    """Whether it is a float with more digits than anyone types."""
+    return isinstance(value, float) and float(f"{value:.11e}") != value
 
 
 def is_gap(cell: object) -> bool:

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from exactscm import _core
+from exactscm.arguments import nearest_state, observed
 from exactscm.arrays import Bools, Ints
 from exactscm.base.model import Model
 from exactscm.base.options import lasting
 from exactscm.errors import DataError, Error, ImpossibleEvidence
-from exactscm.notation import holds
 from exactscm.tabular.columns import MISSING, encode
 from exactscm.tabular.frames import as_frame, matching
 from exactscm.tabular.labels import as_label
@@ -50,6 +50,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.core)
 
+    @property
+    def variables(self) -> list[str]:
+        """Those that some row shows."""
+        return [column.variable for column in self._columns if column.levels]
+
     @cached_property
     def _first(self) -> Ints:
         """The position in the frame at which each distinct row first stands."""
@@ -84,7 +89,7 @@ class Rows:
             try:
                 if self._stray(values) is not None:
                     raise ImpossibleEvidence
-                answer = ask(holds(values) or None)
+                answer = ask(observed(self.model, values) or None)
             except ImpossibleEvidence:
                 impossible[row] = True
             except Error as refusal:
@@ -164,6 +169,7 @@ def _column(model: Model, variable: str, cells: "pd.Series[Any]") -> _Column:
         levels = [
             spellings.get(level, spellings.get(_text(level), level)) for level in levels
         ]
+        levels = [nearest_state(level, states) for level in levels]
     narrow = np.int8 if len(levels) <= np.iinfo(np.int8).max else np.int32
     return _Column(variable, levels, np.ascontiguousarray(column.codes, narrow))
 

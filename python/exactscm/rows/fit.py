@@ -18,7 +18,7 @@ from exactscm.arguments import (
 )
 from exactscm.base.model import Model
 from exactscm.base.options import Options
-from exactscm.errors import DataError, QueryError
+from exactscm.errors import DataError, NotIdentified, QueryError
 from exactscm.render.result import Result
 from exactscm.render.summary import Grid, Summary
 from exactscm.rows import queries
@@ -58,6 +58,7 @@ class Fit(Result, Generic[M]):
         self.log_likelihood = likelihood.evaluate(maximum.values)[0]
         self.on_border = [names[k] for k in np.flatnonzero(maximum.is_on_border)]
         self._rows, self._search = likelihood.total, search
+        self._shown = likelihood.rows.variables
 
     def interval(
         self,
@@ -73,12 +74,25 @@ class Fit(Result, Generic[M]):
         query, names = text("the expression", expression), list(self.parameters)
         quantile = NormalDist().inv_cdf((1 + checked_level(level)) / 2)
         covariance = self.covariance.to_numpy()
+        twins = [
+            self.model.changed(parameters=dict(zip(names, x.tolist(), strict=True)))
+            for x in self._search.twins
+        ]
 
         def ends(known: str | None) -> dict[str, float]:
             value = float(self.model.answer("mean", options, query, known, False))
             by_name = of_mean(self.model, query, known, names, options)
             slopes = np.array(list(by_name.values()))
-            half = quantile * float(max(slopes @ covariance @ slopes, 0)) ** 0.5
+            se = float(max(slopes @ covariance @ slopes, 0)) ** 0.5
+            for twin in twins if twins and self._reads_only_data(query, known) else ():
+                other = float(twin.answer("mean", options, query, known, False))
+                if abs(other - value) > se + 1e-6 * abs(value) + 1e-12:
+                    raise NotIdentified(
+                        f"two separate maxima fit the data equally well, and this is "
+                        f"{value:.4g} at one and {other:.4g} at the other. Write the "
+                        "model so that it excludes one, or observe more variables"
+                    )
+            half = quantile * se
             return {"value": value, "low": value - half, "high": value + half}
 
         if is_frame(given):
@@ -86,6 +100,18 @@ class Fit(Result, Generic[M]):
             return queries.by_name(self.model, ends, columns, given, options)
         found = ends(evidence(given, self.model))
         return found["low"], found["high"]
+
+    def _reads_only_data(self, *texts: str | None) -> bool:
+        """If so, a swap of hidden labels cannot change the answer."""
+        model = self.model
+        hidden = {*model.endogenous, *model.exogenous}.difference(self._shown)
+        read = set()
+        for own in filter(None, texts):
+            for _, (start, end), operands, labels in model.core.outline(own)[0]:
+                read.update(labels)
+                if not operands:  # It may be a parameter, which has no label.
+                    read.add(own.encode()[start:end].decode().strip("()` "))
+        return read.isdisjoint([*hidden, *self.parameters])
 
     def summary(self) -> Summary:
         rows = [
@@ -100,7 +126,7 @@ class Fit(Result, Generic[M]):
             ),
             ("Search", f"{search.reached} of {search.starts} starts got this high."),
         ]
-        if search.has_twin:
+        if search.twins:
             twin = (
                 "another maximum is as high, as when hidden classes swap their labels. "
                 "Of those found, this is the nearest to the model's own values."

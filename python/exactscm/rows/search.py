@@ -38,8 +38,8 @@ class Search(NamedTuple):
     starts: int
     reached: int
     """The starts that got as high."""
-    has_twin: bool
-    """Whether one of those ended at another point."""
+    twins: list[Floats]
+    """The other points at which those ended."""
 
 
 def region_at(likelihood: Likelihood, values: Floats) -> Region:
@@ -68,8 +68,11 @@ def maximise(
         raise likelihood.rows.refusal(likelihood.evaluate(own)[2] or 0, advice)
     tied = [top for top in tops if top.height > heights[-1] - _TIE]
     best = min(tied, key=lambda top: np.square((top.values - own) / sizes(own)).sum())
-    gaps = [np.abs(top.values - best.values) / sizes(best.values) for top in tied]
-    return Search(best, len(tops), len(tied), bool(np.max(gaps) > _APART))
+    apart = [best.values]
+    for top in tied:
+        if all(np.max(np.abs(top.values - x) / sizes(x)) > _APART for x in apart):
+            apart.append(top.values)
+    return Search(best, len(tops), len(tied), apart[1:])
 
 
 def _random_start(

@@ -83,7 +83,7 @@ impl Question {
                 .map(|(&var, rows)| Ok((model.name(var).into(), of(rows.values())?)));
             Ok(Gradient { parameters: of(&parameters)?, tables: tables.collect::<Result<_>>()? })
         };
-        Ok(symbolic::record(&model.parameters, limits::TAPE, differentiate)?.0)
+        symbolic::record_locally(&model.parameters, limits::TAPE, differentiate)
     }
 }
 

@@ -86,7 +86,7 @@ impl Observations {
             }
             Ok(found)
         };
-        Ok(symbolic::record(&point, limits::TAPE, at_point)?.0)
+        symbolic::record_locally(&point, limits::TAPE, at_point)
     }
 }
 

@@ -154,9 +154,24 @@ fn poisson(rate: &Value, most: usize) -> Outcome<Vec<Value>> {
                 (1..400).rev().fold(Ball::exact(1.0), |rest, k| Ball::exact(1.0) + ratio(k) * rest);
             Real::complement(&below, first.estimate.value * series)?
         }
+        Value::Symbolic(_)
+            if symbolic::is_local() && most > 0 && rate.concrete() != Value::ZERO =>
+        {
+            poisson_tail(rate, most)?
+        }
         _ => Subtract.apply(&Value::ONE, &below)?,
     });
     Ok(row)
+}
+
+/// A stand-in for the tail, with its value and its derivative at the rate's present value. That
+/// derivative is the probability of `most - 1`, which one minus the rest would lose in rounding.
+fn poisson_tail(rate: &Value, most: usize) -> Outcome {
+    let at = rate.concrete();
+    let row = poisson(&at, most)?;
+    let growth = Divide.apply(&row[most - 1], &row[most])?;
+    let exponent = Multiply.apply(&growth, &Subtract.apply(rate, &at)?)?;
+    Multiply.apply(&row[most], &Function::Exp.apply(&exponent)?)
 }
 
 fn normal(mean: &Value, sd: &Value, mut values: Vec<Value>) -> Outcome<Row> {

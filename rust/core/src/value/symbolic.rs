@@ -55,6 +55,8 @@ pub struct Tape {
     residues: Vec<Residue>,
     /// The most steps and guards that it may have.
     capacity: usize,
+    /// Whether it serves only for derivatives at the recording's point.
+    is_local: bool,
 }
 
 impl Tape {
@@ -88,6 +90,24 @@ pub fn record<T>(
         Err(payload) if payload.is::<Full>() => Err(Kind::ProgramTooLong.into()),
         Err(payload) => panic::resume_unwind(payload),
     }
+}
+
+/// Like [`record`], for work that takes derivatives at `point` and never leaves it.
+pub fn record_locally<T>(
+    point: &[Value],
+    capacity: usize,
+    work: impl FnOnce(Vec<Value>) -> Result<T>,
+) -> Result<T> {
+    let local = |symbols| {
+        TAPE.with_borrow_mut(|tape| tape.is_local = true);
+        work(symbols)
+    };
+    Ok(record(point, capacity, local)?.0)
+}
+
+/// Whether a formula may stand for any other that has its value and derivatives at this point.
+pub(super) fn is_local() -> bool {
+    TAPE.with_borrow(|tape| tape.is_local)
 }
 
 /// Adds a step unless it is there already, and gives its place.
