@@ -90,7 +90,7 @@ impl Responses {
         py: Python<'py>,
         wanted: PyReadonlyArray1<u32>,
     ) -> PyResult<(Array<'py, u32>, Array<'py, u32>, Array<'py, f64>)> {
-        let core::Columns { columns, rows, values } = self.0.columns(wanted.as_slice()?);
+        let core::SparseMatrix { columns, rows, values } = self.0.columns(wanted.as_slice()?);
         Ok((columns.into_pyarray(py), rows.into_pyarray(py), values.into_pyarray(py)))
     }
 

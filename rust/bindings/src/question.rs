@@ -163,7 +163,7 @@ impl Question {
             gradient
                 .tables
                 .into_iter()
-                .map(|(name, slopes)| (name, slopes.into_pyarray(py)))
+                .map(|(name, derivatives)| (name, derivatives.into_pyarray(py)))
                 .collect(),
         ))
     }

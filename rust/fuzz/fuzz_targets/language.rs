@@ -38,10 +38,11 @@ fn check(text: &str) -> Result<()> {
             if matches!(error.class(), Class::Interrupted | Class::TooLarge) => {}
         [enumerated, eliminated] => {
             assert_eq!(enumerated, eliminated);
-            if given.is_none()
-                && let Some(plain) = interpret(model, &[query.into()], true, 10_000, monitor)?
-            {
-                assert_eq!(enumerated, Ok(plain));
+            if given.is_none() {
+                let options = &Options { exact: true, threads: Some(1), ..Options::default() };
+                let context = Context { options, monitor, distributed: None };
+                let plain = interpret(model, query, &["True".into()], &[], 0.01, context)?;
+                assert_eq!(enumerated?, Numbers::Exact(plain));
             }
         }
     }

@@ -152,7 +152,7 @@ fn with_uniform_draws(graph: &Graph, free: &FxHashMap<VarId, usize>) -> Graph {
 }
 
 /// A node, and the query's value in each of its states.
-type Term = (NodeId, Vec<Value>);
+type ValuedNode = (NodeId, Vec<Value>);
 
 /// The coefficients of each monomial so far.
 type Monomials<S> = IndexMap<Vec<u32>, [S; 3], FxBuildHasher>;
@@ -169,7 +169,7 @@ struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
-    fn suits_fractions(&self, terms: &[Term]) -> bool {
+    fn suits_fractions(&self, terms: &[ValuedNode]) -> bool {
         let cases = |term| self.graph.cells(&Vec::from_iter(self.free_draws(&target(term)).1));
         let is_rational = |x: &Value| x.is_rational() || x.is_fault();
         terms.iter().all(|(_, values)| values.iter().all(is_rational))
@@ -182,7 +182,7 @@ impl<'a> Expander<'a> {
     /// The monomials, their coefficients and the range. The first term is the denominator.
     fn polynomial<S: Coefficient>(
         &mut self,
-        terms: &[Term],
+        terms: &[ValuedNode],
     ) -> Result<(Vec<u32>, Numbers, Numbers)> {
         let mut monomials = Monomials::<S>::default();
         if self.add(&terms[0], true, &mut monomials)?.is_none() {
@@ -214,7 +214,7 @@ impl<'a> Expander<'a> {
     /// value that occur, or None if nothing agrees with the evidence.
     fn add<S: Coefficient>(
         &mut self,
-        term: &Term,
+        term: &ValuedNode,
         is_denominator: bool,
         monomials: &mut Monomials<S>,
     ) -> Result<Option<[S; 2]>> {
@@ -291,7 +291,7 @@ impl<'a> Expander<'a> {
 }
 
 /// Asks the engines for every state of a term, however rare.
-fn target((node, values): &Term) -> [Target; 1] {
+fn target((node, values): &ValuedNode) -> [Target; 1] {
     [Target { needs_tiny_weights: true, node: *node, wanted: vec![true; values.len()] }]
 }
 

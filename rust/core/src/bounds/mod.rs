@@ -11,7 +11,7 @@ mod expand;
 mod responses;
 
 pub use expand::{Expansion, expand};
-pub use responses::{Columns, Functions, Responses};
+pub use responses::{Functions, Responses, SparseMatrix};
 
 /// A variable, by its place in the model, and a row of its table.
 pub type Cell = (u32, u32);

@@ -24,9 +24,9 @@ pub struct Responses {
     owners: Vec<u32>,
 }
 
-/// The entries of some columns. The rows are the events, and then the nodes.
+/// Some columns of the linear program. The rows are the events, and then the nodes.
 #[derive(Default)]
-pub struct Columns {
+pub struct SparseMatrix {
     /// Each entry's column, by its place among those asked for.
     pub columns: Vec<u32>,
     /// Each entry's row.
@@ -78,8 +78,8 @@ impl Responses {
     }
 
     /// The entries of some columns, column by column.
-    pub fn columns(&self, wanted: &[u32]) -> Columns {
-        let mut found = Columns::default();
+    pub fn columns(&self, wanted: &[u32]) -> SparseMatrix {
+        let mut found = SparseMatrix::default();
         let row_of = |&node: &u32| self.events as u32 + node;
         for (column, &k) in (0..).zip(wanted) {
             let Choice { events, children, .. } = &self.choices[k as usize];

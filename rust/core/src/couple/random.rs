@@ -60,6 +60,8 @@ pub fn mixed(draw: Draw, mixer: NodeId, rows: &Arc<Rows>) -> Draw {
 /// Real probabilities that have these residues, so that the engines see an ordinary row. The
 /// residues sum to 1, so dividing whole numbers that have them by their sum changes none.
 pub fn as_probabilities(row: &[Residue]) -> Vec<Value> {
-    let total: UBig = row.iter().map(|p| u128::from(p.lift())).sum::<u128>().into();
-    row.iter().map(|p| Value::unbounded(RBig::from_parts(p.lift().into(), total.clone()))).collect()
+    let total: UBig = row.iter().map(|p| u128::from(p.least_whole())).sum::<u128>().into();
+    row.iter()
+        .map(|p| Value::unbounded(RBig::from_parts(p.least_whole().into(), total.clone())))
+        .collect()
 }

@@ -16,8 +16,8 @@ use crate::runtime::Monitor;
 /// Seconds for one move.
 pub const MOVE_SECONDS: f64 = 60e-9;
 
-/// A move that multiplies the cost by r is taken with the chance 1 / r^k, where k rises from the
-/// first of these to the second.
+/// A move that multiplies the cost by r is taken with the chance 1 / r^k, where k is the inverse
+/// temperature. These are its values at the start and at the end.
 const COLDNESS: [f64; 2] = [4.0, 30.0];
 
 /// A tensor of the tree.

@@ -1,7 +1,7 @@
 //! Variable elimination: it multiplies factors and sums variables out, a few at a time.
 //!
-//! A job becomes a [`network`] of [`factor`]s, which a dear job then has [`simplify`]'d. The
-//! [`search`] finds a [`schedule`] of pairwise products, from a greedy [`order`] that it may
+//! A job becomes a [`network`] of [`factor`]s, and [`simplify`] shrinks that if the job is costly.
+//! The [`search`] finds a [`schedule`] of pairwise products, from a greedy [`order`] that it may
 //! [`anneal`], or from the [`causal`] one. [`slicing`] fits that in memory. A [`pass`] runs it,
 //! taking each step with [`dense`] or [`sparse`] tables. Or [`compile`](mod@compile) writes it out,
 //! to run on many rows of evidence.
@@ -351,14 +351,14 @@ impl Elimination {
                 let seed = cells(&domains, &self.outputs).into_iter().map(|at| weights[at].clone());
                 self.differentiate(layout, Vec::new(), seed.collect(), &mut add)?
             } else {
-                // With each target's factor at 1 + ε × its seeds, the sum's slope by ε is the seeds
-                // times the tallies. This is the expectation semiring of Li and Eisner (2009).
+                // With each target's factor at 1 + ε × its seeds, the sum's derivative by ε is the
+                // seeds times the tallies: the expectation semiring of Li and Eisner (2009).
                 let mark = |at: usize| Tangent::along(N::one(), weights[at].clone());
                 let marks =
                     self.places(&domains).map(|places| places.map(mark).collect()).collect();
-                let mut add_slope =
-                    |place, adjoint: &Tangent<N>| add(place, &adjoint.first_slope());
-                self.differentiate(layout, marks, vec![Tangent::one()], &mut add_slope)?
+                let mut add_derivative =
+                    |place, adjoint: &Tangent<N>| add(place, &adjoint.first_derivative());
+                self.differentiate(layout, marks, vec![Tangent::one()], &mut add_derivative)?
             };
             if !is_finished {
                 return Ok(None);

@@ -20,9 +20,10 @@ const MOST_SETTINGS: usize = 8 * limits::TABLE;
 /// The most numbers in the records of a joint table.
 const LARGEST_LISTING: usize = 16 * limits::TABLE;
 
-/// Joining a pair of rows costs as much as reading this many entries. With no more pairs than the
-/// second of these, unreachable states are not looked for.
+/// Joining a pair of rows costs as much as reading this many entries.
 const PAIR_COST: f64 = 50.0;
+
+/// With at most this many pairs of rows to join, unreachable states are not looked for.
 const FEW_PAIRS: f64 = 64.0;
 
 /// An entry in exact arithmetic costs about this many plain ones.

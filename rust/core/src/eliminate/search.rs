@@ -1,6 +1,6 @@
 //! The search for a good schedule, with an effort in proportion to what it could save.
 //!
-//! A cheap job takes the first greedy order. For a dearer one the network is simplified, and the
+//! A cheap job takes the first greedy order. For a costly one the network is simplified, and the
 //! search goes on in rounds that each double its effort: it tries more greedy orders, anneals the
 //! best tree, and rehearses schedules that may have sparse tables. Effort is counted and not
 //! timed, so the same job always gets the same plan.
@@ -22,7 +22,7 @@ use crate::job::Cost;
 use crate::limits;
 
 /// The search takes this share of the best time known. Past a run of some seconds it takes less:
-/// the geometric mean of the run and the second of these.
+/// the geometric mean of the run and `PATIENT_SECONDS`.
 const SEARCH_SHARE: f64 = 0.2;
 const PATIENT_SECONDS: f64 = 0.1;
 
@@ -43,7 +43,7 @@ const EFFORT_SECONDS: f64 = 6e-9;
 const MIN_FILL_SLOWDOWN: f64 = 5.0;
 
 /// An order is dropped once it has this many products for each second of the rival, in a network
-/// of more factors than the second of these.
+/// of over `MANY_FACTORS`.
 const USELESS_PRODUCTS: f64 = 1e11;
 const MANY_FACTORS: usize = 64;
 
@@ -60,8 +60,10 @@ const SIMPLIFYING_FACTOR_SECONDS: f64 = 1e-6;
 const CAUSAL_SECONDS: f64 = 2e-6;
 const LOOKAHEADS: [usize; 2] = [1, 48];
 
-/// A round of rehearsals takes this share of the best time known. One takes between these times.
+/// A round of rehearsals takes this share of the best time known.
 const REHEARSAL_SHARE: f64 = 0.1;
+
+/// The time that the first rehearsal may take, and the most that any may.
 const FIRST_REHEARSAL_SECONDS: f64 = 0.008;
 const LONGEST_REHEARSAL_SECONDS: f64 = 0.6;
 

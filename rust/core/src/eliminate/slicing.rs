@@ -15,8 +15,10 @@ use crate::error::Result;
 use crate::job::Cost;
 use crate::limits;
 
-/// The variables that are tried for each cut, unless the schedule has more steps than the second.
+/// The variables that are tried for each cut.
 const CANDIDATES: usize = 6;
+
+/// In a schedule of more steps than this, only one variable is tried.
 const LONG_SCHEDULE: usize = 2000;
 
 /// A cut is judged by the memory that it saves for the time that it adds, both as logarithms.

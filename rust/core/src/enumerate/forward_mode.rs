@@ -58,7 +58,7 @@ pub fn derivatives<N: Weight>(
         for (sum, seed) in sums.iter().zip(seeds.mass.iter().chain(&seeds.weights)) {
             total.add_product(sum, &Tangent::constant(seed.clone()));
         }
-        found.extend(places.into_iter().zip(total.slopes));
+        found.extend(places.into_iter().zip(total.derivatives));
     }
     Ok(found)
 }

@@ -1,9 +1,9 @@
 //! The order in which a long sum takes in its inputs.
 //!
 //! Elimination turns a sum into a chain of running totals. That is cheap if inputs that lie close in
-//! the graph are added close together, and dear otherwise. So the nodes are put in a line that keeps
-//! the *frontier* small: the nodes already placed that have a neighbour still to come. The next
-//! node is always the one that grows the frontier least, as in King (1970), "An automatic
+//! the graph are added close together, and costly otherwise. So the nodes are put in a line that
+//! keeps the *frontier* small: the nodes already placed that have a neighbour still to come. The
+//! next node is always the one that grows the frontier least, as in King (1970), "An automatic
 //! reordering scheme for simultaneous equations derived from network systems".
 
 use std::cmp::Reverse;
@@ -18,7 +18,7 @@ const SHORT: usize = 3;
 
 /// How to choose among nodes that grow the frontier alike.
 #[derive(Clone, Copy)]
-enum Ties {
+enum TieBreak {
     /// The nearest to the roots, which suits series that advance side by side.
     Shallowest,
     /// The one whose neighbour was placed last, which suits trees.
@@ -35,7 +35,8 @@ impl Graph {
     pub fn order_sums(&mut self, nodes: &[NodeId]) {
         let layout = Layout::new(self, nodes);
         let as_lowered = (0..nodes.len()).collect();
-        let candidates = [layout.line(Ties::Shallowest), layout.line(Ties::Latest), as_lowered];
+        let candidates =
+            [layout.line(TieBreak::Shallowest), layout.line(TieBreak::Latest), as_lowered];
         let costs = candidates.into_iter().map(|positions| (layout.cost(&positions), positions));
         let (_, positions) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("three candidates");
         for node in nodes {
@@ -102,7 +103,7 @@ impl Layout {
     }
 
     /// Each node's position in a greedy line.
-    fn line(&self, ties: Ties) -> Vec<usize> {
+    fn line(&self, tie_break: TieBreak) -> Vec<usize> {
         let count = self.neighbours.len();
         let mut depth_rank = vec![0; count];
         self.by_depth.iter().enumerate().for_each(|(rank, &node)| depth_rank[node] = rank);
@@ -132,9 +133,9 @@ impl Layout {
             }
             for next in changed.into_iter().filter(|&next| positions[next].is_none()) {
                 let growth = i64::from(to_come[next] > 0) - releases[next];
-                let recency = match ties {
-                    Ties::Shallowest => 0,
-                    Ties::Latest => count - position,
+                let recency = match tie_break {
+                    TieBreak::Shallowest => 0,
+                    TieBreak::Latest => count - position,
                 };
                 candidates.push(Reverse((growth, recency, depth_rank[next], next)));
             }

@@ -153,7 +153,7 @@ impl Rows {
         let mut tail = Value::ZERO;
         for state in (from_top..cuts.len()).rev() {
             tail = Operator::Add.apply(&tail, &row[state + 1])?;
-            // A coin's cut is its first entry as it stands.
+            // The one cut of a row of two is its first entry as it stands.
             if state > 0 {
                 cuts[state] = Operator::Subtract.apply(&Value::ONE, &tail)?;
             }

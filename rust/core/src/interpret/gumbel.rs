@@ -42,7 +42,8 @@ fn stays(pairs: &[[Value; 2]], i: usize) -> Option<Value> {
     apply(&Value::ONE, Divide, &pairs.iter().try_fold(Value::ZERO, add)?)
 }
 
-/// Between two of its corners h is a line, and there the integral is the width over h's two ends.
+/// The integral above. Between two corners h is a line, so the integral over that piece is its
+/// width divided by the product of h's values at both ends.
 fn moves(pairs: &[[Value; 2]], i: usize, j: usize) -> Option<Value> {
     let ([p_i, q_i], [p_j, q_j]) = (&pairs[i], &pairs[j]);
     // No upper end means that it is infinite.

@@ -31,7 +31,7 @@ impl Groups {
         terms: &[Rc<Term>],
         context: Context,
     ) -> Result<Self> {
-        let conditions: Vec<_> = terms[1..].iter().map(|term| without_ties(term)).collect();
+        let conditions: Vec<_> = terms[1..].iter().map(|term| with_equal_unified(term)).collect();
         let mut keys = Set::<Vec<Value>>::default();
         let group = network.tabulate(&conditions, |key| {
             let key = key.iter().map(|value| value.cloned()).collect::<Option<_>>()?;
@@ -65,7 +65,7 @@ impl Groups {
 }
 
 /// The same term, with one spelling for numbers that are equal.
-fn without_ties(term: &Term) -> Rc<Term> {
+fn with_equal_unified(term: &Term) -> Rc<Term> {
     let mut defined: Vec<_> = term.values.iter().flatten().cloned().collect();
     Value::unify_ties(&mut defined);
     let mut defined = defined.into_iter();

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::gates::IN_A_COIN;
+use super::gates::IN_A_PROBABILITY;
 use super::{Detail, Lowering, Place, Site, Term, Values};
 use crate::error::Result;
 use crate::graph::{self, Node, Noise, Rows, normalise};
 use crate::syntax::{Draw, Expr, ExprId, deeper};
 use crate::value::{Function, Outcome, Value, bernoulli_row, range_of};
 
-/// The values of a coin, in the order of its states.
-pub const COIN: [Value; 2] = [Value::ONE, Value::ZERO];
+/// The values of a Bernoulli draw, in the order of its states.
+pub const BERNOULLI_VALUES: [Value; 2] = [Value::ONE, Value::ZERO];
 
 /// The texts of a question that have drawn, each with the number from which its noises count.
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl Lowering<'_> {
             },
         };
         match draw {
-            &Draw::Bernoulli(p) => self.coin(site, noise, p, place),
+            &Draw::Bernoulli(p) => self.bernoulli(site, noise, p, place),
             Draw::Categorical(pairs) => {
                 let mut probabilities =
                     pairs.iter().map(|&(_, p)| self.term(site, p)).collect::<Result<Vec<_>>>()?;
@@ -87,7 +87,13 @@ impl Lowering<'_> {
     }
 
     /// `bernoulli(p)`.
-    fn coin(&mut self, site: &mut Site, noise: Noise, p: ExprId, place: Place) -> Result<Term> {
+    fn bernoulli(
+        &mut self,
+        site: &mut Site,
+        noise: Noise,
+        p: ExprId,
+        place: Place,
+    ) -> Result<Term> {
         let p = match site.formula[p] {
             Expr::Call(link @ (Function::Logistic | Function::NormalCdf), score)
                 if self.detail == Detail::Support =>
@@ -98,15 +104,15 @@ impl Lowering<'_> {
                 if self.gates.is_some() =>
             {
                 let (sum, at) = (deeper(|| self.unexpanded(site, p))?, site.at(p));
-                let sum = self.algebra(at).expand_within(sum, IN_A_COIN)?;
-                if let Some(coin) = self.gated_coin(noise, &sum, at)? {
-                    return Ok(coin);
+                let sum = self.algebra(at).expand_within(sum, IN_A_PROBABILITY)?;
+                if let Some(gated) = self.gated_bernoulli(noise, &sum, at)? {
+                    return Ok(gated);
                 }
                 self.algebra(at).expand(sum)?
             }
             _ => self.term(site, p)?,
         };
-        self.drawn(noise, &mut [p], Values::Many(COIN.into()), place, |row| {
+        self.drawn(noise, &mut [p], Values::Many(BERNOULLI_VALUES.into()), place, |row| {
             bernoulli_row(&row[0]).map(|both| row.clone_from_slice(&both))
         })
     }
@@ -123,7 +129,9 @@ impl Lowering<'_> {
         let mut algebra = self.algebra(place);
         let is_defined = parts.iter().all(|part| part.is_numeric() && !part.has_fault());
         let score = match is_defined {
-            true => algebra.total_within(parts, IN_A_COIN.long)?.unwrap_or(Value::ZERO.into()),
+            true => {
+                algebra.total_within(parts, IN_A_PROBABILITY.long)?.unwrap_or(Value::ZERO.into())
+            }
             false => algebra.total(parts)?,
         };
         algebra.combine([score], |[x]| link.apply(x))

@@ -11,13 +11,13 @@ use crate::graph::{Draw, Noise, Rows};
 use crate::value::{Comparison, Family, Outcome, Powers, Row, Value, Values};
 
 /// The arguments of a family, in each of some rows.
-type Settings = Vec<Vec<Value>>;
+type Arguments = Vec<Vec<Value>>;
 
 /// What has been computed so far. The steps of a process often have the same rows, or all of them.
 #[derive(Default)]
 pub struct KnownRows {
     each: FxHashMap<(Family, Vec<Value>), Arc<Row>>,
-    all: FxHashMap<(Family, Settings), Arc<Tabled>>,
+    all: FxHashMap<(Family, Arguments), Arc<Tabled>>,
     powers: Powers,
 }
 
@@ -50,7 +50,7 @@ impl Lowering<'_> {
             let setting = (0..arguments.len()).map(|k| aligned.value(k, cell).clone());
             pick.push(settings.insert_full(setting.collect()).0 as u32);
         }
-        let key = (family, Settings::from_iter(settings));
+        let key = (family, Arguments::from_iter(settings));
         let tabled = match self.known_rows.all.get(&key) {
             Some(tabled) => tabled.clone(),
             None => self.tabled(family, &key.1, place)?.into(),
@@ -72,7 +72,7 @@ impl Lowering<'_> {
         self.algebra(place).unless(&faults, drawn)
     }
 
-    fn tabled(&mut self, family: Family, settings: &Settings, place: Place) -> Result<Tabled> {
+    fn tabled(&mut self, family: Family, settings: &Arguments, place: Place) -> Result<Tabled> {
         let (mut places, mut defined) = (Vec::with_capacity(settings.len()), Vec::new());
         for setting in settings {
             places.push(self.family_row(family, setting, place)?.map(|row| {

@@ -1,7 +1,7 @@
-//! Long products as chains of coins, so that a noisy-OR costs one step a cause.
+//! Long products as chains of Bernoulli draws, so that a noisy-OR costs one step a cause.
 //!
 //! A product of n factors can have 2ⁿ values. But a probability and a mean are both linear in each
-//! factor. So a factor f can be replaced by a *gate*: a fresh coin that is 1 with probability f,
+//! factor. So a factor f can be replaced by a *gate*: a fresh draw that is 1 with probability f,
 //! after scaling. The product of the gates is 0 or 1, and needs no large table. For
 //! `bernoulli(1 - (1 - q₁A₁)(1 - q₂A₂)…)` the gates are the inhibitors of the noisy-OR (Pearl, 1988,
 //! "Probabilistic Reasoning in Intelligent Systems", section 4.3.2).
@@ -17,7 +17,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::algebra::Cells;
-use super::draws::COIN;
+use super::draws::BERNOULLI_VALUES;
 use super::resample::Resampling;
 use super::term::{Product, Unexpanded};
 use super::{Lowering, Place, Term, Worlds};
@@ -28,7 +28,7 @@ use crate::limits;
 use crate::value::{Comparison, Function, Operator, Outcome, Value, bernoulli_row};
 
 /// The products in a probability that are multiplied out, and not gated.
-pub const IN_A_COIN: Cells = Cells { short: 1 << 16, long: 1 << 10 };
+pub const IN_A_PROBABILITY: Cells = Cells { short: 1 << 16, long: 1 << 10 };
 
 /// The same in a mean. There a gate is noise that the enumerator would otherwise not have to visit.
 pub const IN_A_MEAN: Cells = Cells { short: limits::TABLE, long: 1 << 14 };
@@ -66,7 +66,7 @@ impl Lowering<'_> {
     }
 
     /// `bernoulli(p)` by gates. None unless p holds a long product, and is sure to lie in [0, 1].
-    pub(super) fn gated_coin(
+    pub(super) fn gated_bernoulli(
         &mut self,
         noise: Noise,
         p: &Unexpanded,
@@ -92,9 +92,9 @@ impl Lowering<'_> {
         }
         // It stays a draw even if its rows are certain, as that is how its copies are found.
         let draw = Draw { noise, inputs: p.scope, rows: Rows::new(2, entries).into(), pick: None };
-        let coin = self.add_draw(draw, COIN.into_iter().collect());
-        self.gates.get_or_insert_default().gated.insert(coin.node(), Gated { offset, gates });
-        Ok(Some(coin))
+        let drawn = self.add_draw(draw, BERNOULLI_VALUES.into_iter().collect());
+        self.gates.get_or_insert_default().gated.insert(drawn.node(), Gated { offset, gates });
+        Ok(Some(drawn))
     }
 
     /// A term that has the mean of `product`, whatever else is given.
@@ -112,7 +112,7 @@ impl Lowering<'_> {
         may_be_negative: bool,
         place: Place,
     ) -> Result<(Term, FxHashSet<Gate>)> {
-        let (mut plain, mut coins, mut used) = (Vec::new(), Vec::new(), FxHashSet::default());
+        let (mut plain, mut drawn, mut used) = (Vec::new(), Vec::new(), FxHashSet::default());
         for factor in self.algebra(place).factors(product)? {
             self.monitor.check()?;
             let gates = self.gates.get_or_insert_default();
@@ -135,7 +135,7 @@ impl Lowering<'_> {
             let noise = Noise { number: FIRST_GATE - gate, ..owner };
             let values = [1, 0, -1][..2 + usize::from(chances.is_signed)].iter();
             let values = values.map(|&value| Value::from(value)).collect();
-            coins.push(self.fold_draw(noise, factor.scope, entries, values));
+            drawn.push(self.fold_draw(noise, factor.scope, entries, values));
             plain.push(chances.scale.into());
             used.insert(gate);
         }
@@ -145,9 +145,9 @@ impl Lowering<'_> {
         let mut algebra = self.algebra(place);
         let mut multiply =
             |factors| algebra.expand(Product { factors, exponent: Vec::new() }.into());
-        let (plain, coins) = (multiply(plain)?, multiply(coins)?);
-        let coins = algebra.settle(&coins)?;
-        Ok((algebra.apply(Operator::Multiply, plain, coins)?, used))
+        let (plain, drawn) = (multiply(plain)?, multiply(drawn)?);
+        let drawn = algebra.settle(&drawn)?;
+        Ok((algebra.apply(Operator::Multiply, plain, drawn)?, used))
     }
 
     /// The draws whose copies meet in a target of `job` and differ in their gates, each with the

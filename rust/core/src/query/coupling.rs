@@ -164,9 +164,9 @@ fn not_identified(model: &Model, tables: &Tables, is_certain: bool) -> Error {
 
 /// A graph from which to sample some nodes together, and those nodes in it.
 ///
-/// Their joint distribution may be far too large to compare. So each node gets a coin with a
-/// random chance for each of its states, and the test is on the chance that all the coins show
-/// 1. That is a polynomial whose coefficients are the joint distribution.
+/// Their joint distribution may be far too large to compare. So each node gets a probe: a Bernoulli
+/// child with a random chance for each of the node's states. The test is on the chance that all the
+/// probes are 1. That is a polynomial whose coefficients are the joint distribution.
 pub(crate) fn for_sampling(
     model: &Model,
     mut graph: Graph,
@@ -183,11 +183,11 @@ pub(crate) fn for_sampling(
     distinct.sort_unstable();
     distinct.dedup();
     if !open.is_empty() {
-        // The coins' noises belong neither to a variable of the model nor to the query.
+        // The probes' noises belong neither to a variable of the model nor to the query.
         let (variable, mut all) = (VarId::new(model.variables.len() + 1), Truth::Always);
         for (number, &node) in distinct.iter().enumerate() {
-            let coin = coin(&mut graph, node, Noise { variable, number });
-            all = all.and(Truth::Where(coin), &mut graph);
+            let probe = probe(&mut graph, node, Noise { variable, number });
+            all = all.and(Truth::Where(probe), &mut graph);
         }
         let targets = &[chance_of(all.node(&mut graph))];
         let job = Job { graph: &graph, evidence: &[], switches: &[], by: &[], targets };
@@ -203,8 +203,8 @@ pub(crate) fn for_sampling(
     Ok((graph, nodes.into_iter().map(rename).collect()))
 }
 
-/// A coin whose chance is a random residue for each state of `node`.
-fn coin(graph: &mut Graph, node: NodeId, noise: Noise) -> NodeId {
+/// A Bernoulli draw whose chance is a random residue for each state of `node`.
+fn probe(graph: &mut Graph, node: NodeId, noise: Noise) -> NodeId {
     let row = |state| {
         let chance = Residue::arbitrary((noise, state));
         couple::as_probabilities(&[Residue::ONE - chance, chance])

@@ -25,6 +25,6 @@ impl Question {
         let (lowering, request) = self.lower_coupled(model, &model.parameters, false, context)?;
         let tallies = Plan::new::<Residue>(request.job(&lowering), context)?.run(context)?;
         let reading = self.reading::<Residue>(&request, &lowering, &tallies)?;
-        Ok((reading.numbers[0].lift(), (Residue::ZERO - Residue::ONE).lift() + 1))
+        Ok((reading.numbers[0].least_whole(), (Residue::ZERO - Residue::ONE).least_whole() + 1))
     }
 }

@@ -188,7 +188,7 @@ impl Signature {
 impl<const M: u64> Modulo<M> {
     /// It is the same for equal keys.
     fn random(key: impl Hash) -> Self {
-        Self(Residue::arbitrary((M, key)).lift() % M)
+        Self(Residue::arbitrary((M, key)).least_whole() % M)
     }
 
     fn of_fraction(x: &RBig) -> Self {

@@ -45,7 +45,7 @@ impl Residue {
     }
 
     /// The least whole number that has this residue.
-    pub fn lift(self) -> u64 {
+    pub fn least_whole(self) -> u64 {
         self.0
     }
 

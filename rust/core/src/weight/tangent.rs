@@ -9,37 +9,42 @@ use crate::graph::Rows;
 pub struct Tangent<N> {
     pub value: N,
     /// Those past the end are 0.
-    pub slopes: Vec<N>,
+    pub derivatives: Vec<N>,
 }
 
 impl<N: Weight> Tangent<N> {
     pub fn constant(value: N) -> Self {
-        Self { value, slopes: Vec::new() }
+        Self { value, derivatives: Vec::new() }
     }
 
     /// The weight that derivative `number` is taken by.
     pub fn variable(value: N, number: usize) -> Self {
         Self {
             value,
-            slopes: (0..=number).map(|k| if k == number { N::one() } else { N::zero() }).collect(),
+            derivatives: (0..=number)
+                .map(|k| if k == number { N::one() } else { N::zero() })
+                .collect(),
         }
     }
 
     /// A weight with one derivative.
-    pub fn along(value: N, slope: N) -> Self {
-        Self { value, slopes: vec![slope] }
+    pub fn along(value: N, derivative: N) -> Self {
+        Self { value, derivatives: vec![derivative] }
     }
 
-    pub fn first_slope(&self) -> N {
-        self.slopes.first().cloned().unwrap_or_else(N::zero)
+    pub fn first_derivative(&self) -> N {
+        self.derivatives.first().cloned().unwrap_or_else(N::zero)
     }
 
     #[inline]
-    fn add_slopes(&mut self, slopes: &[N], factor: &N) {
-        if self.slopes.len() < slopes.len() {
-            self.slopes.resize(slopes.len(), N::zero());
+    fn add_derivatives(&mut self, derivatives: &[N], factor: &N) {
+        if self.derivatives.len() < derivatives.len() {
+            self.derivatives.resize(derivatives.len(), N::zero());
         }
-        self.slopes.iter_mut().zip(slopes).for_each(|(sum, slope)| sum.add_product(slope, factor));
+        self.derivatives
+            .iter_mut()
+            .zip(derivatives)
+            .for_each(|(sum, derivative)| sum.add_product(derivative, factor));
     }
 }
 
@@ -54,7 +59,7 @@ impl<N: Weight> Weight for Tangent<N> {
         Self::constant(N::one())
     }
     fn is_zero(&self) -> bool {
-        self.value.is_zero() && self.slopes.iter().all(N::is_zero)
+        self.value.is_zero() && self.derivatives.iter().all(N::is_zero)
     }
     fn add(&mut self, other: &Self) {
         self.add_product(other, &Self::one());
@@ -67,14 +72,14 @@ impl<N: Weight> Weight for Tangent<N> {
     #[inline]
     fn add_product(&mut self, a: &Self, b: &Self) {
         self.value.add_product(&a.value, &b.value);
-        self.add_slopes(&a.slopes, &b.value);
-        self.add_slopes(&b.slopes, &a.value);
+        self.add_derivatives(&a.derivatives, &b.value);
+        self.add_derivatives(&b.derivatives, &a.value);
     }
     fn table(rows: &Rows) -> Cow<'_, [Self]> {
         N::table(rows).iter().cloned().map(Self::constant).collect()
     }
     fn as_float(&self) -> Option<f64> {
-        self.value.as_float().filter(|_| self.slopes.is_empty())
+        self.value.as_float().filter(|_| self.derivatives.is_empty())
     }
     fn from_float(x: f64) -> Self {
         Self::constant(N::from_float(x))

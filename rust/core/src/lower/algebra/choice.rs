@@ -46,9 +46,9 @@ impl Algebra<'_> {
         let inputs: Scope = terms.iter().flat_map(|term| term.scope.iter().copied()).collect();
         let cells = self.graph.cells(&inputs);
         let are_apart = terms.iter().all(|term| term.scope.len() == 1) && union(terms).len() == 3;
-        let is_coin = condition.values.len() == 2
+        let is_binary = condition.values.len() == 2
             && [Value::ZERO, Value::ONE].iter().all(|truth| condition.values.contains(truth));
-        if !are_apart || !is_coin || cells > STATES.min(8 * self.ledger.largest) {
+        if !are_apart || !is_binary || cells > STATES.min(8 * self.ledger.largest) {
             return Ok(None);
         }
         self.spend(cells / 8)?;

@@ -232,7 +232,7 @@ impl Algebra<'_> {
     fn totals(&self, sum: &WholeSum, most: usize) -> Result<Option<Vec<u128>>> {
         /// Runs that are made between two merges.
         const BATCH: usize = 1 << 18;
-        // Runs of consecutive totals, so that a sum of many coins costs one step a coin.
+        // Runs of consecutive totals, so that a sum of many 0s and 1s costs one step each.
         let mut runs = vec![(0, 0)];
         for addends in &sum.addends {
             let mut next: Vec<(u128, u128)> = Vec::new();
