@@ -118,7 +118,7 @@ pub fn literal_into<'py>(py: Python<'py>, literal: &Literal) -> PyResult<Bound<'
 }
 
 pub fn values(mut values: Vec<core::Value>) -> Vec<Value> {
-    core::Value::unify_ties(&mut values);
+    core::Value::unify_equal(&mut values);
     values.into_iter().map(Value).collect()
 }
 

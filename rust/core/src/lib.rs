@@ -73,5 +73,5 @@ pub use runtime::{Counting, Monitor, Observer, default_memory};
 pub use sample::sample;
 pub use simd::Backend;
 pub use sweep::{Contrast, Points, Swept};
-pub use syntax::{Part, Returned, Tabulated, Term, names_in, quote_name};
+pub use syntax::{Expectation, Part, Returned, Tabulated, names_in, quote_name};
 pub use value::Value;

@@ -351,7 +351,7 @@ impl Elimination {
                 let seed = cells(&domains, &self.outputs).into_iter().map(|at| weights[at].clone());
                 self.differentiate(layout, Vec::new(), seed.collect(), &mut add)?
             } else {
-                // With each target's factor at 1 + ε × its seeds, the sum's derivative by ε is the
+                // With each target's factor at 1 + ε × its seeds, the derivative by ε is the
                 // seeds times the tallies: the expectation semiring of Li and Eisner (2009).
                 let mark = |at: usize| Tangent::along(N::one(), weights[at].clone());
                 let marks =

@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::error::{Kind, Result};
 use crate::model::{Equation, Model, Switch, Table};
 use crate::options::Coupling;
-use crate::syntax::{Draw, Expr, ExprId, Formula, Key, Setting, Symbol, VarId, deeper};
+use crate::syntax::{Draw, Expr, ExprId, Formula, Intervention, Key, Symbol, VarId, deeper};
 use crate::value::{Function, Value};
 
 type Interventions = Vec<(VarId, Rc<Term>)>;
@@ -121,15 +121,16 @@ impl<'a> Interpreter<'a> {
     }
 
     /// The number of the world that some settings make.
-    fn world(&mut self, site: Site, settings: &[Setting]) -> Result<usize> {
-        let (mechanisms, values): (Vec<Setting>, _) = settings.iter().partition(|s| s.is_mechanism);
+    fn world(&mut self, site: Site, settings: &[Intervention]) -> Result<usize> {
+        let (mechanisms, values): (Vec<Intervention>, _) =
+            settings.iter().partition(|s| s.is_mechanism);
         let terms = self.terms(site, values.iter().map(|value| value.to))?;
         let values: Vec<_> = values.iter().map(|value| value.var).zip(terms).collect();
         let number = if mechanisms.is_empty() { 0 } else { self.worlds.len() };
         let (world, _) = self.worlds.insert_full((values.clone(), number));
         self.in_world.extend(values.into_iter().map(|(var, to)| ((var, world), to)));
         // They come causes first. Until one is in place, its variable has its own equation.
-        for Setting { var, to, .. } in mechanisms {
+        for Intervention { var, to, .. } in mechanisms {
             let to = self.term(Site { world, ..site }, to)?;
             self.in_world.insert((var, world), self.network.shrink(&to)?);
         }

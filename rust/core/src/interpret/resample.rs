@@ -67,7 +67,7 @@ impl Groups {
 /// The same term, with one spelling for numbers that are equal.
 fn with_equal_unified(term: &Term) -> Rc<Term> {
     let mut defined: Vec<_> = term.values.iter().flatten().cloned().collect();
-    Value::unify_ties(&mut defined);
+    Value::unify_equal(&mut defined);
     let mut defined = defined.into_iter();
     let values = term.values.iter().map(|value| value.as_ref().and_then(|_| defined.next()));
     Rc::new(Term { scope: term.scope.clone(), values: values.collect() })

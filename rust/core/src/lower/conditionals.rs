@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::{Lowering, Place, Site, Term};
 use crate::error::Result;
 use crate::graph::Scope;
-use crate::syntax::{Expr, ExprId, Formula, Setting, deeper};
+use crate::syntax::{Expr, ExprId, Formula, Intervention, deeper};
 use crate::value::{Comparison, Value};
 use crate::{grid, limits};
 
@@ -296,7 +296,7 @@ fn is_same(formula: &Formula, a: ExprId, b: ExprId) -> bool {
                     && ours.iter().zip(theirs).all(|(x, y)| x.0 == y.0 && same(x.1, y.1))
             }
             (Expr::World(a, ours), Expr::World(b, theirs)) => {
-                let is_alike = |(x, y): (&Setting, &Setting)| {
+                let is_alike = |(x, y): (&Intervention, &Intervention)| {
                     (x.var, x.is_mechanism) == (y.var, y.is_mechanism) && same(x.to, y.to)
                 };
                 a == b && ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_alike)

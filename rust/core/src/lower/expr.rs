@@ -4,7 +4,7 @@ use super::algebra::Options;
 use super::{Lowering, Place, Term, WorldId};
 use crate::error::{Error, Kind, Result, listing};
 use crate::syntax::{
-    Expr, ExprId, Formula, Key, Lookup, Setting, Symbol, VarId, deeper, key_literal,
+    Expr, ExprId, Formula, Intervention, Key, Lookup, Symbol, VarId, deeper, key_literal,
 };
 use crate::value::{Comparison, Function, Value};
 
@@ -87,7 +87,11 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn world_of(&mut self, site: &mut Site, settings: &[Setting]) -> Result<WorldId> {
+    pub(super) fn world_of(
+        &mut self,
+        site: &mut Site,
+        settings: &[Intervention],
+    ) -> Result<WorldId> {
         if settings.is_empty() {
             return Ok(site.home);
         }

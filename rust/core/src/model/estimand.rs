@@ -5,13 +5,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Model, Switch, vocabulary};
 use crate::error::{Class, Error, Kind, Result, listing};
-use crate::syntax::{Expr, ExprId, Formula, Key, Part, Symbol, Term, VarId, deeper, key_literal};
+use crate::syntax::{
+    Expectation, Expr, ExprId, Formula, Key, Part, Symbol, VarId, deeper, key_literal,
+};
 use crate::value::{Comparison, Function, Operator, Value};
 
 /// A parsed formula or claim, with its sums unrolled.
 pub struct Estimand {
     /// The distinct `P(...)` and `E(...)` that the steps read.
-    pub terms: Vec<Term>,
+    pub terms: Vec<Expectation>,
     /// Each reads only earlier ones, and the last gives the result.
     steps: Vec<(Step, ExprId)>,
     summed: Vec<VarId>,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Model;
 use crate::error::{Kind, Result, listing};
-use crate::syntax::{Expr, ExprId, Formula, Setting, VarId};
+use crate::syntax::{Expr, ExprId, Formula, Intervention, VarId};
 
 impl Model {
     /// Puts the settings of each world in an order in which they can be computed: the values, and
@@ -23,7 +23,11 @@ impl Model {
     }
 
     /// A depth-first search from each mechanism. A chain may be long, so it does not recurse.
-    fn in_causal_order(&self, formula: &Formula, settings: &[Setting]) -> Result<Vec<Setting>> {
+    fn in_causal_order(
+        &self,
+        formula: &Formula,
+        settings: &[Intervention],
+    ) -> Result<Vec<Intervention>> {
         let set: FxHashMap<_, _> = settings.iter().map(|&setting| (setting.var, setting)).collect();
         let parents = |var: VarId| {
             let natural = &self.variables[var].parents;

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Equation, Model, Switch};
 use crate::error::{Error, Kind, Result, listing};
-use crate::syntax::{Draw, Expr, ExprId, Formula, Setting, Symbol, VarId, deeper};
+use crate::syntax::{Draw, Expr, ExprId, Formula, Intervention, Symbol, VarId, deeper};
 use crate::value::Values;
 use crate::value::{Comparison, Operator, Value};
 
@@ -175,7 +175,7 @@ fn check_results(
     model: &Model,
     formula: &Formula,
     switches: &[Switch],
-    Setting { var, to, is_mechanism }: Setting,
+    Intervention { var, to, is_mechanism }: Intervention,
 ) -> Result<()> {
     let values = match &formula[to] {
         Expr::Literal(value) => std::slice::from_ref(value),
@@ -183,7 +183,7 @@ fn check_results(
         // These are numbers, which is a slip if the variable takes labels.
         Expr::Draw(_, Draw::Bernoulli(_)) | Expr::Compare(..) if is_mechanism => &[Value::ONE],
         other if is_mechanism => {
-            let choice = |to| Setting { var, to, is_mechanism };
+            let choice = |to| Intervention { var, to, is_mechanism };
             let check = |to| deeper(|| check_results(model, formula, switches, choice(to)));
             return other.choices().into_iter().try_for_each(check);
         }

@@ -22,7 +22,7 @@ use typed_index_collections::TiVec;
 pub(crate) use orders::Orders;
 pub use spelling::quote_name;
 pub use tabulated::{Returned, Tabulated};
-pub use terms::{Part, Term};
+pub use terms::{Expectation, Part};
 pub(crate) use worlds::Outer;
 
 pub(crate) use crate::stack::deeper;
@@ -77,7 +77,7 @@ pub(crate) enum Expr {
     Literal(Value),
     Name(Symbol),
     /// A variable in the world where others are set.
-    World(VarId, Vec<Setting>),
+    World(VarId, Vec<Intervention>),
     Call(Function, ExprId),
     /// Operators applied from the left. A long sum is flat, so it needs no deep stack.
     Chain(ExprId, Vec<(Operator, ExprId)>),
@@ -101,7 +101,7 @@ pub(crate) enum Expr {
 
 /// `X=e` or `X := e`, in the brackets of a world.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Setting {
+pub(crate) struct Intervention {
     pub var: VarId,
     pub to: ExprId,
     /// With `:=`, the expression is a mechanism: it replaces the variable's equation, and so is read

@@ -7,7 +7,7 @@ use super::calls::{argument_names, is_function};
 use super::lexer::{Lexer, Token};
 use super::terms::Unrolling;
 use super::{
-    Expr, ExprId, Formula, Mode, Orders, Resolver, Setting, Span, Symbol, Use, VarId, deeper,
+    Expr, ExprId, Formula, Intervention, Mode, Orders, Resolver, Span, Symbol, Use, VarId, deeper,
 };
 use crate::error::{Error, Kind, Result};
 use crate::limits;
@@ -491,7 +491,7 @@ impl<'t, 'r> Parser<'t, 'r> {
                 self.expect("=")?;
             }
             self.may_draw |= is_mechanism;
-            settings.push(Setting { var: set, to: self.value(Level::Cases)?, is_mechanism });
+            settings.push(Intervention { var: set, to: self.value(Level::Cases)?, is_mechanism });
             self.may_draw = outside;
             if !self.accept(",")? {
                 break;

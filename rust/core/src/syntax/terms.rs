@@ -26,7 +26,7 @@ pub struct Part {
 
 /// `P(query, given=given)`, or `E(...)` of the same.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Term {
+pub struct Expectation {
     /// Whether it is a `P`.
     pub is_event: bool,
     /// The event, or the expression to average.
@@ -59,7 +59,7 @@ pub struct Unrolling<'t> {
     /// The bytes of text that sums have read again.
     repeated: usize,
     /// Each is the switch of its number.
-    pub terms: IndexSet<Term, FxBuildHasher>,
+    pub terms: IndexSet<Expectation, FxBuildHasher>,
     /// The variables that sums run over.
     pub summed: IndexSet<VarId, FxBuildHasher>,
 }
@@ -167,7 +167,7 @@ impl<'t> Parser<'t, '_> {
         }
         self.advance()?;
         let substituted = self.unrolling().substituted.take().unwrap_or_default();
-        let term = Term {
+        let term = Expectation {
             is_event,
             query: self.part(query, &substituted),
             given: given.map(|given| self.part(given, &substituted)),

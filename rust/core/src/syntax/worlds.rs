@@ -1,7 +1,7 @@
 //! Moving a query into a world: `Y > 2` under `X=1` is `Y(X=1) > 2`.
 
 use super::lexer::is_name_part;
-use super::{Expr, ExprId, Formula, Setting, Span, Symbol, VarId, deeper};
+use super::{Expr, ExprId, Formula, Intervention, Span, Symbol, VarId, deeper};
 
 /// A setting of the world that a query is moved into.
 pub struct Outer<'a> {
@@ -87,7 +87,7 @@ impl Move<'_> {
             }
             _ => unreachable!("only readings of variables are moved"),
         };
-        let inner = own.iter().map(|&Setting { var, to, is_mechanism }| {
+        let inner = own.iter().map(|&Intervention { var, to, is_mechanism }| {
             let (sign, within) = if is_mechanism { (" := ", Some(var)) } else { ("=", replaced) };
             format!("{}{sign}{}", (self.name)(var), self.rewrite(exprs[to].1.clone(), within))
         });

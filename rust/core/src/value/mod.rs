@@ -189,7 +189,7 @@ impl Value {
     /// Makes numbers that are equal, or that no digits tell apart, print alike. Those that came
     /// about in different ways, as `sqrt(2) * sqrt(3)` and `sqrt(6)` did, may round apart, and
     /// `sqrt(3) * sqrt(3)` may round below 3.
-    pub fn unify_ties(values: &mut [Self]) {
+    pub fn unify_equal(values: &mut [Self]) {
         if !values.iter().any(|value| matches!(value, Self::Real(_))) {
             return;
         }
