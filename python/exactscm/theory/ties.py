@@ -194,7 +194,7 @@ def _along(model: Mechanisms, move: Move, points: Floats) -> list[Floats]:
     place, row, first, second = move
     chances, array = _chances(model, len(points)), model.arrays[place]
     moved = np.repeat([array / array.sum(-1, keepdims=True)], len(points), 0)
-    rows = moved[:, *row]
+    rows = np.moveaxis(moved, 0, -2)[row]
     mass = rows[0, first] + rows[0, second]
     rows[:, first], rows[:, second] = mass * points, mass * (1 - points)
     chances[place] = packed(list(moved))
