@@ -172,18 +172,15 @@ fn row_entries<'py>(row: &Bound<'py, PyAny>) -> PyResult<(Option<Vec<u32>>, Obje
 }
 
 pub fn table_from(table: &Bound<PyAny>) -> core::Result<TableSpec> {
-    let (parents, states, rows, ordered): (
-        Vec<String>,
-        Objects,
-        Vec<(Objects, Bound<PyAny>)>,
-        bool,
-    ) = table.extract().map_err(|_| Kind::NotAnEquation { shown: shown(table) })?;
+    type Row<'py> = (Objects<'py>, Bound<'py, PyAny>);
+    let (parents, states, rows, ordered): (Vec<String>, Objects, Vec<Row>, bool) =
+        table.extract().map_err(|_| Kind::NotAnEquation { shown: shown(table) })?;
     let values = |objects: &Objects| objects.iter().map(value_of).collect::<Result<Vec<_>, _>>();
     let probability = |value| match value {
         core::Value::Text(text) => Probability::Text(text[..].into()),
         number => Probability::Number(number),
     };
-    let row = |(key, row): &(Objects, Bound<PyAny>)| {
+    let row = |(key, row): &Row| {
         let (states, entries) =
             row_entries(row).map_err(|_| Kind::NotAnEquation { shown: shown(row) })?;
         let entries = values(&entries)?.into_iter().map(probability).collect();
