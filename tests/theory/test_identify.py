@@ -30,7 +30,7 @@ FORMULAS = {
     "chain": ("X -> A -> B -> Y", "Y(X=1)", {}, "E(Y, given=X == 1)"),
     "Bayes": (BACK_DOOR, "Z == 1", {"given": "Y == 0"}, "P(Z == 1, given=Y == 0)"),
     "no path": ("Y -> X; X <-> Y", "Y(X=1) - Y(X=0)", {}, "0"),
-    "consistency": (BOW, "Y(X=1)", {"given": "X == 1"}, "E(Y, given=X == 1)"),
+    "consistency": (BOW, "Y(X=1)", {"given": {"X": 1}}, "E(Y, given=X == 1)"),
     "experiment": (BOW, "Y(X=1)", {"experiments": [["X"]]}, "E(Y(X=1))"),
     "mediation": (
         MEDIATION,
@@ -93,6 +93,18 @@ VERDICTS = {
         {},
         False,
     ),
+    "star of hidden causes": (
+        "A -> B -> C -> D -> E; A -> C; D <-> B; D <-> A; D <-> C; E <-> A",
+        "E(D=1, B=1)",
+        {},
+        False,
+    ),
+    "thicket": (
+        "A -> B -> C -> D -> E; A -> D; E <-> A <-> B; C <-> D <-> E",
+        "E(B=1)",
+        {"experiments": [["C"]]},
+        False,
+    ),
     "arithmetic": (
         FRONT_DOOR,
         "(1 - 2 * Y(X=1)) / 3 + Y(X=0) ** 2",
@@ -152,6 +164,15 @@ def test_each_verdict_has_its_certificate_and_formulas_read_only_the_data():
             held = set(world[: len(world) // 2])
             assert held in map(set, [[], *options["experiments"]])
     assert min(verdicts.count(True), verdicts.count(False)) > 30
+
+
+def test_napkins_within_napkins():
+    graph = NAPKIN.replace("W", "W0").replace("Z", "Z0")
+    for k in (1, 2):
+        graph += f"; W{k} -> Z{k} -> W{k - 1}; Z{k - 1} <-> W{k} <-> W{k - 1}"
+        found = xs.identify(graph, "Y(X=1)")
+        assert found.formula.count(" / ") > k
+        require_certificate(found, seed=k)
 
 
 def test_a_large_graph_has_witnesses():

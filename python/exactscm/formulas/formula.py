@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from exactscm import _core
@@ -91,8 +92,11 @@ class Formula:
             Term(is_event, _part(query), given and _part(given), draws)
             for is_event, query, given, draws in self._core.terms()
         ]
-        self.steps = [Step(*step) for step in self._core.steps()]
+
+    @cached_property
+    def steps(self) -> list[Step]:
         """The last gives the result."""
+        return [Step(*step) for step in self._core.steps()]
 
     @property
     def summed(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from exactscm.arguments import checked_seed, evidence, names_of, several, text
+from exactscm.arguments import Given, checked_seed, evidence, names_of, several, text
 from exactscm.errors import QueryError, TooLarge, within_memory
 from exactscm.graphs.graph import Graph, GraphLike
 from exactscm.graphs.masks import Masks, mask_of
@@ -20,7 +20,7 @@ def identify(
     graph: GraphLike,
     query: str,
     *,
-    given: str | None = None,
+    given: Given = None,
     experiments: Iterable[Iterable[str]] = (),
     states: States = 2,
     seed: int = 0,

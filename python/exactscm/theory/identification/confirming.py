@@ -70,8 +70,8 @@ def confirm(
         model = model.changed(
             {query.names[v]: query.states[v][0] for v in bits(still)}, {}
         )
-    truth = model.mean(query.texts[0], given=query.texts[1], exact=True)
-    if (found := exactly(model, Formula(model, text), {})) != truth:
+    truth = model.mean(query.texts[0], given=query.texts[1], exact=True, threads=1)
+    if (found := exactly(model, Formula(model, text), {"threads": 1})) != truth:
         raise Error(
             f"the formula {text} gives {found} in a model where the query is {truth}. "
             "This is a fault in exactscm; please report the graph and the query"

@@ -24,13 +24,22 @@ from exactscm.graphs.masks import Masks, bits, mask_of, neighbours
 from exactscm.notation import counterfactual
 from exactscm.scm import SCM
 from exactscm.theory import draws
-from exactscm.theory.family import MOST_ENTRIES, Family, Mechanisms
+from exactscm.theory.family import Family, Mechanisms
 from exactscm.theory.identification.derivation import Derivation
 
 PRIME = (1 << 31) - 1
 
-ROUNDS = [(2, 4), (2, 4), (2, 7), (3, 7), (5, 11), (9, 20), (17, 40), (17, 40)]
-"""The states of each other hidden cause, and the denominator of the other tables."""
+ROUNDS = [(2, 0), (2, 4), (3, 7), (5, 11), (5, 11), (9, 20), (17, 40)]
+"""The states of each other hidden cause, and the denominator of the other tables.
+
+With 0 each is a noisy parity of its inputs, as in the proof that a hedge is a "no".
+"""
+
+WORK = 1 << 21
+"""The most probabilities in the tables and the matrices of all the attempts."""
+
+MOST_CIRCUIT = 64
+"""The most states in a move. Solving for it in integers costs their fifth power."""
 
 MOST_CELLS = 1 << 10
 """The most probabilities in the data of the variables that a move can reach."""
@@ -68,9 +77,12 @@ def find_witnesses(whole: Derivation, rng: np.random.Generator) -> Witnesses | N
             if family.names[own[0]] in blamed
         ]
         moves = [move for move in moves if move.cells <= MOST_CELLS]
+        left = WORK
         for (hidden, denominator), move in product(ROUNDS, moves):
-            if found := move.attempt(hidden, denominator, rng):
-                return found
+            if (work := move.work(hidden)) <= left:
+                left -= work
+                if found := move.attempt(hidden, denominator, rng):
+                    return found
     except TooLarge:
         pass
     return None
@@ -149,7 +161,8 @@ class _Move:
             [*(pivots[row] for row in np.flatnonzero(reduced[: len(pivots), k])), k]
             for k in np.flatnonzero(reduced[-1]).tolist()
         ]
-        for circuit in sorted(circuits, key=len)[:3]:
+        short = (own for own in circuits if len(own) <= MOST_CIRCUIT)
+        for circuit in sorted(short, key=len)[:3]:
             solved, pivots = _eliminated(matrix[:, circuit])
             if len(pivots) == len(circuit) - 1:
                 move = [*solved[: len(pivots), -1], -solved[0, 0]]
@@ -158,28 +171,36 @@ class _Move:
                     return found
         return None
 
+    def work(self, hidden: int) -> int:
+        return self.cells * self._count + sum(map(prod, self._shapes(hidden)[1]))
+
+    def _shapes(self, hidden: int) -> tuple[list[int], list[tuple[int, ...]]]:
+        """The states of each cause, and the shape of each table."""
+        family = self._family
+        sizes = [hidden if own[1:] else 1 for own in family.causes]
+        sizes[self._cause] = self._count + 1
+        return sizes, [
+            (family.rows[var], *(sizes[own] for own in causes), len(family.states[var]))
+            for var, causes in enumerate(family.causes_of)
+        ]
+
     def _drawn(
         self, hidden: int, denominator: int, rng: np.random.Generator
     ) -> Mechanisms:
         family, cause = self._family, self._cause
-        sizes = [hidden if own[1:] else 1 for own in family.causes]
-        sizes[cause] = self._count + 1
-        tables = []
-        for var, causes in enumerate(family.causes_of):
-            states = len(family.states[var])
-            shape = family.rows[var], *(sizes[own] for own in causes)
-            if prod(shape) * states > MOST_ENTRIES:
-                raise TooLarge("the witnesses' tables are too large")
+        (sizes, shapes), tables = self._shapes(hidden), []
+        for var, (*shape, states) in enumerate(shapes):
+            certain, causes = np.eye(states, dtype=np.int64), family.causes_of[var]
+            table = np.ones((*shape, states), np.int64)
             if cause in causes:
-                table = np.eye(states, dtype=np.int64)[rng.integers(states, size=shape)]
+                table = certain[rng.integers(states, size=shape)]
                 np.moveaxis(table, 1 + causes.index(cause), 0)[0] = 1
-            else:
-                table = np.ones((*shape, states), np.int64)
-                # Fair roots read best, but their symmetry can hide a difference.
-                if prod(shape) > 1 or denominator > ROUNDS[0][1]:
-                    [table] = draws.small(
-                        Mechanisms([], [table]), denominator, rng
-                    ).tables
+            elif denominator:
+                [table] = draws.small(Mechanisms([], [table]), denominator, rng).tables
+            elif prod(shape) > 1:
+                inputs = [len(family.states[own]) for own in family.parents[var]]
+                total = np.indices((*inputs, *shape[1:])).sum(0).reshape(shape)
+                table += 2 * certain[total % states]
             tables.append(table)
         return Mechanisms([np.ones(size, np.int64) for size in sizes], tables)
 
@@ -236,7 +257,7 @@ class _Move:
 
 
 def _joint(model: SCM, texts: list[str], given: str | None = None) -> Cells:
-    return Passes(model, {"exact": True}).joint(texts, given)
+    return Passes(model, {"exact": True, "threads": 1}).joint(texts, given)
 
 
 def _whole(row: Sequence[Fraction]) -> tuple[int, ...]:
