@@ -11,9 +11,10 @@ from exactscm import _core
 from exactscm.arguments import checked_count, checked_seed, names_of
 from exactscm.base.frames import level
 from exactscm.base.options import convert
+from exactscm.base.variables import assignment, variable
 from exactscm.errors import QueryError, TooLarge
 from exactscm.notation import counterfactual, literals
-from exactscm.values import Value, as_value, brief, listing, suggestion
+from exactscm.values import Value, listing
 
 if TYPE_CHECKING:
     from exactscm._core import _Codes
@@ -53,7 +54,7 @@ def sample(
             "hold= names the mediators of an experiment: give randomize= too"
         )
     else:
-        world = _world(model, do)
+        world = {} if do is None else literals(assignment(model, "do", do))
         wanted = {
             name: counterfactual(name, world) for name in model.endogenous
         } | extra
@@ -97,36 +98,6 @@ def _array(values: list[Value], codes: Any) -> Any:
     return level(values).to_numpy().take(codes)
 
 
-def _variable(model: "Model", role: str, name: object) -> str:
-    name = model.unquoted(name) if isinstance(name, str) else name
-    if not isinstance(name, str) or name not in model.endogenous:
-        hint = suggestion(name, model.endogenous)
-        raise QueryError(
-            f"{role} names {brief(name)}, which is not an endogenous variable: {hint}"
-        )
-    return name
-
-
-def _world(model: "Model", do: object) -> dict[str, str]:
-    if do is None:
-        return {}
-    if not isinstance(do, Mapping):
-        raise QueryError(
-            f'do maps variables to values, as in {{"X": 1}}, not {brief(do)}'
-        )
-    settings: dict[str, Value] = {}
-    for name, given in do.items():
-        variable, value = _variable(model, "do", name), as_value(given)
-        if value is None:
-            raise QueryError(
-                f"do sets {name} to {brief(given)}: give a number or a string"
-            )
-        if variable in settings:
-            raise QueryError(f"do sets {variable} twice")
-        settings[variable] = value
-    return literals(settings)
-
-
 def _extra_columns(model: "Model", columns: object) -> dict[str, str]:
     if isinstance(columns, Mapping):
         names, expressions = (
@@ -152,8 +123,8 @@ def _experiment(
     options: Mapping[str, Any],
 ) -> "dict[str, _Codes]":
     """Counterfactual randomization. Each arm is its own sample, dealt at random."""
-    x = _variable(model, "randomize", randomize)
-    held = [_variable(model, "hold", name) for name in names_of("hold", hold)]
+    x = variable(model, "randomize", randomize)
+    held = [variable(model, "each of hold", name) for name in names_of("hold", hold)]
     if x in held or len(set(held)) < len(held):
         raise QueryError(f"hold must name each mediator once, and not {x!r} itself")
     if taken := {ASSIGNED, HELD} & {*model.endogenous, *extra}:

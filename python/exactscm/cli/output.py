@@ -43,12 +43,6 @@ def _identity(given: str | Path) -> object:
     return (status.st_dev, status.st_ino) if path.is_file() else None
 
 
-def mean_title(expression: str, given: str | None) -> str:
-    """`E[Y | X == 1]`, on one line."""
-    asked = f"{expression} | {given}" if given else expression
-    return f"E[{' '.join(asked.split())}]"
-
-
 def show(result: Result, as_json: bool) -> None:
     if as_json:
         show_json(result.to_dict())
