@@ -193,7 +193,7 @@ def _along(model: Mechanisms, move: Move, points: Floats) -> list[Floats]:
     """The models in which the first state has these shares of the two states' mass."""
     place, row, first, second = move
     chances, array = _chances(model, len(points)), model.arrays[place]
-    moved = np.repeat([array / array.sum(-1, keepdims=True)], len(points), 0)
+    moved: Floats = np.repeat([array / array.sum(-1, keepdims=True)], len(points), 0)
     rows = np.moveaxis(moved, 0, -2)[row]
     mass = rows[0, first] + rows[0, second]
     rows[:, first], rows[:, second] = mass * points, mass * (1 - points)

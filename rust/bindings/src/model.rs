@@ -10,7 +10,10 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use crate::convert::{self, Codes, Text, Value, texts, value_of, values};
 use crate::equations::{Equation, definitions, section};
 use crate::errors::refusal;
-use crate::options::Options;
+use crate::options::{Options, until_interrupted};
+
+/// A network file of fewer bytes is read in a few hundredths of a second.
+const LONG_TEXT: usize = 8 << 20;
 
 #[pyclass(frozen, module = "exactscm._core")]
 pub struct Model(pub core::Model);
@@ -66,11 +69,18 @@ impl Model {
                 }));
             }
         };
-        py.detach(|| core::Model::read_network(text, format)).map(Self).map_err(refusal)
+        if text.len() < LONG_TEXT {
+            return py
+                .detach(|| core::Model::read_network(text, format))
+                .map(Self)
+                .map_err(refusal);
+        }
+        let text = text.to_owned();
+        until_interrupted(py, move || core::Model::read_network(&text, format)).map(Self)
     }
 
-    fn write_bif(&self, py: Python) -> PyResult<String> {
-        Options::default().run(py, |context, _| self.0.write_bif(context.monitor))
+    fn write_bif(model: Py<Self>, py: Python) -> PyResult<String> {
+        until_interrupted(py, move || model.get().0.write_bif(&core::Monitor::silent()))
     }
 
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -1,7 +1,9 @@
 //! Options, and running the core with the interpreter released.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
 
 use exactscm_core::{
     self as core, Backend, Context, Coupling, Couplings, Distributed, Kind, Method, Monitor,
@@ -185,4 +187,22 @@ impl Options {
             _ => py.check_signals().and_then(|()| result.map_err(refusal)),
         }
     }
+}
+
+/// Runs work that cannot poll, such as a file's parser, on a thread of its own. After Ctrl-C that
+/// thread is left to finish, so the work must take seconds at most and change nothing.
+pub fn until_interrupted<T: Send + 'static>(
+    py: Python,
+    work: impl FnOnce() -> core::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || drop(sender.send(work())))?;
+    py.detach(move || {
+        loop {
+            match receiver.recv_timeout(Duration::from_millis(50)) {
+                Err(mpsc::RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
+                done => return done.expect("the work does not panic").map_err(refusal),
+            }
+        }
+    })
 }
