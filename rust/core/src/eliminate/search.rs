@@ -128,7 +128,10 @@ pub fn search(
         search = Search::new(network, (kept, slicing), is_two_way, allowance)?;
         search.try_greedy()?;
     }
-    if MIN_FILL_SLOWDOWN * search.searched < 2.0 * search.budget()? || search.dense.is_err() {
+    // Where the first order was hopeless, min-fill may not be. It is slow on such a network, and
+    // so is tried only against a slow rival.
+    let is_stuck = search.dense.is_err() && (allowance.rival)()? > PATIENT_SECONDS;
+    if MIN_FILL_SLOWDOWN * search.searched < 2.0 * search.budget()? || is_stuck {
         search.improve(is_simplified && allowance.may_forecast)?;
     }
     let fallback_seconds = search.dense_seconds().min((allowance.rival)()?);
