@@ -24,6 +24,7 @@ TABLES = [
     "theory",
     "identification",
     "data",
+    "studies",
     "coverage",
     "bounds_coverage",
     "fairness",

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from exactscm.learn import NonDescendants as NonDescendants
     from exactscm.learn import Residuals as Residuals
     from exactscm.study.crosscheck import crosscheck
+    from exactscm.study.efficiency import efficiency_bound
     from exactscm.theory.check import check
     from exactscm.theory.identification.api import identify
     from exactscm.theory.random_model import random_model
@@ -40,6 +41,7 @@ _LAZY = {
     "audit": "exactscm.fairness",
     "check": "exactscm.theory.check",
     "crosscheck": "exactscm.study.crosscheck",
+    "efficiency_bound": "exactscm.study.efficiency",
     "estimate": "exactscm.estimation.estimate",
     "estimate_experiment": "exactscm.estimation.experiment",
     "identify": "exactscm.theory.identification.api",
@@ -77,6 +79,7 @@ __all__ = [
     "bounds",
     "check",
     "crosscheck",
+    "efficiency_bound",
     "estimate",
     "estimate_experiment",
     "explain",

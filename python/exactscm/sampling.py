@@ -1,6 +1,6 @@
 """Samples of a model as DataFrames: observed, under `do=`, or from an experiment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from secrets import randbits
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from exactscm import _core
 from exactscm.arguments import checked_count, checked_seed, names_of
+from exactscm.arrays import Floats
 from exactscm.base.frames import level
 from exactscm.base.options import convert
 from exactscm.base.variables import assignment, variable
@@ -54,20 +55,49 @@ def sample(
             "hold= names the mediators of an experiment: give randomize= too"
         )
     else:
-        world = {} if do is None else literals(assignment(model, "do", do))
-        wanted = {
-            name: counterfactual(name, world) for name in model.endogenous
-        } | extra
+        wanted = _in_world(model, do) | extra
         found = model.ask(
             model.core.sample, options, list(wanted.values()), given, rows, start
         )
         drawn = dict(zip(wanted, found, strict=True))
-        for name in model.endogenous if given and not world else ():
-            # A label that the evidence fixes keeps the other states as its categories.
-            values, codes = drawn[name]
-            if len(values) == 1 and isinstance(values[0], str):
-                states = model.states(name)
-                drawn[name] = states, codes + np.uint32(states.index(values[0]))
+        if given and not do:
+            _restore_labels(model, drawn)
+    return _frame(drawn)
+
+
+def possible_rows(
+    model: "Model",
+    do: object,
+    given: str | None,
+    columns: object,
+    hidden: Container[str],
+    options: Mapping[str, Any],
+) -> tuple[pd.DataFrame, Floats]:
+    """Each row that a sample may hold, less its hidden columns, and its probability."""
+    every = _in_world(model, do) | _extra_columns(model, columns)
+    wanted = {name: text for name, text in every.items() if name not in hidden}
+    found, masses = model.answer("joint", options, list(wanted.values()), given)
+    cells = dict(zip(wanted, found, strict=True))
+    if given and not do:
+        _restore_labels(model, cells)
+    return _frame(cells), masses
+
+
+def _in_world(model: "Model", do: object) -> dict[str, str]:
+    world = {} if do is None else literals(assignment(model, "do", do))
+    return {name: counterfactual(name, world) for name in model.endogenous}
+
+
+def _restore_labels(model: "Model", drawn: "dict[str, _Codes]") -> None:
+    """A label that the evidence fixes keeps the other states as its categories."""
+    for name in drawn.keys() & model.endogenous.keys():
+        values, codes = drawn[name]
+        if len(values) == 1 and isinstance(values[0], str):
+            states = model.states(name)
+            drawn[name] = states, codes + np.uint32(states.index(values[0]))
+
+
+def _frame(drawn: "Mapping[str, _Codes]") -> pd.DataFrame:
     return pd.DataFrame(
         {name: _array(*each) for name, each in drawn.items()}, copy=False
     )

@@ -58,6 +58,7 @@ CALLS = {
     "estimate": lambda c: xs.estimate(c.df, **ROLES, w=["W"]),
     "bounds": lambda c: xs.bounds(c.df, "X -> Y; X <-> Y", "Y(X=1)").witnesses,
     "audit": lambda c: xs.audit(c.m, x="X")["counterfactual_fairness"],
+    "efficiency": lambda c: xs.efficiency_bound(c.m, "E(Y(X=1))"),
     "graph": lambda c: xs.Graph("X -> Y").to_dot(),
     "learner": lambda c: xs.Residuals("X").fit_transform(c.df[["X", "W"]]),
     "command": lambda c: command(

@@ -8,9 +8,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from exactscm.measures import KEYS
-from exactscm.study.result import Crosscheck
-from exactscm.study.verdicts import Answer
+from exactscm.study.estimands import Truth
+from exactscm.study.performance import Performance
+from exactscm.study.replies import Answer
+from exactscm.study.verdicts import judge_all, overall
 from scipy import stats
 
 
@@ -21,6 +22,12 @@ def gap(df, shift=0.0, reach=1.96):
     return {
         "TV": (value + shift, value + shift - reach * se, value + shift + reach * se)
     }
+
+
+def verdict_on(*answers, n=10**9, deviation=1):
+    """The verdict on a study with these lists of answers, each for a truth of 0."""
+    found = [Performance(Truth(0, 0, deviation), n, own, 0.95) for own in answers]
+    return overall(judge_all(found))
 
 
 @pytest.mark.parametrize(("method", "repeats"), [("plugin", 600), ("dr", 300)])
@@ -66,15 +73,12 @@ def test_verdicts(standard, estimator, verdict):
 @pytest.mark.parametrize("repeats", [3, 200])
 def test_false_alarms_at_the_edge_of_soundness(repeats):
     """18 independent keys, each as biased and as narrow as a sound estimator may be."""
-    random, truth, runs = np.random.default_rng(0), dict.fromkeys(KEYS, 0.0), 150
+    random, runs = np.random.default_rng(0), 150
     failed = 0
     for _ in range(runs):
         values = random.normal(0.1, 1, (18, repeats)).tolist()
-        answers = {
-            (10**9, key): [Answer(v, v - 1.83, v + 1.83) for v in row]
-            for key, row in zip(KEYS, values, strict=True)
-        }
-        failed += "FAILED" in str(Crosscheck(truth, answers, repeats, 0.95, 1))
+        answers = ([Answer(v, v - 1.83, v + 1.83) for v in row] for row in values)
+        failed += verdict_on(*answers) == "FAILED"
     assert failed <= 2
 
 
@@ -92,11 +96,9 @@ def test_false_alarms_at_the_edge_of_soundness(repeats):
 )
 def test_a_pass_has_power(repeats, answered, bias, reach, passes):
     studies = np.random.default_rng(1).normal(bias, 1, (200, answered)).tolist()
-    tables = (
-        {(10**9, "TV"): [Answer(v, v - reach, v + reach) for v in values]}
-        for values in studies
-    )
-    assert sum(Crosscheck({"TV": 0}, t, repeats, 0.95, 1).ok for t in tables) in passes
+    gaps = [None] * (repeats - answered)
+    answers = ([Answer(v, v - reach, v + reach) for v in own] for own in studies)
+    assert sum(verdict_on(own + gaps) == "ok" for own in answers) in passes
 
 
 def test_a_size_without_an_answer_is_no_pass(standard):
@@ -168,5 +170,5 @@ def test_one_wild_answer_hides_no_bias():
     errors = np.random.default_rng(0).normal(0, 0.05, 200)
     errors[0] = 1000
     for bias, is_ok in (0, True), (0.35, False):
-        answers = {(500, "TV"): [Answer(bias + error) for error in errors]}
-        assert Crosscheck({"TV": 0}, answers, 200, 0.95, 0.5).ok == is_ok
+        answers = [Answer(bias + error) for error in errors]
+        assert (verdict_on(answers, n=500, deviation=0.5) == "ok") == is_ok

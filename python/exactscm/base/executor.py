@@ -4,7 +4,7 @@ The executor does all the scheduling, and any retrying after a worker is lost.
 """
 
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from functools import lru_cache
@@ -34,7 +34,7 @@ def share_out(
     options: Mapping[str, Any],
     work: Callable[..., T],
     tasks: Sequence[tuple[Any, ...]],
-) -> Iterator[tuple[int, T]]:
+) -> Generator[tuple[int, T], None, None]:
     """Each task's number and `work(model, options, *task)`, in the order they end."""
     executor, report = options["executor"], listener(options.get("progress"))
     # Plans and last bits depend on these two, so workers get this machine's defaults.

@@ -2,6 +2,7 @@
 
 import sys
 from _thread import get_ident
+from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
@@ -9,36 +10,55 @@ DELAY = 0.9
 """Seconds from the first report to the bar. The first comes a tenth of a second in."""
 
 
-class _Run:
+class Run:
+    """One long run, and its bar once that is due."""
+
     def __init__(self) -> None:
         self.start = monotonic()
         self.bar: Any = None
 
+    def report(self, share: float) -> None:
+        if self.bar is not None:
+            self.bar.update(share - self.bar.n)
+        elif monotonic() - self.start >= DELAY:
+            self.bar = _open_bar(share)
 
-running: dict[int, _Run] = {}
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    def in_place_of(
+        self, listener: Callable[[float], object] | None
+    ) -> Callable[[float], object] | None:
+        """A listener for work made of queries, each of which clears the usual bar."""
+        if listener is if_watched:
+            return self.report if _is_watched() else None
+        return self.report if listener is always else listener
+
+
+running: dict[int, Run] = {}
 """The long runs under way, by the thread that waits for each."""
 
 
 def always(share: float) -> None:
     """Report the share done. The caller must call `finish` when the run ends."""
-    run = running.setdefault(get_ident(), _Run())
-    if run.bar is not None:
-        run.bar.update(share - run.bar.n)
-    elif monotonic() - run.start >= DELAY:
-        run.bar = _open_bar(share)
+    running.setdefault(get_ident(), Run()).report(share)
 
 
 def if_watched(share: float) -> None:
     """As `always`, but only on a terminal or in a notebook."""
-    if "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty()):
+    if _is_watched():
         always(share)
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
 def finish() -> None:
     """Clear this thread's bar."""
-    run = running.pop(get_ident(), None)
-    if run is not None and run.bar is not None:
-        run.bar.close()
+    if (run := running.pop(get_ident(), None)) is not None:
+        run.close()
 
 
 def _open_bar(share: float) -> Any:

@@ -1,35 +1,62 @@
-"""Run an estimator on samples of a model, and hold it against the exact answers."""
+"""`xs.crosscheck`: estimators on samples of a model, against the exact answers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Real
-from typing import Any, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, Literal, Unpack
 
-import pandas as pd
+import numpy as np
 
-from exactscm.arguments import LEVEL, checked_count, checked_level, checked_seed
-from exactscm.base.options import Options
-from exactscm.errors import DataError, Error, NotIdentified, QueryError, within_memory
-from exactscm.estimation.result import Estimate
-from exactscm.explanation import explain
+from exactscm.arguments import (
+    LEVEL,
+    Given,
+    checked_count,
+    checked_level,
+    checked_seed,
+    evidence,
+    names_of,
+)
+from exactscm.base.options import Options, convert, lasting
+from exactscm.base.variables import variable
+from exactscm.errors import QueryError, TooLarge, within_memory
 from exactscm.measures import KEYS
-from exactscm.report.report import Report
-from exactscm.sampling import child_seeds
+from exactscm.sampling import possible_rows
 from exactscm.scm import SCM
+from exactscm.study.design import Design, Scenario, at_point
+from exactscm.study.estimands import Truths, read_estimands
+from exactscm.study.replies import Answer, Estimator, read_estimators
 from exactscm.study.result import Crosscheck
-from exactscm.study.verdicts import Answer
-from exactscm.values import Value, brief, suggestion
+from exactscm.study.running import (
+    Panel,
+    Trials,
+    raise_first_failure,
+    require_symmetry,
+    run,
+)
+from exactscm.study.samples import Draws, Samples, Tables, count_tables
+from exactscm.sweep.points import Over, read_points
+from exactscm.values import Value, brief
 
 MOST_REPEATS = 1_000_000
+MOST_SCENARIOS = 10_000
+MOST_SAMPLES = 10_000_000
+MOST_TABLES = 1_000_000
+MOST_TABLE_ROWS = 10**10
 
 
 @within_memory
 def crosscheck(
     model: SCM,
-    estimator: Callable[[pd.DataFrame], Mapping[str, Any]],
+    estimator: Estimator | Mapping[str, Estimator],
     n: int | Sequence[int] = 5000,
-    repeats: int = 200,
+    repeats: int | Literal["all"] = 200,
     seed: int = 0,
     *,
+    estimands: Mapping[str, str] | Iterable[str] | None = None,
+    over: "Over | None" = None,
+    do: Mapping[str, Value] | None = None,
+    given: Given = None,
+    columns: Iterable[str] | Mapping[str, str] | None = None,
+    hide: Iterable[str] | None = None,
     x: str | None = None,
     x0: Value | None = None,
     x1: Value | None = None,
@@ -39,79 +66,132 @@ def crosscheck(
     level: float = LEVEL,
     **options: Unpack[Options],
 ) -> Crosscheck:
-    """Test an estimator's bias, and its intervals' coverage, against `xs.explain`.
+    """Test estimators' bias, and their intervals' coverage, against the exact truth.
 
-    The estimator gets `repeats` samples of `n` rows, or of each size in `n`. It returns
-    a report, or a mapping from keys to a value or to (value, low, high), an interval at
-    `level`. With `experiment`, the samples come by counterfactual randomization.
+    `estimands` maps names to formulas, and by default holds the 18 measures of
+    `xs.explain`. Each estimator gets the same `repeats` samples, at each size in `n`
+    and each point of `over`. It returns a report, or a mapping from names to a value or
+    to (value, low, high), an interval at `level`. With one estimand, that will do bare.
+
+    `do`, `given` and `columns` shape the samples as in `m.sample`, and `hide` drops
+    variables from them. With `experiment`, they come by counterfactual randomization.
+    `repeats="all"` tries every possible sample, and so has no Monte Carlo error.
+
+    >>> m = SCM(endogenous={"Y": "bernoulli(0.25)"})
+    >>> c = crosscheck(m, lambda df: df.Y.mean(), 3, "all", estimands={"p": "E(Y)"})
+    >>> float(c.to_frame().loc["p", "rmse"].round(6))
+    0.25
     """
-    if not callable(estimator):
-        raise QueryError(
-            f"the estimator is a function of a DataFrame, not {brief(estimator)}"
+    if not isinstance(model, SCM):
+        raise QueryError(f"the model must be an xs.SCM, not {brief(model)}")
+    asked = read_estimands(KEYS if estimands is None else estimands)
+    panel = Panel(read_estimators(estimator), asked, checked_level(level))
+    sizes, seed, count = _read_sizes(n), checked_seed(seed), _read_repeats(repeats)
+    points = _read_grid(model, over, len(sizes), count)
+    hidden = _read_hidden(model, hide)
+    if experiment and count is None:
+        raise QueryError('repeats="all" takes no experiment: give a number of repeats')
+    convert(options)
+    mediators = None if w is None else names_of("w", w)
+    roles = {"x": x, "x0": x0, "x1": x1, "y": y, "w": mediators}
+    drawing = {**lasting(options), "exact": False, "progress": False}
+    if columns is not None and not isinstance(columns, Mapping):
+        columns = names_of("columns", columns)
+    known = evidence(given, model)
+
+    scenarios: list[Scenario] = []
+    for point in points:
+        with at_point(point):
+            own = model.changed(parameters=point) if point else model
+            source = Truths(own, roles, lasting(options))
+            truths = {name: source.of(name, text) for name, text in asked.items()}
+            samples: Sequence[Samples]
+            if count is None:
+                rows, masses = possible_rows(own, do, known, columns, hidden, drawing)
+                counts = (count_tables(k, len(rows), MOST_TABLES) for k in sizes)
+                pairs = zip(sizes, counts, strict=True)
+                samples = [Tables(*pair, seed, rows, masses) for pair in pairs]
+            else:
+                how = {**drawing, "do": do, "given": known, "columns": columns}
+                if experiment:
+                    report = source.report
+                    how |= {"randomize": report.roles.x, "hold": report.mediators}
+                samples = [Draws(k, count, seed, own, how, hidden) for k in sizes]
+        scenarios += (Scenario(point, own, truths, each) for each in samples)
+        if count is None:
+            _check_tables(scenarios)
+    for scenario in scenarios[len(sizes) - 1 :: len(sizes)]:
+        if isinstance(scenario.samples, Tables):
+            require_symmetry(panel, scenario.samples)
+
+    trials = run(model, panel, [scenario.samples for scenario in scenarios], options)
+    if not any(map(_has_answer, trials)):
+        first = next(k for k, each in enumerate(trials) if each)
+        raise_first_failure(panel, scenarios[first].samples, trials[first])
+    design = Design(
+        scenarios,
+        estimators=list(panel.estimators),
+        estimands=None if estimands is None else asked,
+        repeats=count,
+        level=panel.level,
+        hidden=hidden,
+        is_observational=not (do or known or columns or experiment),
+        options=drawing,
+    )
+    return Crosscheck(design, trials)
+
+
+def _read_sizes(n: Any) -> list[int]:
+    is_list = np.iterable(n) and not isinstance(n, str)
+    given = list(islice(n, MOST_SCENARIOS + 1)) if is_list else [n]
+    if len(given) > MOST_SCENARIOS:
+        raise TooLarge(f"a study has at most {MOST_SCENARIOS:,} sizes; run it in parts")
+    return sorted({checked_count("n", size, 2, 2**63 - 1) for size in given or [n]})
+
+
+def _read_repeats(repeats: object) -> int | None:
+    """None stands for all the possible samples."""
+    if isinstance(repeats, str) and repeats == "all":
+        return None
+    return checked_count('repeats, unless it is "all",', repeats, 2, MOST_REPEATS)
+
+
+def _read_grid(
+    model: SCM, over: object, sizes: int, repeats: int | None
+) -> list[dict[str, Value]]:
+    points = None if over is None else read_points(over, model.parameters)
+    scenarios = sizes * (1 if points is None else points.size)
+    if scenarios > MOST_SCENARIOS or scenarios * (repeats or 0) > MOST_SAMPLES:
+        raise TooLarge(
+            f"a study has at most {MOST_SCENARIOS:,} pairs of a size and a point, and "
+            f"{MOST_SAMPLES:,} samples in all; run it in parts"
         )
-    given: Any = list(n) if isinstance(n, Iterable) and not isinstance(n, str) else [n]
-    sizes = sorted({checked_count("n", size, 2, 2**63 - 1) for size in given or [n]})
-    repeats = checked_count("repeats", repeats, 2, MOST_REPEATS)
-    seed, level = checked_seed(seed), checked_level(level)
-    truth = explain(model, x, x0, x1, y, w, **options)
-    drawing: dict[str, Any] = {k: v for k, v in options.items() if k != "exact"}
-    if experiment:
-        drawing |= {"randomize": truth.roles.x, "hold": truth.mediators}
-
-    seeds = iter(child_seeds(seed, len(sizes) * repeats))
-    answers: dict[tuple[int, str], list[Answer]] = {}
-    refusals: dict[str, Error] = {}
-    for size in sizes:
-        for _ in range(repeats):
-            df = model.sample(size, next(seeds), **drawing)
-            try:
-                returned = estimator(df)
-            except (DataError, NotIdentified) as refusal:
-                refusals.setdefault("", refusal)  # A sample may be too thin by chance.
-                continue
-            for key, answer in _answers(returned, level).items():
-                answers.setdefault((size, key), []).append(answer)
-            refusals = {**getattr(returned, "refused", {}), **refusals}
-    if not answers:
-        raise next(iter(refusals.values()), QueryError("the estimator returned no key"))
-
-    mean = float(model.mean(truth.roles.y))
-    variance = float(model.mean(f"(({truth.roles.y}\n) - ({mean!r})) ** 2"))
-    keys = [k for k in KEYS if k in refusals or any((s, k) in answers for s in sizes)]
-    table = {(s, key): answers.get((s, key), []) for s in sizes for key in keys}
-    exact = {key: float(truth[key]) for key in keys}
-    return Crosscheck(exact, table, repeats, level, variance**0.5)
+    return [{}] if points is None else [points.at(k) for k in range(points.size)]
 
 
-def _answers(returned: object, level: float) -> dict[str, Answer]:
-    if isinstance(returned, Estimate):
-        return {
-            k: Answer(v, *returned.interval(k, level=level))
-            for k, v in returned.items()
-        }
-    if isinstance(returned, Report):
-        intervals = returned.record().intervals
-        return {k: _answer(k, (v, *intervals.get(k, ()))) for k, v in returned.items()}
-    if not isinstance(returned, Mapping | pd.Series):
-        raise QueryError(
-            "the estimator must return a report, or a mapping such as "
-            f'{{"TV": (value, low, high)}}, not {brief(returned)}'
+def _read_hidden(model: SCM, hide: object) -> list[str]:
+    names = {variable(model, "each of hide", name) for name in names_of("hide", hide)}
+    if len(names) == len(model.endogenous):
+        raise QueryError("hide names every variable, which leaves the samples empty")
+    return sorted(names)
+
+
+def _check_tables(scenarios: Sequence[Scenario]) -> None:
+    tables = sum(own.samples.count for own in scenarios)
+    rows = sum(own.samples.count * own.samples.n for own in scenarios)
+    if tables > MOST_TABLES or rows > MOST_TABLE_ROWS:
+        raise TooLarge(
+            f'repeats="all" takes at most {MOST_TABLES:,} tables of counts, with '
+            f"{MOST_TABLE_ROWS:,} rows in all; lower n, name the columns that no "
+            "estimator reads in hide=, or give a number of repeats"
         )
-    for key, _ in returned.items():
-        if key not in KEYS:
-            hint = suggestion(key, KEYS)
-            raise QueryError(
-                f"the estimator returned the unknown key {brief(key)}: {hint}"
-            )
-    return {str(key): _answer(str(key), value) for key, value in returned.items()}
 
 
-def _answer(key: str, given: Any) -> Answer:
-    plain = given.tolist() if hasattr(given, "tolist") else given
-    parts = plain if isinstance(plain, tuple | list) else [plain]
-    if len(parts) not in (1, 3) or not all(isinstance(part, Real) for part in parts):
-        raise QueryError(
-            f"the estimator gave {brief(given)} for {key}: "
-            "give a number, or (value, low, high)"
-        )
-    return Answer(*map(float, parts))
+def _has_answer(trials: Trials) -> bool:
+    replies = (reply for trial in trials.values() for reply in trial.replies)
+    return any(
+        isinstance(own, Answer)
+        for reply in replies
+        if not isinstance(reply, str)
+        for own in reply.values()
+    )
