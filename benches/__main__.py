@@ -22,6 +22,7 @@ TABLES = [
     "rows",
     "bounds",
     "theory",
+    "closed_forms",
     "identification",
     "data",
     "studies",

@@ -264,6 +264,18 @@ class Question:
         """The size of the numbers that a mean adds up. Its rounding grows with it."""
     def residue(self, options: Options) -> tuple[int, int]:
         """A mean modulo this process's prime, and that prime."""
+    def trace(
+        self, decide: Callable[[_Steps, str, list[int]], bool], options: Options
+    ) -> tuple[
+        _Steps, list[int], list[int], list[tuple[int, str | None]], list[_Value]
+    ]:
+        """The answer as a program, with the parameters as symbols.
+
+        `decide` gets the steps that are new, and says whether the named comparison
+        holds between two places. The result is the remaining steps, the places of the
+        numbers and of the masses that divide them, each fault's weight and variable,
+        and the values in a joint distribution.
+        """
     def sweep(
         self,
         columns: Sequence[tuple[str, NDArray[np.float64]]],
@@ -321,6 +333,9 @@ class Estimand:
 
         A term is None where its evidence is impossible. Times 0, it is then 0.
         """
+
+_Steps: TypeAlias = list[tuple[str, list[int], str | None]]
+"""As `Estimand.steps`. A leaf is the text of a fraction, or of a parameter's number."""
 
 _Event: TypeAlias = Sequence[tuple[int, int, int]]
 """That some cells hold some states: each variable, row of its table and state, sorted.

@@ -16,7 +16,8 @@ from typing import (
 from exactscm._core import Question
 from exactscm.arguments import Given, evidence, joint_expressions, text
 from exactscm.base.model import Model
-from exactscm.base.options import Options
+from exactscm.base.options import Options, check_symbolic
+from exactscm.errors import within_memory
 from exactscm.render.result import Result
 from exactscm.values import Number, Value
 
@@ -76,18 +77,35 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     def prob(
         self, event: str, given: "Frame", **options: Unpack[Options]
     ) -> "pd.Series[Any]": ...
+    @overload
+    def prob(
+        self,
+        event: str,
+        given: Given = None,
+        *,
+        symbolic: bool,
+        **options: Unpack[Options],
+    ) -> Any: ...
     def prob(
         self,
         event: str,
         given: Any = None,
         *,
         over: "Over | None" = None,
+        symbolic: bool = False,
         **options: Unpack[Options],
     ) -> Any:
         """The probability of an event, such as `"Y(X=1, W=W(X=0)) == 1"`.
 
         `given` is text, a dict or a row. A frame gives a Series of the rows' answers.
+        With `symbolic`, it is a sympy expression in the parameters.
         """
+        if symbolic is not False:
+            from exactscm.symbolic.queries import mean as closed_form
+
+            query = text("the event", event), evidence(given, self)
+            check_symbolic(symbolic, over, options)
+            return within_memory(closed_form)(self, *query, True, options)
         if over is None:
             if given is None or type(given) is str or not _is_frame(given):
                 return self._mean(event, given, True, options)
@@ -121,18 +139,35 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     def mean(
         self, expression: str, given: "Frame", **options: Unpack[Options]
     ) -> "pd.Series[Any]": ...
+    @overload
+    def mean(
+        self,
+        expression: str,
+        given: Given = None,
+        *,
+        symbolic: bool,
+        **options: Unpack[Options],
+    ) -> Any: ...
     def mean(
         self,
         expression: str,
         given: Any = None,
         *,
         over: "Over | None" = None,
+        symbolic: bool = False,
         **options: Unpack[Options],
     ) -> Any:
         """The expectation of an expression, such as `"Y(X=1) - Y(X=0)"`.
 
         `given` is text, a dict or a row. A frame gives a Series of the rows' answers.
+        With `symbolic`, it is a sympy expression in the parameters.
         """
+        if symbolic is not False:
+            from exactscm.symbolic.queries import mean as closed_form
+
+            query = text("the expression", expression), evidence(given, self)
+            check_symbolic(symbolic, over, options)
+            return within_memory(closed_form)(self, *query, False, options)
         if over is None:
             if given is None or type(given) is str or not _is_frame(given):
                 return self._mean(expression, given, False, options)
@@ -217,13 +252,23 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
     def evaluate(
         self, formula: str, *, over: "Over", **options: Unpack[Options]
     ) -> "SweepArray": ...
+    @overload
     def evaluate(
-        self, formula: str, *, over: "Over | None" = None, **options: Unpack[Options]
+        self, formula: str, *, symbolic: bool, **options: Unpack[Options]
+    ) -> Any: ...
+    def evaluate(
+        self,
+        formula: str,
+        *,
+        over: "Over | None" = None,
+        symbolic: bool = False,
+        **options: Unpack[Options],
     ) -> Any:
         """The value of arithmetic on `P(...)` and `E(...)`, or whether a claim holds.
 
         Evidence goes in `given=`, and `sum`, `min` and `max` run over a variable's
         states. A comparison is decided exactly, even without `exact=True`.
+        With `symbolic`, it is a sympy expression or condition in the parameters.
 
         >>> m = SCM(endogenous={"X": "bernoulli(0.5)", "Y": "bernoulli(0.2 + 0.5*X)"})
         >>> m.evaluate("E(Y(X=1)) / E(Y(X=0))", exact=True)
@@ -232,6 +277,11 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         True
         """
         formula = text("the formula", formula)
+        if symbolic is not False:
+            from exactscm.symbolic import formulas
+
+            check_symbolic(symbolic, over, options)
+            return formulas.evaluate(self, formula, options)
         if over is None:
             from exactscm.formulas.evaluate import evaluate
             from exactscm.formulas.formula import Formula

@@ -51,6 +51,8 @@ CALLS = {
     "distribution": lambda c: c.m.distribution("X", "Y"),
     "sample": lambda c: c.m.sample(5, seed=0),
     "sweep": lambda c: c.m.distribution("Y", over=GRID),
+    "closed form": lambda c: c.m.mean("Y(X=1)", "X == 0", symbolic=True),
+    "symbolic report": lambda c: xs.explain(c.m, symbolic=True),
     "frame": lambda c: c.swept.to_frame(),
     "json": lambda c: c.report.to_json(),
     "print": lambda c: str(c.report),

@@ -51,11 +51,22 @@ def convert(options: Mapping[str, Any], **hooks: Any) -> _core.Options:
             hint = suggestion(name, Options.__annotations__)
             if name == "over":
                 hint = "only prob, mean, evaluate, distribution and explain sweep"
+            if name == "symbolic":
+                hint = "only prob, mean, evaluate and explain take it"
             raise QueryError(f"there is no option {name!r}: {hint}")
     if (executor := options.get("executor")) is not None:
         _check_executor(executor)
     hooks["progress"] = listener(options.get("progress"))
     return _core.Options(**{**lasting(options), **hooks})
+
+
+def check_symbolic(symbolic: object, over: object, options: Mapping[str, Any]) -> None:
+    """Refuse what cannot go with a closed form."""
+    if symbolic is not True:
+        raise QueryError(f"symbolic is True or False, not {brief(symbolic)}")
+    if over is not None:
+        raise QueryError("a closed form holds at all values, so it takes no over=")
+    convert(options)
 
 
 def lasting(options: Mapping[str, Any]) -> Mapping[str, Any]:

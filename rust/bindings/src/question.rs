@@ -1,5 +1,7 @@
 //! A question: built in one place, and then answered, planned, swept or differentiated.
 
+use std::sync::{Arc, OnceLock};
+
 use exactscm_core::{self as core, Contrast, Kind, Points, Roles};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -14,6 +16,14 @@ use crate::options::{Options, method_name};
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Swept<'py> = (Vec<Floats<'py>>, Vec<Vec<Value>>, &'static str);
 type Gradient<'py> = (Vec<f64>, Vec<(String, Floats<'py>)>);
+type Operations = Vec<(String, Vec<u32>, Option<String>)>;
+type Traced = (Operations, Vec<u32>, Vec<u32>, Vec<(u32, Option<String>)>, Vec<Value>);
+
+/// Each leaf becomes the text of a fraction.
+fn operations(steps: Vec<core::Operation>) -> Operations {
+    let fraction = |leaf: core::Value| leaf.exact().map(|x| x.to_string());
+    steps.into_iter().map(|(name, places, leaf)| (name, places, leaf.and_then(fraction))).collect()
+}
 
 #[pyclass(frozen, module = "exactscm._core")]
 pub struct Question {
@@ -121,6 +131,22 @@ impl Question {
     fn residue(&self, py: Python, options: &Options) -> PyResult<(u64, u64)> {
         self.check(&[(0, None)])?;
         options.run(py, |context, _| self.core.residue(self.model(), context))
+    }
+
+    fn trace(&self, py: Python, decide: Py<PyAny>, options: &Options) -> PyResult<Traced> {
+        let raised = Arc::new(OnceLock::new());
+        let slot = raised.clone();
+        let oracle = move |steps, comparison: String, sides: [u32; 2]| {
+            let ask = |py: Python| {
+                decide.call1(py, (operations(steps), comparison, sides))?.is_truthy(py)
+            };
+            Python::attach(ask).map_err(|error| slot.set(error)).ok()
+        };
+        let traced =
+            options.run(py, |context, _| self.core.trace(self.model(), Box::new(oracle), context));
+        let (traced, steps) = raised.get().map_or(traced, |error| Err(error.clone_ref(py)))?;
+        let core::Traced { numbers, divisors, faults, labels } = traced;
+        Ok((operations(steps), numbers, divisors, faults, values(labels)))
     }
 
     fn sweep<'py>(

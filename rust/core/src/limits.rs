@@ -30,6 +30,8 @@ pub const CASES: usize = 1 << 20;
 pub const MERGING: usize = 1 << 26;
 /// Operations in the program of a sweep or a gradient.
 pub const TAPE: usize = 1 << 25;
+/// Operations in the program of a closed form.
+pub const CLOSED_FORM: usize = 1 << 20;
 /// Values of a sum that are listed as a variable's states. A larger sum is kept in parts.
 pub const LISTED: usize = 1 << 16;
 /// Products, and entries, in the circuit of a likelihood or of a sample given evidence.

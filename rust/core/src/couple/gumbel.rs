@@ -9,12 +9,12 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::graph::{Draw, Graph, NodeId, Rows, Scope};
 use crate::grid;
 use crate::runtime::Monitor;
 use crate::value::Operator::{Add, Divide, Multiply, Subtract};
-use crate::value::{Comparison, Value};
+use crate::value::{Comparison, Value, general};
 
 /// The inputs of a copy that is drawn given the first one, whose state is `seen`.
 pub fn inputs(first: &Draw, seen: NodeId, second: &Draw) -> Scope {
@@ -59,6 +59,10 @@ pub fn given(
 
 /// For each state under `p`, the distribution of the state under `q`.
 fn transitions(p: &[Value], q: &[Value]) -> Result<Vec<Value>> {
+    if p.iter().chain(q).any(general::holds) {
+        let cause = "a table under the Gumbel coupling reads a parameter";
+        return Err(Kind::NoClosedForm { cause }.into());
+    }
     let states = p.len();
     // Only the ratio of each pair counts below. Where both are 0, it is that in which they
     // would grow, so that a derivative has something to follow.

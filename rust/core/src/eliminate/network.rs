@@ -12,6 +12,7 @@ use crate::graph::{self, Draw, Graph, Node, NodeId, Sum};
 use crate::job::Job;
 use crate::limits;
 use crate::runtime::Monitor;
+use crate::value::general;
 
 /// The most entries that are computed for one factor, and the most settings of its inputs.
 const LARGEST_FACTOR: usize = 4 * limits::TABLE;
@@ -191,7 +192,9 @@ impl Network {
             rows.saturating_mul(noise::most_cells(copies)).saturating_mul(graph.size(nodes[0]));
         // In a nested world, one copy may read another.
         let is_nested = inputs.iter().any(|input| nodes.contains(input));
-        if is_nested || settings > MOST_SETTINGS || joint > apart {
+        // For a closed form, cells would need a case for each order of their cuts.
+        let has_no_order = || copies.iter().any(|(_, d)| d.rows.is_symbolic()) && general::is_on();
+        if is_nested || settings > MOST_SETTINGS || (joint > apart && !has_no_order()) {
             return self.couple_by_noise(copies, monitor);
         }
         if !self.afford(settings) {

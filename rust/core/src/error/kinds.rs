@@ -220,6 +220,7 @@ kinds! {
         AnswerOverflows => "the answer is too large for a float; ask with exact=True";
 
         // Sweeps and gradients
+        NoClosedForm { cause: &'static str } => "symbolic=True has no closed form where {cause}; write a number in its place, or sweep it with over=";
         ExactSweep => "a sweep is in floats; for fractions, ask at each point with at()";
         NothingToSweep { name: String } => "{name} needs at least one value to sweep over, and each must be a finite number";
         MovingValues => "the values of this distribution move with a swept parameter; sweep the probability of an event, or a mean";
@@ -283,6 +284,7 @@ kinds! {
 
         // Sweeps and gradients
         ProgramTooLong => "the equations take over {} steps to record, which is the limit; ask about fewer variables", limits::TAPE;
+        ClosedFormTooLong => "a closed form would take over {} steps, which is the limit; ask about fewer variables", limits::CLOSED_FORM;
         SweepTooLong { points: usize, seconds: f64 } => "{points} points at {seconds:.1e} s each are past the limit of {} s on one core", limits::SECONDS;
 
         // Bounds

@@ -13,7 +13,7 @@ use super::{Draw, Graph, NodeId, Rows, Scope};
 use crate::error::Result;
 
 use crate::runtime::{self, Monitor};
-use crate::value::{Comparison, Operator, Value};
+use crate::value::{Comparison, Operator, Value, general};
 
 /// Cuts between two looks at the monitor. One in a far tail may take a millisecond.
 const FEW_CUTS: usize = 16;
@@ -49,7 +49,10 @@ fn overlay(rows: &[&[Value]], monitor: &Monitor) -> Result<(Vec<Value>, Vec<Vec<
     let written = inner_cuts(rows.iter().copied().flatten());
     let order = |a: &&Value, b: &&Value| a.concrete().listing_order(&b.concrete());
     let mut rising = written.clone();
-    if written.len() <= FEW_CUTS {
+    let is_general = written.iter().any(|cut| general::holds(cut));
+    if is_general {
+        rising = in_decided_order(&written)?;
+    } else if written.len() <= FEW_CUTS {
         rising.sort_by(order);
     } else {
         let cuts = Vec::from_iter(written.iter().copied());
@@ -63,7 +66,8 @@ fn overlay(rows: &[&[Value]], monitor: &Monitor) -> Result<(Vec<Value>, Vec<Vec<
             monitor.check()?;
         }
         let low = if cell == 0 { &Value::ZERO } else { rising[cell - 1] };
-        if cell > 0 && cell < inner && [low, high].iter().any(|x| matches!(x, Value::Symbolic(_))) {
+        let is_moving = [low, high].iter().any(|x| matches!(x, Value::Symbolic(_)));
+        if cell > 0 && cell < inner && is_moving && !is_general {
             // Comparing leaves a guard, which tells a sweep that it relies on this order. The sort
             // is stable, so a tie is allowed only between cuts that stay as written.
             let as_written = written.get_index_of(low) < written.get_index_of(high);
@@ -74,6 +78,56 @@ fn overlay(rows: &[&[Value]], monitor: &Monitor) -> Result<(Vec<Value>, Vec<Vec<
     }
     let below = |cut| rising.get_index_of(cut).map_or(0, |cell| cell + 1);
     Ok((lengths, rows.iter().map(|row| row.iter().map(below).collect()).collect()))
+}
+
+/// Sorts cuts on a general tape, whose oracle may decide in ways that no order agrees with.
+fn in_decided_order<'v>(
+    cuts: &IndexSet<&'v Value, FxBuildHasher>,
+) -> Result<IndexSet<&'v Value, FxBuildHasher>> {
+    let mut rising: Vec<&Value> = Vec::with_capacity(cuts.len());
+    for &cut in cuts {
+        let mut place = rising.len();
+        while place > 0 && Comparison::Less.holds(cut, rising[place - 1])? {
+            place -= 1;
+        }
+        rising.insert(place, cut);
+    }
+    Ok(rising.into_iter().collect())
+}
+
+/// The joint distribution of rows that share a noise, in whatever order their cuts fall. The
+/// chance that each is at most some state is the least of those states' cuts, and differences
+/// along each axis give the probabilities.
+fn overlaps(rows: &[&[Value]], joint: &mut [Value]) -> Result<()> {
+    let least = |a: &Value, b: &Value| match (a, b) {
+        (&Value::ONE, other) | (other, &Value::ONE) => Ok(other.clone()),
+        (&Value::ZERO, _) | (_, &Value::ZERO) => Ok(Value::ZERO),
+        _ if a == b => Ok(a.clone()),
+        _ => Operator::Min.apply(a, b),
+    };
+    // Copies that read one row have its cuts in order, so their least state stands for all.
+    let first = |row| rows.iter().position(|other| other == row).expect("one of the rows");
+    let firsts: Vec<_> = rows.iter().map(first).collect();
+    for (entry, below) in joint.iter_mut().enumerate() {
+        let (mut lowest, mut rest) = (vec![usize::MAX; rows.len()], entry);
+        for (row, &first) in rows.iter().zip(&firsts).rev() {
+            lowest[first] = lowest[first].min(rest % (row.len() + 1));
+            rest /= row.len() + 1;
+        }
+        let mut cuts = rows.iter().zip(lowest).filter_map(|(row, state)| row.get(state));
+        *below = cuts.try_fold(Value::ONE, |so_far, cut| least(&so_far, cut))?;
+    }
+    let mut stride = 1;
+    for states in rows.iter().rev().map(|row| row.len() + 1) {
+        for entry in (0..joint.len()).rev().filter(|entry| entry / stride % states > 0) {
+            joint[entry] = match joint[entry] == joint[entry - stride] {
+                true => Value::ZERO,
+                false => Operator::Subtract.apply(&joint[entry], &joint[entry - stride])?,
+            };
+        }
+        stride *= states;
+    }
+    Ok(())
 }
 
 /// The distinct rows of cuts, and for each copy the one that each of its settings picks.
@@ -157,6 +211,10 @@ pub fn joint(
     let mut values = vec![Value::ZERO; lists.len() * states];
     for (turn, (row, list)) in values.chunks_mut(states).zip(lists).enumerate() {
         monitor.tick(turn)?;
+        if list.iter().copied().flatten().any(general::holds) {
+            overlaps(&list, row)?;
+            continue;
+        }
         let (lengths, below) = overlay(&list, monitor)?;
         for (cell, length) in lengths.into_iter().enumerate() {
             let entry =

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use dashu_ratio::RBig;
 
 use crate::error::{Kind, listing};
-use crate::value::{Comparison, Operator, Outcome, Value, symbolic};
+use crate::value::{Comparison, Operator, Outcome, Value, general, symbolic};
 use crate::wide::Wide;
 
 /// Distributions over the same states, one after another. Each sums to 1.
@@ -26,8 +26,12 @@ impl Rows {
     pub fn new(states: usize, values: Vec<Value>) -> Self {
         // Only the thread that records can read a symbolic value, so that is done now.
         let is_symbolic = values.iter().any(|p| matches!(p, Value::Symbolic(_)));
-        let at_point = is_symbolic
-            .then(|| values.iter().map(|p| p.concrete().wide().unwrap_or_default()).collect());
+        // A general tape has no point, and only plans are made from its floats.
+        let float = |p: &Value| match general::holds(p) {
+            true => 0.5.into(),
+            false => p.concrete().wide().unwrap_or_default(),
+        };
+        let at_point = is_symbolic.then(|| values.iter().map(float).collect());
         Self {
             states,
             written: Vec::new(),

@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::graph::{Draw, NodeId, Noise, Rows, noise};
 use crate::job::Job;
 use crate::limits;
-use crate::value::{Comparison, Function, Operator, Outcome, Value, bernoulli_row};
+use crate::value::{Comparison, Function, Operator, Outcome, Value, bernoulli_row, general};
 
 /// The products in a probability that are multiplied out, and not gated.
 pub const IN_A_PROBABILITY: Cells = Cells { short: 1 << 16, long: 1 << 10 };
@@ -86,7 +86,8 @@ impl Lowering<'_> {
         for (turn, p) in p.values.iter().enumerate() {
             algebra.tick(turn)?;
             match bernoulli_row(p) {
-                Ok(row) if !p.is_fault() => entries.extend(row),
+                // A general tape does not test a row, and this one must be sound.
+                Ok(row) if !p.is_fault() && !general::holds(p) => entries.extend(row),
                 _ => return Ok(None),
             }
         }
@@ -118,6 +119,8 @@ impl Lowering<'_> {
             let gates = self.gates.get_or_insert_default();
             let gate = gates.all.insert_full((owner, factor.clone())).0;
             let is_allowed = gates.allowed.get(&owner).is_none_or(|some| some.contains(&gate));
+            // A closed form would need a case for the sign and the size of each value.
+            let is_allowed = is_allowed && !factor.values.iter().any(general::holds);
             let is_wanted = is_allowed && factor.constant().is_none() && !factor.has_fault();
             let chances = is_wanted.then(|| Chances::of(&factor).ok()).flatten();
             let Some(chances) = chances.filter(|chances| may_be_negative || !chances.is_signed)

@@ -15,10 +15,10 @@ use crate::error::{Class, Error, Kind, Result, listing};
 use crate::graph::{Draw, Graph, Node, NodeId, Noise, Rows};
 use crate::job::{Job, Tally, Target};
 use crate::model::Model;
-use crate::options::{Coupling, Couplings, Options};
+use crate::options::{Coupling, Couplings, Method, Options};
 use crate::planner::Plan;
 use crate::syntax::VarId;
-use crate::value::{Residue, Value};
+use crate::value::{Residue, Value, general};
 
 /// The test may take this many seconds, and so many times those of the query itself. Both are
 /// counted as if in floats.
@@ -54,7 +54,9 @@ pub(super) fn settle(
     // Only the thread that records a sweep can read its symbolic probabilities.
     let is_symbolic = job.graph.draws(&job.nodes()).iter().any(|(_, draw)| draw.rows.is_symbolic());
     let threads = if is_symbolic { Some(1) } else { context.options.threads };
-    let options = Options { method: None, threads, ..context.options.clone() };
+    // Only elimination needs no order of the cuts, which a general tape would have to decide.
+    let method = general::is_on().then_some(Method::Eliminate);
+    let options = Options { method, threads, ..context.options.clone() };
     let context = Context { options: &options, distributed: None, ..context };
     let tested = coupled.and_then(|coupled| {
         refuse_third_rows(model, &coupled, context)?;

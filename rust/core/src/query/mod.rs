@@ -9,6 +9,7 @@ mod request;
 pub(crate) mod resampling;
 mod rounding;
 pub(crate) mod solve;
+mod traced;
 
 use dashu_int::UBig;
 use dashu_ratio::RBig;
@@ -19,6 +20,7 @@ pub use reading::Column;
 pub(crate) use reading::Reading;
 pub(crate) use recorded::Recorded;
 pub(crate) use request::Request;
+pub use traced::Traced;
 
 use crate::context::Context;
 use crate::error::{Class, Error, Kind, Result};

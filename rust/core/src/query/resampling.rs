@@ -13,7 +13,7 @@ use crate::lower::Lowering;
 use crate::model::Model;
 use crate::planner::Plan;
 use crate::syntax::Formula;
-use crate::value::{Real, Residue, Value, symbolic};
+use crate::value::{Real, Residue, Value, general, symbolic};
 use crate::weight::Scalar;
 use crate::weight::polynomial::Polynomial;
 use crate::wide::Wide;
@@ -46,6 +46,10 @@ fn weights(model: &Model, job: Job, context: Context) -> Result<Vec<Value>> {
     let draws = job.graph.draws(&job.nodes());
     let any = |is: fn(&Rows) -> bool| draws.iter().any(|(_, draw)| is(&draw.rows));
 
+    if general::is_on() {
+        let weights = solve::formally(job, context)?.swap_remove(0).weights;
+        return Ok(weights.into_iter().map(|weight| weight.0).collect());
+    }
     if any(Rows::is_symbolic) {
         let tallies = Plan::new::<Polynomial>(job, context)?.run::<Polynomial>(context)?;
         return on_tape(&tallies[0].weights);

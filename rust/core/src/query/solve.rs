@@ -10,6 +10,7 @@ use crate::job::{Job, Tally, Target};
 use crate::model::Model;
 use crate::options::Method;
 use crate::planner::Plan;
+use crate::weight::formal::Formal;
 use crate::wide::Wide;
 
 /// Evidence likelier than this loses nothing that matters to underflow in floats.
@@ -59,6 +60,11 @@ pub fn in_fractions(job: Job, context: Context) -> Result<(Vec<Tally<RBig>>, Met
     let method = plan.summary().0;
     let tallies = plan.run::<UBig>(context)?;
     Ok((tallies.into_iter().map(|tally| tally.map(RBig::from)).collect(), method))
+}
+
+/// Solves on a general tape.
+pub fn formally(job: Job, context: Context) -> Result<Vec<Tally<Formal>>> {
+    Plan::new::<Formal>(job, context)?.run(context)
 }
 
 /// Refuses a job that has no answer in fractions.

@@ -6,7 +6,7 @@ use dashu_base::{BitTest, NthRoot, UnsignedAbs};
 use dashu_int::UBig;
 use dashu_ratio::RBig;
 
-use super::{Outcome, Real, Value, symbolic};
+use super::{Outcome, Real, Value, general, symbolic};
 use crate::error::Kind;
 use crate::limits;
 use crate::wide::Wide;
@@ -172,6 +172,15 @@ fn combinations(n: &UBig, k: &UBig) -> Outcome {
 }
 
 fn power(base: &Value, exponent: &Value, symbolic: bool) -> Outcome {
+    if general::holds(exponent) {
+        let zero = &Value::ZERO;
+        return match Comparison::Equal.holds(base, zero)?
+            && Comparison::Less.holds(exponent, zero)?
+        {
+            true => Err(Kind::DivisionByZero.into()),
+            false => symbolic::operate(Operator::Power, base, exponent),
+        };
+    }
     if Comparison::Less.holds(exponent, &Value::ZERO)? {
         let positive = Operator::Power.apply(base, &exponent.negated()?)?;
         return Operator::Divide.apply(&Value::ONE, &positive);

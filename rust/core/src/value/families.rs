@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Operator::{Add, Divide, Max, Multiply, Subtract};
 use super::ball::Ball;
 use super::estimate::Estimate;
-use super::{Comparison, Function, Outcome, Real, Value, symbolic};
+use super::{Comparison, Function, Outcome, Real, Value, general, symbolic};
 use crate::error::{Error, Kind};
 use crate::limits;
 
@@ -135,7 +135,9 @@ fn binomial(n: usize, p: &Value, exact: bool, known: &mut Powers) -> Outcome<Vec
 }
 
 fn poisson(rate: &Value, most: usize) -> Outcome<Vec<Value>> {
-    if Comparison::Less.holds(rate, &Value::ZERO)? {
+    // A negative rate passes on a general tape, as a negative probability does.
+    let is_general = general::holds(rate);
+    if !is_general && Comparison::Less.holds(rate, &Value::ZERO)? {
         return Err(Kind::NegativeRate { value: rate.into() }.into());
     }
     let (mut row, mut below) = (Vec::with_capacity(most + 1), Value::ZERO);
@@ -144,6 +146,10 @@ fn poisson(rate: &Value, most: usize) -> Outcome<Vec<Value>> {
         below = Add.apply(&below, &term)?;
         let next = Divide.apply(&Multiply.apply(&term, rate)?, &k.into())?;
         row.push(std::mem::replace(&mut term, next));
+    }
+    if is_general {
+        row.push(Subtract.apply(&Value::ONE, &below)?);
+        return Ok(row);
     }
     // The last value takes the whole tail. Past the mean, a falling series gives its digits.
     let mean = Estimate::of(&rate.concrete())?.value;
@@ -204,8 +210,10 @@ fn normal(mean: &Value, sd: &Value, mut values: Vec<Value>) -> Outcome<Row> {
 
 fn softmax(scores: &[Value]) -> Outcome<Vec<Value>> {
     // Scores are taken from the greatest, so that none overflows in a sweep.
-    let top =
-        scores[1..].iter().try_fold(scores[0].clone(), |top, score| Max.apply(&top, score))?;
+    let top = match scores.iter().any(general::holds) {
+        true => Value::ZERO,
+        false => scores[1..].iter().try_fold(scores[0].clone(), |top, x| Max.apply(&top, x))?,
+    };
     let weight = |score| Function::Exp.apply(&Subtract.apply(score, &top)?);
     let weights = scores.iter().map(weight).collect::<Outcome<Vec<_>>>()?;
     let sum = weights.iter().try_fold(Value::ZERO, |sum, weight| Add.apply(&sum, weight))?;

@@ -4,7 +4,7 @@ use dashu_base::Signed;
 use dashu_int::UBig;
 use rustc_hash::FxHashSet;
 
-use super::{Comparison, Operator, Outcome, Real, Value, symbolic};
+use super::{Comparison, Operator, Outcome, Real, Value, general, symbolic};
 use crate::error::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,6 +104,9 @@ impl Value {
 
     /// The greatest integer that is at most this number.
     pub(crate) fn floor(&self) -> Outcome {
+        if general::holds(self) {
+            return symbolic::call(Function::Floor, self);
+        }
         let floor = match self.concrete() {
             Self::Real(real) => real.rough_floor()?,
             here => here.exact().ok_or_else(|| Kind::NotANumber { value: self.into() })?.floor(),
@@ -145,6 +148,10 @@ impl Value {
     pub(crate) fn whole(&self) -> Outcome {
         if self.integer().is_some() {
             return Ok(self.clone());
+        }
+        if general::holds(self) {
+            let cause = "a count, a range or an operation on whole numbers reads a parameter";
+            general::abandon(Kind::NoClosedForm { cause });
         }
         let floor = self.floor()?;
         if Comparison::Equal.holds(self, &floor)? {

@@ -5,6 +5,7 @@ mod ball;
 mod estimate;
 mod families;
 mod functions;
+pub(crate) mod general;
 mod identities;
 mod list;
 mod precise;
@@ -230,6 +231,7 @@ impl From<&Value> for Literal {
             &Value::Small(n, 1) => Self::Whole(n.into()),
             Value::Big(x) if x.is_int() => Self::Whole(x.numerator().clone()),
             Value::Text(text) => Self::Label(text.clone()),
+            Value::Symbolic(_) if general::is_on() => Self::Undefined,
             Value::Symbolic(_) => Self::from(&value.concrete()),
             Value::Fault(_) => Self::Undefined,
             _ => value

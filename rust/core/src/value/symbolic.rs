@@ -10,7 +10,7 @@ use std::panic::{self, AssertUnwindSafe};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::{Comparison, Function, Operator, Outcome, Residue, Value};
+use super::{Comparison, Function, Operator, Outcome, Residue, Value, general};
 use crate::error::{Kind, Result};
 
 /// One operation. Its operands are earlier places on the tape.
@@ -126,6 +126,11 @@ pub fn guards() -> Vec<Guard> {
     TAPE.with_borrow(|tape| tape.guards.iter().copied().collect())
 }
 
+/// The number of steps so far.
+pub(super) fn length() -> u32 {
+    TAPE.with_borrow(|tape| tape.steps.len() as u32)
+}
+
 pub fn step_at(place: u32) -> Step {
     TAPE.with_borrow(|tape| tape.steps[place as usize].clone())
 }
@@ -138,6 +143,10 @@ pub fn leaf(value: Value) -> u32 {
 
 /// The value at the recording's point of a constant, or of one of the language's places.
 pub fn value_at(place: u32) -> Value {
+    if general::is_on() {
+        let cause = "the values of a draw, or the groups of resample, move with a parameter";
+        general::abandon(Kind::NoClosedForm { cause });
+    }
     TAPE.with_borrow(|tape| match &tape.steps[place as usize] {
         Step::Constant(value) => value.clone(),
         _ => tape.values[place as usize].clone().expect("a value of the language"),
@@ -146,7 +155,7 @@ pub fn value_at(place: u32) -> Value {
 
 /// Makes the steps that an engine has put on the tape values of the language, to compute on with.
 pub fn evaluate_engine_steps() -> Result<()> {
-    for place in 0..TAPE.with_borrow(|tape| tape.steps.len() as u32) {
+    for place in 0..length() {
         if !TAPE.with_borrow(|tape| tape.is_in_language(place))
             && let step @ Step::Binary(operator, a, b) = step_at(place)
         {
@@ -197,6 +206,10 @@ fn number_at(place: u32) -> Value {
 }
 
 pub fn operate(operator: Operator, a: &Value, b: &Value) -> Outcome {
+    if general::is_on() {
+        let step = Step::Binary(operator, general::place(a), general::place(b));
+        return Ok(Value::Symbolic(push(step)));
+    }
     let ((a, x), (b, y)) = (operand(a), operand(b));
     if operator == Operator::Subtract
         && let Some(difference) = without_cancelling(a, b)
@@ -252,11 +265,17 @@ fn is_symmetric_cdf(function: Function) -> bool {
 }
 
 pub fn call(function: Function, argument: &Value) -> Outcome {
+    if general::is_on() {
+        return Ok(Value::Symbolic(push(Step::Unary(function, general::place(argument)))));
+    }
     let (place, x) = operand(argument);
     Ok(valued(Step::Unary(function, place), function.apply(&x)?))
 }
 
 pub fn decide(comparison: Comparison, left: &Value, right: &Value) -> Outcome<bool> {
+    if general::is_on() {
+        return Ok(general::decide(comparison, left, right));
+    }
     let ((a, x), (b, y)) = (operand(left), operand(right));
     let outcome = comparison.holds(&x, &y);
     let held = outcome.clone().ok();
@@ -270,13 +289,20 @@ pub fn decide(comparison: Comparison, left: &Value, right: &Value) -> Outcome<bo
 }
 
 /// Whether a number is known to lie in [0, 1] at every point, and so needs no guard.
+///
+/// On a general tape any symbolic one passes. Where it does not lie there, either the query is
+/// undefined, or its row is summed out or has no weight.
 pub fn is_probability(number: &Value) -> bool {
-    matches!(number, &Value::Symbolic(place) if matches!(step_at(place), Step::Unary(function, _) if is_symmetric_cdf(function)))
+    general::holds(number)
+        || matches!(number, &Value::Symbolic(place) if matches!(step_at(place), Step::Unary(function, _) if is_symmetric_cdf(function)))
 }
 
 /// A sum's value, if its symbolic terms cancel, as in `0.3*(1 - p) + p + 0.7*(1 - p)`.
 pub fn constant_value(number: &Value) -> Option<Value> {
     let &Value::Symbolic(root) = number else { return Some(number.clone()) };
+    if general::is_on() {
+        return None;
+    }
     let mut pending = std::collections::BTreeMap::from([(root, Value::ONE)]);
     while let Some((place, weight)) = pending.pop_last() {
         let mut pass = |to: u32, factor: &Value| {

@@ -1,6 +1,7 @@
 //! The kinds of number that one implementation of each engine and each query runs on.
 
 mod encoding;
+pub(crate) mod formal;
 pub(crate) mod polynomial;
 mod residue;
 mod tangent;

@@ -14,7 +14,7 @@ use super::{Algebra, Term, union};
 use crate::error::{Kind, Result};
 use crate::graph::{Node, NodeId, Scope, Sum};
 use crate::limits;
-use crate::value::{Comparison, Operator, Outcome, Value};
+use crate::value::{Comparison, Operator, Outcome, Value, general};
 
 /// A sum with at most this many settings is simply a table.
 pub const TABULATED: usize = 256;
@@ -269,7 +269,9 @@ impl Algebra<'_> {
         self.rebase_parts(&mut parts)?;
         let is_long = parts.len() > 2
             || parts.iter().map(|part| part.values.len()).product::<usize>() > limits::LISTED;
-        let is_number = |part: &Term| part.values.iter().all(|x| x.concrete().wide().is_some());
+        let is_number = |part: &Term| {
+            part.values.iter().all(|x| !general::holds(x) && x.concrete().wide().is_some())
+        };
         if is_long && parts.iter().all(is_number) && !self.is_small(&parts) {
             let mut difference = parts[..on_left].to_vec();
             for part in &parts[on_left..] {

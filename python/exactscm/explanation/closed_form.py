@@ -1,0 +1,176 @@
+"""The report whose measures are formulas in the parameters."""
+
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from exactscm._core import Question
+from exactscm.base.options import lasting
+from exactscm.errors import QueryError
+from exactscm.explanation import routes
+from exactscm.explanation.comparison import Comparison, size
+from exactscm.explanation.roles import RoleArguments
+from exactscm.explanation.verification import INTERPRETER, SECONDS
+from exactscm.measures import CONTRASTS, PARTS, term
+from exactscm.render.export import exact_text
+from exactscm.render.summary import Grid, Note, Summary
+from exactscm.report.report import Report
+from exactscm.report.verification import IDENTITIES, Check, Verification
+from exactscm.scm import SCM
+from exactscm.symbolic.queries import refuse, solve
+from exactscm.symbolic.ratio import Ratio
+from exactscm.symbolic.regions import Region, Split, as_number, select
+from exactscm.symbolic.tracing import trace
+from exactscm.values import Number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+APART = "a query for each term at all values"
+AT_A_POINT = f"{INTERPRETER} at the model's own values"
+
+TOLERANCE = 1e-9
+"""For the interpreter's floats, as a share of the outcome's size if that is above 1."""
+
+
+def _measure(key: str, terms: Sequence[Ratio]) -> Ratio:
+    plus, minus = CONTRASTS[key]
+    return terms[plus] - terms[minus]
+
+
+def _residual(identity: str, terms: Sequence[Ratio]) -> Ratio:
+    whole, parts = IDENTITIES[identity]
+    rest = _measure(whole, terms)
+    for sign, key in parts:
+        rest = rest - _measure(key, terms) if sign > 0 else rest + _measure(key, terms)
+    return rest
+
+
+class SymbolicExplanation(Report[Any]):
+    """The measures of a model, as sympy expressions."""
+
+    def __init__(
+        self,
+        model: SCM,
+        roles: RoleArguments,
+        keys: Sequence[str],
+        options: Mapping[str, Any],
+    ) -> None:
+        self.model = model
+        self._asked = Comparison(model, *roles, lasting(options))
+        self._question = Question.nested(model.core, *roles)
+        self._field, cases = solve(partial(self._trace, self._question))
+        if cases is None:
+            refuse(lambda: model.answer("nested", options, *roles))
+        self._cases = cases
+        values = {key: self._formula(partial(_measure, key)) for key in keys}
+        super().__init__(values, self._asked.roles)
+
+    def _trace(self, question: Question, region: Region) -> list[Ratio]:
+        return trace(self.model, question, self._asked.options, region).numbers
+
+    def _formula(self, pick: Callable[[list[Ratio]], Ratio]) -> Any:
+        return as_number(self._field, select(self._field, self._cases, pick))
+
+    def _term(self, place: int) -> Any:
+        return self._formula(lambda terms: terms[place])
+
+    @property
+    def means(self) -> tuple[Any, ...]:  # type: ignore[override]
+        return tuple(self._term(term(g, g, g)) for g in (0, 1))
+
+    @property
+    def mediators(self) -> list[str]:
+        """The variables that the indirect effects pass through."""
+        return list(self._asked.mediators)
+
+    def verify(self) -> Verification:
+        """Prove Eqs. 6 to 10 for all values of the parameters, and check the terms.
+
+        Each term is derived again from a query of its own, and is also compared with
+        the plain interpreter's at the model's own values.
+        """
+        checks, skipped = [], dict[str, str]()
+        for name in IDENTITIES:
+            holds = self._formula(partial(_residual, name)) == 0
+            checks.append(Check(name, Fraction(0) if holds else inf, False))
+        with routes.attempt(APART, skipped):
+            checks.append(Check(APART, self._gap_from_queries(), True))
+        with routes.attempt(AT_A_POINT, skipped):
+            checks.append(self._at_own_values())
+        undecided = "Eqs. 6 to 10 hold, but no independent route could be taken"
+        return Verification(tuple(checks), Fraction(0), skipped, undecided)
+
+    def _gap_from_queries(self) -> Number:
+        core, queries = self.model.core, routes.queries(self._asked)
+        questions = [Question.mean(core, *query, False) for query in queries]
+
+        def gaps(region: Region) -> list[Ratio]:
+            pairs = zip(self._trace(self._question, region), questions, strict=True)
+            found = [ours - self._trace(own, region)[0] for ours, own in pairs]
+            return [next(filter(None, found), region.field.zero)]
+
+        field, cases = solve(gaps)
+        if cases is not None:
+            cases = select(field, cases, lambda found: found[0])
+        if cases == [field.zero]:
+            return Fraction(0)
+        # Calls may obey laws that the algebra does not know, and a region may be empty.
+        if (
+            cases is None
+            or isinstance(cases, Split)
+            or any(g.name != "Parameter" for g in field.generators(cases[0].top))
+        ):
+            raise routes.Unavailable("algebra alone cannot compare its formulas")
+        return inf
+
+    def _at_own_values(self) -> Check:
+        theirs = routes.by_interpreter(self._asked, SECONDS)
+        point, gap = self.model.parameters, 0.0
+        for place, expected in enumerate(theirs):
+            ours = self._term(place)
+            values = {s: Fraction(str(point[s.name])) for s in ours.free_symbols}
+            found = abs(ours.subs(values) - expected).evalf()
+            gap = max(gap, float(found) if found.is_finite else inf)
+        return Check(AT_A_POINT, gap, True, TOLERANCE * max(size(theirs), 1))
+
+    def footnotes(self) -> list[Note]:
+        return self._asked.notes()
+
+    def summary(self) -> Summary:
+        x, x0, x1, y = self.roles
+        rows = [[key, str(formula)] for key, formula in self.items()]
+        title = f"{y}, from {x} = {x0} (x0) to {x} = {x1} (x1)"
+        return Summary(title, [Grid(["", "formula"], rows, "<<")], self.footnotes())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content, for programs. Each formula is text."""
+        roles = self.roles._asdict().items()
+        parts = {
+            group: {
+                name: str(self.part(name, group))
+                for name, (_, key) in named.items()
+                if key in self
+            }
+            for group, named in PARTS.items()
+        }
+        return {
+            "roles": {role: exact_text(value) or value for role, value in roles},
+            "measures": {key: str(formula) for key, formula in self.items()},
+            "parts": parts,
+            "mediators": self.mediators,
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each measure, indexed by its key."""
+        import pandas as pd
+
+        return pd.DataFrame({"value": list(self.values())}, index=list(self))
+
+    def picture(self) -> None:
+        return None
+
+    def _measures_alone(self) -> NoReturn:
+        raise QueryError("this needs numbers: call explain without symbolic=True")
