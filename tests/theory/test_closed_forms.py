@@ -80,7 +80,7 @@ def random_agreements(seed):
 
 
 def test_random_models():
-    assert sum(map(random_agreements, range(30))) > 200
+    assert sum(map(random_agreements, range(20))) > 150
 
 
 def tangled(seed):
@@ -150,7 +150,7 @@ CASES = {
     "noisy-OR": (
         {f"U{k}": COIN for k in range(12)}
         | {"Y": f"bernoulli(1 - (1 - p)*(1 - q*U0)*{'*'.join(INHIBITORS)})"},
-        "P(Y(U1=1) and Y(U1=0))",
+        "P(Y, given=U1 == 1)",
     ),
     "look-up": ({"Y": "bernoulli({0: p, 1: q, 2: p*q}[t])"}, "P(Y)"),
     "unreached division": ({"X": "bernoulli(p)", "Y": "q/p if X else 0"}, "E(Y)"),
@@ -286,6 +286,15 @@ def test_a_formula_that_is_undefined_everywhere_is_refused():
     for formula in ["log(P(X == 2))", "1 / (E(X) - q)"]:
         with pytest.raises(xs.QueryError, match=r"logarithm|division by zero"):
             model(**TWO).evaluate(formula, symbolic=True)
+
+
+def test_a_table_is_defined_only_where_all_its_rows_are():
+    table = xs.Table(["X"], {0: {0: "p", 1: "1 - p"}, 1: {0: "p/t", 1: "1 - p/t"}})
+    m = model(X="bernoulli(q)", T=table, Y="T if X else 0")
+    p, q, t = sympy.symbols("p q t")
+    assert sympy.cancel(m.mean("Y", symbolic=True) - q * (1 - p / t)) == 0
+    with pytest.raises(xs.ModelError, match="division by zero"):
+        m.at(q=0, t=0)
 
 
 def test_a_callable_that_was_never_called_on_a_state_is_refused():

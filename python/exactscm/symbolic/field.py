@@ -159,6 +159,8 @@ class Field:
 
     def expression(self, x: Ratio) -> Any:
         """In sympy, as a product of irreducible factors unless it is very long."""
+        if x.bottom is None and x.top.total_degree() <= 1:
+            return self.expanded(x.top)
         scale, factors = _factors(x.top)
         if x.bottom is not None:
             divisor, below = _factors(x.bottom)

@@ -6,12 +6,23 @@ from typing import Any, NamedTuple
 from exactscm._core import Question
 from exactscm.base.model import Model
 from exactscm.base.options import lasting
-from exactscm.errors import QueryError
+from exactscm.errors import ModelError, QueryError
 from exactscm.symbolic.ratio import BYTES, Ratio, size, too_long
 from exactscm.symbolic.regions import Region, Undefined
+from exactscm.table import Table
 from exactscm.values import Value
 
 Step = tuple[str, list[int], str | None]
+
+UNDEFINED_ROW = (
+    "DivisionByZero",
+    "MissingKey",
+    "NoLogarithm",
+    "NoLogit",
+    "NotReal",
+    "NegativeProbability",
+    "WrongSum",
+)
 
 
 class Impossible(Undefined):
@@ -65,9 +76,16 @@ def trace(
 ) -> Traced:
     """It raises `Undefined` where it can tell that the region holds no answer."""
     program = _Program(model, region)
-    steps, numbers, divisors, faults, labels = model.ask(
-        question.trace, lasting(options), program.decide
-    )
+    try:
+        steps, numbers, divisors, faults, labels = model.ask(
+            question.trace, lasting(options), program.decide
+        )
+    except ModelError as refusal:
+        # No model has a table with an undefined row, whether or not that is read.
+        equation = {**model.exogenous, **model.endogenous}.get(refusal.variable or "")
+        if refusal.kind in UNDEFINED_ROW and isinstance(equation, Table):
+            raise Undefined from None
+        raise
     program.steps += steps
     weights = program.values([place for place, _ in faults])
     for weight, (_, variable) in zip(weights, faults, strict=True):
