@@ -91,7 +91,8 @@ def test_exact_verdicts(p, estimator, verdict):
         lambda df: (df.Y.mean(), 0, 1 + df.Y[0]),
     ],
 )
-def test_an_estimator_that_reads_the_order_is_refused(estimator):
-    model = xs.SCM(endogenous={"Y": "bernoulli(0.3)"})
+@pytest.mark.parametrize("p", [0.001, 0.3, 0.999])
+def test_an_estimator_that_reads_the_order_is_refused(estimator, p):
+    model = xs.SCM(endogenous={"Y": f"bernoulli({p})"})
     with pytest.raises(xs.QueryError, match="two orders"):
         xs.crosscheck(model, estimator, 20, "all", estimands="E(Y)")

@@ -5,7 +5,13 @@ import json
 import logging
 import multiprocessing
 import pickle
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from itertools import count
 from operator import methodcaller
 
@@ -213,6 +219,31 @@ def test_ctrl_c_keeps_what_has_finished():
     c = xs.crosscheck(COIN, stopping(32 + 15), [10, 20, 30], "all", estimands=MEAN)
     assert c.to_frame()["bias"].isna().tolist() == [False, True, True]
     assert "Stopped" in c.to_html()
+
+
+class Breaking(Executor):
+    """Runs each task at once, and loses all but the first few."""
+
+    def __init__(self, after):
+        self.after, self.calls = after, count()
+
+    def submit(self, work, *arguments):
+        future = Future()
+        if next(self.calls) < self.after:
+            future.set_result(work(*arguments))
+        else:
+            future.set_exception(BrokenExecutor("a worker died"))
+        return future
+
+
+def test_a_broken_executor_keeps_what_has_finished():
+    whole = xs.crosscheck(COIN, mean, 100, 128, estimands=MEAN)
+    c = xs.crosscheck(COIN, mean, 100, 128, estimands=MEAN, executor=Breaking(50))
+    assert (whole.ok, c.ok, c.complete) == (True, False, False)
+    assert c.estimates.equals(whole.estimates[:100])
+    assert "a worker died" in " ".join(str(c).split())
+    with pytest.raises(xs.QueryError, match="a worker died"):
+        xs.crosscheck(COIN, mean, 100, estimands=MEAN, executor=Breaking(0))
 
 
 def test_the_bar_outlasts_the_estimators_own_queries(monkeypatch, capsys):

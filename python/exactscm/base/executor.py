@@ -29,6 +29,10 @@ POLL = 0.1
 Packet = list[bytes]
 
 
+class ExecutorFailed(QueryError):
+    """A task was lost, as with a dead worker. It is no refusal by the task itself."""
+
+
 def share_out(
     model: Structure,
     options: Mapping[str, Any],
@@ -127,6 +131,6 @@ def _as_refusal() -> Iterator[None]:
     except Error:
         raise
     except Exception as failure:  # Each kind of executor has errors of its own.
-        raise QueryError(
+        raise ExecutorFailed(
             f"the executor failed with {type(failure).__name__}: {failure}"
         ) from failure

@@ -124,7 +124,7 @@ def crosscheck(
         if isinstance(scenario.samples, Tables):
             require_symmetry(panel, scenario.samples)
 
-    trials = run(model, panel, [scenario.samples for scenario in scenarios], options)
+    trials, breakdown = run(model, panel, [own.samples for own in scenarios], options)
     if not any(map(_has_answer, trials)):
         first = next(k for k, each in enumerate(trials) if each)
         raise_first_failure(panel, scenarios[first].samples, trials[first])
@@ -138,7 +138,7 @@ def crosscheck(
         is_observational=not (do or known or columns or experiment),
         options=drawing,
     )
-    return Crosscheck(design, trials)
+    return Crosscheck(design, trials, breakdown)
 
 
 def _read_sizes(n: Any) -> list[int]:

@@ -36,12 +36,14 @@ _RAW = ["repeat", "probability", "value", "low", "high", "se", "covers", "error"
 class Crosscheck(Result):
     """How some estimators did. `ok` says that each passed on all that it answered."""
 
-    def __init__(self, design: Design, trials: Sequence[Trials]) -> None:
-        self._design, self._trials = design, trials
+    def __init__(
+        self, design: Design, trials: Sequence[Trials], breakdown: str | None
+    ) -> None:
+        self._design, self._trials, self._breakdown = design, trials, breakdown
         self.repeats = design.repeats or "all"
         self.level, self.sizes = design.level, design.sizes
         self.complete = all(map(self._is_complete, range(len(trials))))
-        """False where Ctrl-C stopped the study."""
+        """False where Ctrl-C, or a failure of the executor, stopped the study."""
         cases, counted = self._cases()
         self._performances = {case: self._performance(case) for case in cases}
         verdicts = judge_all([*self._performances.values()])
@@ -276,7 +278,8 @@ class Crosscheck(Result):
         notes = tables.failure_notes(self._failures())
         if not self.complete:
             done = sum(map(len, self._trials))
-            notes.append(("Stopped", f"after {done:,} of {planned:,} samples."))
+            why = f", as {self._breakdown}" if self._breakdown else "."
+            notes.append(("Stopped", f"after {done:,} of {planned:,} samples{why}"))
         elif self._overall == "inconclusive":
             notes.append(tables.inconclusive_note(self.level))
         if design.repeats is not None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from exactscm.base import progress
-from exactscm.base.executor import share_out
+from exactscm.base.executor import ExecutorFailed, share_out
 from exactscm.base.options import listener
 from exactscm.errors import QueryError
 from exactscm.scm import SCM
@@ -66,8 +66,8 @@ class _Task:
 
 def run(
     model: SCM, panel: Panel, scenarios: Sequence[Samples], options: Mapping[str, Any]
-) -> list[Trials]:
-    """Each scenario's trials. After Ctrl-C, those that had finished."""
+) -> tuple[list[Trials], str | None]:
+    """The trials of each scenario that finished, and the executor's failure, if any."""
     total = sum(samples.count for samples in scenarios)
     if options.get("executor") is None:
         finished = _here(_tasks(panel, scenarios, total), total, options)
@@ -75,14 +75,17 @@ def run(
         tasks = _tasks(panel, scenarios, max(total // TASKS, 1))
         finished = _shared(model, tasks, options)
     found: list[Trials] = [{} for _ in scenarios]
+    breakdown = None
     try:
         with closing(finished):
             for scenario, number, trial in finished:
                 found[scenario][number] = trial
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, ExecutorFailed) as stop:
         if not any(found):
             raise
-    return [dict(sorted(trials.items())) for trials in found]
+        if isinstance(stop, ExecutorFailed):
+            breakdown = str(stop)
+    return [dict(sorted(trials.items())) for trials in found], breakdown
 
 
 def _tasks(panel: Panel, scenarios: Sequence[Samples], most: int) -> list[_Task]:
@@ -141,8 +144,12 @@ def raise_first_failure(panel: Panel, samples: Samples, trials: Trials) -> NoRet
 def require_symmetry(panel: Panel, tables: Tables) -> None:
     """Refuse an estimator for which one sample cannot stand for its table of counts."""
     random = np.random.default_rng(tables.seed)
-    shape = ORDER_TRIALS, tables.n
-    drawn = random.choice(len(tables.masses), shape, p=tables.masses)
+    kinds, shape = len(tables.masses), (ORDER_TRIALS // 2, tables.n)
+    # Where one row is most of the mass, a likely sample has hardly any order. So half
+    # take all rows alike, and some of those run backwards, to differ at both ends.
+    even = random.choice(kinds, shape)
+    even[::2] = np.sort(even[::2])[:, ::-1]
+    drawn = np.vstack([random.choice(kinds, shape, p=tables.masses), even])
     for name, estimator in panel.estimators.items():
 
         def numbers(places: Any, estimator: Estimator = estimator) -> Any:
