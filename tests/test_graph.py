@@ -150,3 +150,8 @@ def test_too_many_edges_are_refused(capped):
 def test_refusals(text, message):
     with pytest.raises(ModelError, match=message):
         Graph(text)
+
+
+def test_a_mark_of_latent_that_is_denied_is_refused():
+    with pytest.raises(xs.ModelError, match="latent"):
+        xs.Graph("X <- U -> Y; U [latent=false]")

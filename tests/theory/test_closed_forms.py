@@ -302,3 +302,19 @@ def test_a_callable_that_was_never_called_on_a_state_is_refused():
     assert m.mean("Y", symbolic=True) == 1 + sympy.Symbol("p")
     with pytest.raises(xs.QueryError, match="callable of Y"):
         m.replace(X="p > 0.5").mean("Y", symbolic=True)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "((2**4000)**4000)**4000*p",
+        "(p + 2**4000)**4000",
+        "exp(exp(exp(exp(10)))) > p",
+        "10**10**10.5*p",
+        "p/(sqrt(2)*sqrt(2) - 2)",
+    ],
+)
+def test_constants_that_have_no_value_are_refused(formula):
+    model = xs.SCM(endogenous={"X": "bernoulli(p)"}, parameters={"p": 0.5})
+    with pytest.raises(xs.Error):
+        model.evaluate(formula, symbolic=True)

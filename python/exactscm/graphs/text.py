@@ -99,7 +99,12 @@ def _is_latent(marks: str, scope: _Scope) -> bool:
     found = _MARK.findall(marks)
     for mark, value in found:
         is_known = mark in _LATENT or mark in _IGNORED
-        if (is_known and scope.is_edge) or not (is_known or value):
+        is_denied = mark in _LATENT and value.strip('= "').lower() in (
+            "false",
+            "0",
+            "no",
+        )
+        if is_denied or (is_known and scope.is_edge) or not (is_known or value):
             raise ModelError(
                 f"the graph cannot take the mark [{mark}] there: a hidden variable is "
                 'marked in a statement of its own, as in "U -> X; U [latent]"'

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import sympy
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from exactscm.errors import TooLarge
+from exactscm.errors import QueryError, TooLarge
 from exactscm.symbolic.ratio import Ratio
 
 T = TypeVar("T")
@@ -22,6 +22,9 @@ GENERATORS = 1024
 
 FACTORED = 2000, 64
 """A polynomial is factored if it has at most so many terms, and this degree."""
+
+LOGARITHM = 500_000
+"""The greatest size of a constant's logarithm, as for any irrational number."""
 
 ARITHMETIC: dict[str, Callable[[Ratio, Ratio], Ratio]] = {
     "Add": operator.add,
@@ -133,7 +136,7 @@ class Field:
             if len(arguments) == 1:
                 return arguments[0]
         if (key := (name, *map(repr, arguments))) not in self._known:
-            call = FUNCTIONS[name](*map(self.expression, arguments))
+            call = _called(name, [*map(self.expression, arguments)])
             if call.is_Rational:
                 return Ratio(self._ring.constant(fmpq(call.p, call.q)))
             is_total = name not in ("Log", "Power") and all(
@@ -166,7 +169,10 @@ class Field:
             divisor, below = _factors(x.bottom)
             scale, factors = scale / divisor, factors + [(f, -k) for f, k in below]
         powers = (self.expanded(factor) ** int(times) for factor, times in factors)
-        return sympy.Mul(rational(scale), *powers)
+        found = sympy.Mul(rational(scale), *powers)
+        if found.has(sympy.zoo, sympy.nan):
+            raise QueryError("the closed form divides by zero")
+        return found
 
     def expanded(self, polynomial: fmpq_mpoly) -> Any:
         """In sympy, as a sum of terms."""
@@ -178,6 +184,16 @@ class Field:
             return sympy.Mul(rational(coefficient), *powers)
 
         return sympy.Add(*map(term, polynomial.monoms(), polynomial.coeffs()))
+
+
+def _called(name: str, arguments: Sequence[Any]) -> Any:
+    """A function's value. A huge constant is refused, as sympy would write it out."""
+    if name in ("Exp", "Logistic", "Power") and all(x.is_number for x in arguments):
+        *base, exponent = arguments
+        scale = sympy.log(abs(base[0])) if base and not base[0].is_zero else 1
+        if abs((exponent * scale).evalf()) > LOGARITHM:
+            raise TooLarge(f"a number is beyond exp(±{LOGARITHM:,})")
+    return FUNCTIONS[name](*arguments)
 
 
 def rational(x: fmpq) -> Any:

@@ -15,6 +15,9 @@ BYTES = 1 << 29
 DEGREE = 4096
 """The greatest degree of a product."""
 
+BITS = 1 << 16
+"""The most binary digits of a coefficient in a power, as for any number."""
+
 
 def _checked(polynomial: fmpq_mpoly) -> fmpq_mpoly:
     if len(polynomial) > TERMS:
@@ -103,5 +106,8 @@ class Ratio:
             raise too_long()
         if times == 0:
             return one
+        coefficients = (*self.top.coeffs(), *self._under.coeffs())
+        if times * max(c.height_bits() for c in coefficients) > BITS:
+            raise TooLarge(f"a power has a number of over {BITS:,} binary digits")
         half = self ** (times // 2)
         return half * half * self if times % 2 else half * half
