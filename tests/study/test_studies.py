@@ -326,3 +326,10 @@ def test_bad_arguments(arguments):
 def test_limits(hahn, arguments):
     with pytest.raises(xs.TooLarge):
         xs.crosscheck(hahn, mean, estimands=MEAN, **arguments)
+
+
+def test_a_truth_whose_squared_errors_overflow_is_refused():
+    model = xs.SCM(endogenous={"Y": "bernoulli(0.2)"})
+    huge = {"t": "E(Y)*10**200"}
+    with pytest.raises(xs.QueryError, match="scale it down"):
+        xs.crosscheck(model, lambda df: df["Y"].mean(), estimands=huge, n=10)

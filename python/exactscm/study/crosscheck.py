@@ -23,6 +23,7 @@ from exactscm.sampling import possible_rows
 from exactscm.scm import SCM
 from exactscm.study.design import Design, Scenario, at_point
 from exactscm.study.estimands import Truths, read_estimands
+from exactscm.study.performance import LARGEST
 from exactscm.study.replies import Answer, Estimator, read_estimators
 from exactscm.study.result import Crosscheck
 from exactscm.study.running import (
@@ -105,6 +106,12 @@ def crosscheck(
             own = model.changed(parameters=point) if point else model
             source = Truths(own, roles, lasting(options))
             truths = {name: source.of(name, text) for name, text in asked.items()}
+            for name, truth in truths.items():
+                if abs(truth.value) > LARGEST:
+                    raise QueryError(
+                        f"the estimand {name} is {truth.value:.3g}, and past "
+                        f"{LARGEST:.0e} its squared errors overflow: scale it down"
+                    )
             samples: Sequence[Samples]
             if count is None:
                 rows, masses = possible_rows(own, do, known, columns, hidden, drawing)
