@@ -100,22 +100,7 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         `given` is text, a dict or a row. A frame gives a Series of the rows' answers.
         With `symbolic`, it is a sympy expression in the parameters.
         """
-        if symbolic is not False:
-            from exactscm.symbolic.queries import mean as closed_form
-
-            query = text("the event", event), evidence(given, self)
-            check_symbolic(symbolic, over, options)
-            return within_memory(closed_form)(self, *query, True, options)
-        if over is None:
-            if given is None or type(given) is str or not _is_frame(given):
-                return self._mean(event, given, True, options)
-            from exactscm.rows import queries as rows
-
-            return rows.mean(self, text("the event", event), given, True, options)
-        from exactscm.sweep import queries
-
-        query = text("the event", event), evidence(given, self)
-        return queries.mean(self, *query, True, over, options)
+        return self._routed_mean(event, given, True, over, symbolic, options)
 
     @overload
     def mean(  # type: ignore[overload-overlap]
@@ -162,24 +147,35 @@ class SCM(Model, Result, bare=("prob", "mean", "plan")):
         `given` is text, a dict or a row. A frame gives a Series of the rows' answers.
         With `symbolic`, it is a sympy expression in the parameters.
         """
-        if symbolic is not False:
-            from exactscm.symbolic.queries import mean as closed_form
+        return self._routed_mean(expression, given, False, over, symbolic, options)
 
-            query = text("the expression", expression), evidence(given, self)
-            check_symbolic(symbolic, over, options)
-            return within_memory(closed_form)(self, *query, False, options)
-        if over is None:
-            if given is None or type(given) is str or not _is_frame(given):
-                return self._mean(expression, given, False, options)
+    def _routed_mean(
+        self,
+        expression: str,
+        given: Any,
+        is_event: bool,
+        over: "Over | None",
+        symbolic: bool,
+        options: Options,
+    ) -> Any:
+        """`prob` or `mean`: at a point, as a closed form, for each row, or swept."""
+        is_plain = symbolic is False and over is None
+        if is_plain and (given is None or type(given) is str or not _is_frame(given)):
+            return self._mean(expression, given, is_event, options)
+        expression = text("the event" if is_event else "the expression", expression)
+        if is_plain:
             from exactscm.rows import queries as rows
 
-            return rows.mean(
-                self, text("the expression", expression), given, False, options
-            )
-        from exactscm.sweep import queries
+            return rows.mean(self, expression, given, is_event, options)
+        query = expression, evidence(given, self), is_event
+        if symbolic is False and over is not None:
+            from exactscm.sweep import queries
 
-        query = text("the expression", expression), evidence(given, self)
-        return queries.mean(self, *query, False, over, options)
+            return queries.mean(self, *query, over, options)
+        from exactscm.symbolic.queries import mean as closed_form
+
+        check_symbolic(symbolic, over, options)
+        return within_memory(closed_form)(self, *query, options)
 
     @overload
     def distribution(  # type: ignore[overload-overlap]
